@@ -1,0 +1,1 @@
+"""Tables, logic formats and model files, in and out."""

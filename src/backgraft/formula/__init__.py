@@ -1,0 +1,1 @@
+"""Real-valued programs: operators, representation, evaluation, text and exports."""

@@ -1,0 +1,1 @@
+"""What every search needs: compilation, random streams, budgets, workers and progress."""

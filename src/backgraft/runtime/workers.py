@@ -1,0 +1,59 @@
+"""Threads for independent pieces of a search. Kernels release the GIL, and BLAS is held to one thread each."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from threading import Lock
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+from backgraft.runtime.errors import InputError
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+
+def worker_count(n_jobs: int | None) -> int:
+    """Read `n_jobs` as scikit-learn does: None is one worker, -1 every core, -2 all but one."""
+    if n_jobs == 0:
+        raise InputError("the number of jobs cannot be 0: use 1 for one core or -1 for all")
+    if n_jobs is None or n_jobs > 0:
+        return n_jobs or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, cores + 1 + n_jobs)
+
+
+def parallel_map(task: Callable[[Item], Outcome], items: Iterable[Item], n_jobs: int | None) -> list[Outcome]:
+    """Apply `task` to each item. Outcomes keep the items' order, whatever the number of workers."""
+    workers = worker_count(n_jobs)
+    with single_threaded_blas():
+        if workers == 1:
+            return [task(item) for item in items]
+        with ThreadPoolExecutor(workers) as pool:
+            return list(pool.map(task, items))
+
+
+_blas_lock = Lock()
+_blas_limit = ExitStack()
+_blas_users = 0
+_blas_controller = cache(ThreadpoolController)  # finding the loaded libraries takes milliseconds
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Hold BLAS to one thread. The limit is process-wide, so the last of several searches to end lifts it."""
+    global _blas_users
+    with _blas_lock:
+        if _blas_users == 0:
+            _blas_limit.enter_context(_blas_controller().limit(limits=1, user_api="blas"))
+        _blas_users += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users -= 1
+            if _blas_users == 0:
+                _blas_limit.close()
