@@ -1,0 +1,1 @@
+"""The generational loop, selection and tree variation that every population method shares."""

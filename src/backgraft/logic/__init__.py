@@ -1,0 +1,1 @@
+"""Boolean and finite-valued programs: specifications, representation, evaluation, backpropagation and text."""

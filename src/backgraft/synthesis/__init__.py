@@ -1,0 +1,1 @@
+"""The searches for Boolean formulas, circuits and terms over finite algebras."""
