@@ -38,6 +38,11 @@ def helper(function: Function) -> Function:
     return cast(Function, _compile(function, fastmath={"reassoc", "contract"}, no_cpython_wrapper=True))
 
 
+def lean(function: Function) -> Function:
+    """A `helper` that allocates nothing. Its array views need no reference counts, which matters in short loops."""
+    return cast(Function, _compile(function, fastmath={"reassoc", "contract"}, no_cpython_wrapper=True, _nrt=False))
+
+
 def scalar(function: Function) -> Function:
     """Compile a small function for use inside loops: always inlined, with its arithmetic in the order written."""
     return cast(Function, _compile(function, fastmath={"contract"}, no_cpython_wrapper=True, forceinline=True))

@@ -1,0 +1,1 @@
+"""Searches for real-valued formulas. The door is `fit`."""
