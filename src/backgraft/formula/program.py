@@ -45,3 +45,23 @@ class ProgramBuilder:
     def _append(self, op: int, left: int, right: int, constant: float) -> int:
         self._nodes.append((op, left, right, constant))
         return len(self._nodes) - 1
+
+
+def last_uses(program: Program) -> list[int]:
+    """For each node, the last node that reads it: `len(program)` for the output, and -1 where the output needs none."""
+    ops, left, right = program.ops.tolist(), program.left.tolist(), program.right.tolist()
+    last = [-1] * len(ops)
+    last[-1] = len(ops)
+    for node in range(len(ops) - 1, -1, -1):
+        if last[node] >= 0 and ops[node] < CONSTANT:
+            if last[left[node]] < 0:
+                last[left[node]] = node
+            if last[right[node]] < 0:
+                last[right[node]] = node
+    return last
+
+
+def live_nodes(program: Program) -> list[tuple[int, int, int, int]]:
+    """(node, op, left, right) of each node that the output depends on, in dependency order."""
+    nodes = zip(range(len(program)), program.ops.tolist(), program.left.tolist(), program.right.tolist(), strict=True)
+    return [node for node, last in zip(nodes, last_uses(program), strict=True) if last >= 0]

@@ -1,0 +1,140 @@
+"""Programs as text, in any notation. Nothing here recurses or grows faster than the program."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from backgraft.formula.operators import CONSTANT, OPERATORS, POW, VARIABLE, Operator, Precedence
+from backgraft.formula.program import Program, live_nodes
+
+LARGEST_EXPANSION = 1000  # a graph is written out as a tree only up to this size
+_DEEPEST_NESTING = 150  # Python refuses 200 nested brackets
+
+
+class Phrase(NamedTuple):
+    text: str
+    precedence: int = Precedence.ATOM
+
+
+class Listing(NamedTuple):
+    """Straight-line code. Most formulas need no temporaries."""
+
+    temporaries: list[tuple[str, str]]  # name and definition
+    result: str
+
+
+@dataclass(frozen=True)
+class Notation:
+    """Python's notation. Subclasses spell other languages."""
+
+    digits: int | None = None  # significant digits of constants; None for as many as round-trip
+
+    def number(self, value: float) -> Phrase:
+        text = repr(value) if self.digits is None else short_number(value, self.digits)
+        return Phrase(text, Precedence.SIGN if text[0] == "-" else Precedence.ATOM)
+
+    def name(self, identifier: str) -> str:
+        return identifier
+
+    def bracket(self, text: str) -> str:
+        return f"({text})"
+
+    def apply(self, operator: Operator, arguments: Sequence[Phrase]) -> Phrase:
+        if operator is OPERATORS[POW] and arguments[1].text == "2":
+            arguments = arguments[0], Phrase("2.0")  # `**2` spells the square
+        return Phrase(operator.python.format(*self.operands(operator, arguments)), operator.precedence)
+
+    def operands(self, operator: Operator, arguments: Sequence[Phrase]) -> list[str]:
+        """The arguments, bracketed where the text would otherwise be grouped in another order."""
+        return [
+            self.bracket(argument.text) if argument.precedence < loosest else argument.text
+            for argument, loosest in zip(arguments, _LOOSEST_OPERANDS[operator.precedence], strict=False)
+        ]
+
+
+_LOOSEST_OPERANDS = {
+    Precedence.SUM: (Precedence.SUM, Precedence.PRODUCT),
+    Precedence.PRODUCT: (Precedence.PRODUCT, Precedence.SIGN),
+    Precedence.SIGN: (Precedence.POWER,),
+    Precedence.POWER: (Precedence.ATOM, Precedence.SIGN),
+    Precedence.ATOM: (Precedence.SUM, Precedence.SUM),
+}
+PYTHON = Notation()
+
+
+def short_number(value: float, digits: int) -> str:
+    """`value` to so many significant digits, without an exponent where Python would use none."""
+    rounded = float(f"{value:.{digits}g}")
+    return repr(rounded if math.isfinite(rounded) else value).removesuffix(".0")
+
+
+def tree_size(program: Program) -> int:
+    """The size with every shared node written out, counted no further than just past `LARGEST_EXPANSION`."""
+    sizes: list[int] = []
+    for op, left, right in zip(program.ops.tolist(), program.left.tolist(), program.right.tolist(), strict=True):
+        size = 1 if op >= CONSTANT else 1 + sizes[left] + (sizes[right] if _ARITY[op] == 2 else 0)
+        sizes.append(size if size <= LARGEST_EXPANSION else LARGEST_EXPANSION + 1)
+    return sizes[-1]
+
+
+def text_size(program: Program) -> int:
+    """The operators, variables and constants in the program's text. What a temporary stands for counts once."""
+    if (size := tree_size(program)) <= LARGEST_EXPANSION:
+        return size
+    is_leaf = (program.ops >= CONSTANT).tolist()
+    return sum(
+        1 + is_leaf[left] + (is_leaf[right] and _ARITY[op] == 2)
+        for _, op, left, right in live_nodes(program)
+        if op < CONSTANT
+    )
+
+
+_ARITY = [*(operator.arity for operator in OPERATORS), 0, 0]
+
+
+def write(program: Program, names: Sequence[str], notation: Notation = PYTHON) -> Listing:
+    """Spell the program. Shared nodes of a large graph, and very deep ones, become temporaries."""
+    nodes = live_nodes(program)
+    readers = [0] * len(program)
+    if tree_size(program) > LARGEST_EXPANSION:
+        for _, op, *arguments in nodes:
+            for argument in arguments[: _ARITY[op]]:
+                readers[argument] += 1
+    temporary_name = _temporary_namer(names)
+    temporaries: list[tuple[str, str]] = []
+    phrases: dict[int, Phrase] = {}
+    depths = [0] * len(program)
+    constants = program.constants.tolist()
+    for node, op, left, right in nodes:
+        if op == CONSTANT:
+            phrase = notation.number(constants[node])
+        elif op == VARIABLE:
+            phrase = Phrase(notation.name(names[left]))
+        else:
+            phrase = notation.apply(OPERATORS[op], (phrases[left], phrases[right])[: _ARITY[op]])
+            depths[node] = 1 + max(depths[left], depths[right])
+            for argument in (left, right):
+                if readers[argument] == 1:
+                    phrases.pop(argument, None)
+            if readers[node] > 1 or (depths[node] >= _DEEPEST_NESTING and node < len(program) - 1):
+                name = notation.name(temporary_name(len(temporaries) + 1))
+                temporaries.append((name, phrase.text))
+                phrase, depths[node] = Phrase(name), 0
+        phrases[node] = phrase
+    return Listing(temporaries, phrases[len(program) - 1].text)
+
+
+def _temporary_namer(names: Sequence[str]) -> Callable[[int], str]:
+    prefix = "t"
+    while any(name.startswith(prefix) and name[len(prefix) :].isdigit() for name in names):
+        prefix += "t"
+    return lambda number: f"{prefix}{number}"
+
+
+def expression(listing: Listing) -> str:
+    """One Python expression. Temporaries are named with `:=`, a line each, in a tuple that ends with the result."""
+    if not listing.temporaries:
+        return listing.result
+    lines = [f"{name} := {definition}" for name, definition in listing.temporaries]
+    return "(" + ",\n ".join([*lines, listing.result]) + ")[-1]"
