@@ -26,7 +26,7 @@ class Builder:
             a, b = b, a
         if a == FALSE or a == b ^ 1:
             return FALSE
-        if a == TRUE or a == b:
+        if a in (TRUE, b):
             return b
         return self._shared(AND, a, b)
 
@@ -35,7 +35,7 @@ class Builder:
 
     def xor(self, a: int, b: int) -> int:
         inverted, a, b = (a ^ b) & 1, min(a, b) & ~1, max(a, b) & ~1
-        if a == FALSE or a == b:
+        if a in (FALSE, b):
             return a ^ b ^ inverted
         if self.xor_gates:
             return self._shared(XOR, a, b) ^ inverted
