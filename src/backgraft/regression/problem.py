@@ -1,11 +1,14 @@
 """What a formula search is given and what it returns."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from backgraft.formula.formula import Formula
+from backgraft.runtime.budget import Budget
+from backgraft.runtime.progress import Reporter
 
 Floats = NDArray[np.float64]
 
@@ -39,3 +42,19 @@ class Fit:
     expected_r2: float | None
     seconds: float  # compilation aside
     stop_reason: str  # "budget", "time limit", "exact fit", "stall" or "interrupted"
+
+
+@dataclass(frozen=True)
+class Context:
+    """How to run a search, as opposed to what to search for."""
+
+    budget: Budget
+    seed: np.random.SeedSequence
+    n_jobs: int | None
+    report: Reporter
+
+
+class Method(Protocol):
+    """A method's options, which know how to run it."""
+
+    def run(self, dataset: Dataset, context: Context) -> Fit: ...
