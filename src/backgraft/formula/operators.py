@@ -43,10 +43,20 @@ class Operator:
     parity: int = 0  # f(-a) = parity * f(a), or 0 for neither
     turns: Points | None = None  # where the value turns round as the first argument grows
     poles: Points | None = None  # where the value is unbounded in the last argument
+    definition: str | None = None  # for a function that NumPy lacks: Python in `a`, `b` and NumPy's names
 
     @property
     def arity(self) -> int:
         return len(self.slopes)
+
+
+def _logistic(a: Any, out: Any = None) -> Any:
+    return np.add(0.5, 0.5 * np.tanh(0.5 * a), out)  # unlike 1/(1 + exp(-a)), this cannot overflow
+
+
+def _protected_div(a: Any, b: Any, out: Any = None) -> Any:
+    divides = np.abs(b) > 0.001
+    return np.divide(np.where(divides, a, 1.0), np.where(divides, b, 1.0), out)
 
 
 _SUM, _PRODUCT, _SIGN, _POWER, _ = Precedence
@@ -82,6 +92,12 @@ OPERATORS = (
              ("-1.0 / np.sqrt(1.0 - a * a)",), aliases=("arccos",), default=False),
     Operator("atan", np.arctan, "arctan({0})", r"\arctan\left({0}\right)", "np.arctan(a)",
              ("1.0 / (1.0 + a * a)",), aliases=("arctan",), default=False, parity=-1),
+    Operator("logistic", _logistic, "logistic({0})", r"\operatorname{{logistic}}\left({0}\right)",
+             "1.0 / (1.0 + exp(-a))", ("f * (1.0 - f)",), default=False, definition="0.5 + 0.5*tanh(0.5*a)"),
+    Operator("protected_div", _protected_div, "protected_div({0}, {1})", r"\operatorname{{pdiv}}\left({0}, {1}\right)",
+             "a / b if abs(b) > 0.001 else 1.0",
+             ("1.0 / b if abs(b) > 0.001 else 0.0", "-f / b if abs(b) > 0.001 else 0.0"), default=False, poles=_ZERO,
+             definition="where(abs(b) > 0.001, a, 1.0)/where(abs(b) > 0.001, b, 1.0)"),
 )
 # fmt: on
 
