@@ -1,0 +1,1 @@
+"""The default Boolean search: exact starting circuits, shrunk by annealed resubstitution."""

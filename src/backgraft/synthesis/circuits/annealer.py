@@ -1,0 +1,120 @@
+"""One exact circuit under annealing: the arrays that the kernels edit, and the best circuit seen."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from backgraft.logic.bits import Words, pack, take_rows, unpack
+from backgraft.logic.circuit import Circuit
+from backgraft.logic.spec import Spec
+from backgraft.runtime.random import Stream
+from backgraft.synthesis.circuits import network
+from backgraft.synthesis.circuits.gate_sets import GateSet
+from backgraft.synthesis.circuits.grafts import GRAFT, TERMS, Workshop
+from backgraft.synthesis.circuits.lanes import BLOCK_WORDS
+from backgraft.synthesis.circuits.walk import RECORD, copy_out, read_in, walk
+
+P = np.array([0.0, 1.0, 0.25, 1, 2, 0.5, 1000, 0.3, 0.3, 20000, 0, 0])
+_MOST_SHUFFLED_ROWS = 1 << 16
+_CACHE_LINE_WORDS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """What a circuit must go on doing: keep its outputs on these rows, within a gate set and a depth."""
+
+    inputs: Words
+    care: Words
+    gate_set: GateSet
+    max_depth: int | None = None
+
+    @classmethod
+    def of(cls, spec: Spec, gate_set: GateSet, max_depth: int | None, rng: np.random.Generator) -> "Task":
+        """Keep the rows that matter, shuffled so that any block is a fair sample and weeds out most candidates."""
+        rows = np.flatnonzero(unpack(np.bitwise_or.reduce(spec.care), spec.n_rows))
+        if not 0 < len(rows) <= _MOST_SHUFFLED_ROWS:
+            return cls(spec.inputs, spec.care, gate_set, max_depth)
+        rng.shuffle(rows)
+        return cls(pack(take_rows(spec.inputs, rows)), pack(take_rows(spec.care, rows)), gate_set, max_depth)
+
+    @property
+    def blocks(self) -> int:
+        return -(-self.care.shape[1] // BLOCK_WORDS)
+
+
+class Annealer:
+    """The circuit's gates must be ANDs, NANDs, XORs and XNORs that the task's gate set has."""
+
+    def __init__(self, circuit: Circuit, task: Task, stream: Stream) -> None:
+        self._task, self._stream, self._names = task, stream, circuit
+        self._load(circuit)
+
+    @property
+    def best(self) -> Circuit:
+        return replace(self._names, gates=self._gates[: self._record["size"][0]].copy(), outputs=self._outputs.copy())
+
+    @property
+    def best_rank(self) -> tuple[int, int]:
+        """The levels by which the best circuit is too deep, and its cost."""
+        return int(self._record["lateness"][0]), int(self._record["cost"][0])
+
+    def run(self, temperature: float, work: int) -> None:
+        walk(self._network, self._workshop, temperature, work, self._record, self._gates, self._outputs)
+        tally = self._network.tallies[0]
+        wasteful = tally["cost"] < 0.75 * (tally["top"] - tally["first_gate"]) - 8  # scans pass over free slots too
+        if wasteful or tally["first_gate"] + tally["cost"] + 16 > tally["first_port"]:
+            self._reload()
+
+    def _reload(self) -> None:
+        """Move the walk to arrays that fit it, keeping the record."""
+        best, record = self.best, self._record
+        size = copy_out(self._network, self._gates, self._outputs)
+        self._load(replace(best, gates=self._gates[:size], outputs=self._outputs), best.size)
+        self._gates[: best.size], self._outputs[:] = best.gates, best.outputs
+        for field in ("lateness", "cost", "size"):
+            self._record[field] = record[field]
+
+    def _load(self, circuit: Circuit, least_room: int = 0) -> None:
+        task, first_gate, cost = self._task, 1 + circuit.n_inputs, self._task.gate_set.cost(circuit)
+        first_port = first_gate + max(cost + cost // 4, least_room) + 64
+        n_nodes = first_port + circuit.n_outputs
+        nodes, tallies = np.zeros(n_nodes, network.NODE), np.zeros(1, network.TALLY)
+        nodes["kind"][first_port:] = network.PORT
+        rows = _aligned_rows(2 * n_nodes + network.SHADOWS, task.blocks)
+        rows[1:first_gate, : task.inputs.shape[1]] = task.inputs
+        rows[first_port:n_nodes, : task.care.shape[1]] = task.care
+        layout = {"blocks": task.blocks, "first_gate": first_gate, "top": first_gate, "first_port": first_port}
+        limits = {"xor_cost": task.gate_set.xor_cost, "max_depth": task.max_depth or 0}
+        for field, value in {**layout, **limits, "first_spare": n_nodes}.items():
+            tallies[field] = value
+        lists = np.zeros((2, n_nodes), np.int32)
+        self._network = network.Network(nodes, np.zeros(2 * n_nodes, network.EDGE), rows, tallies, *lists)
+        read_in(self._network, circuit.gates, circuit.outputs)
+
+        terms = np.zeros(1, TERMS)
+        terms["free_inverters"], terms["use_xors"] = task.gate_set.free_inverters, task.gate_set.has_xor
+        terms["p"] = P
+        self._workshop = Workshop(
+            terms,
+            grafts=np.zeros(2, GRAFT),
+            inverters=task.gate_set.inverters,
+            doomed=np.zeros(64, np.int32),
+            candidates=np.zeros((4, 4 * n_nodes), np.int32),
+            signatures=np.zeros((n_nodes, BLOCK_WORDS), np.uint64),
+            blocks=np.zeros(task.blocks, np.int32),
+            stream=self._stream,
+        )
+        lateness = max(0, circuit.depth - task.max_depth) if task.max_depth else 0
+        self._record = np.array([(lateness, cost, circuit.size, 0, first_gate)], RECORD)
+        self._gates, self._outputs = np.zeros((first_port, 3), np.int32), circuit.outputs.copy()
+        self._gates[: circuit.size] = circuit.gates
+
+
+def _aligned_rows(count: int, blocks: int) -> Words:
+    """Zeroed rows that start on cache lines. Long ones take an odd number, so that a scan uses the whole cache."""
+    width = blocks * BLOCK_WORDS
+    if blocks > 2:
+        width = (-(-width // _CACHE_LINE_WORDS) | 1) * _CACHE_LINE_WORDS
+    words = np.zeros(count * width + _CACHE_LINE_WORDS, np.uint64)
+    skip = -(words.ctypes.data // 8) % _CACHE_LINE_WORDS
+    return words[skip : skip + count * width].reshape(count, width)

@@ -1,0 +1,140 @@
+"""The gates that a circuit may use, and the translation of any circuit into them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from backgraft.logic.builder import rebuilt
+from backgraft.logic.circuit import AND, FALSE, KIND_NAMES, NAND, NOR, NOT, OR, TRUE, XNOR, XOR, Circuit
+from backgraft.runtime.errors import InputError
+
+_KINDS = {name: kind for kind, name in KIND_NAMES.items()}
+_DE_MORGAN = {AND: NOR, NAND: OR}  # the gate that results from inverting both inputs
+
+
+@dataclass(frozen=True)
+class GateSet:
+    """A list of gates, each counted, inverters included; or with `free_inverters`, an AIG or XAIG."""
+
+    kinds: frozenset[int]
+    free_inverters: bool = False
+    xor_cost: int = 1
+
+    @classmethod
+    def parse(cls, text: str) -> "GateSet":
+        names = text.lower().replace(",", " ").split()
+        if names in (["aig"], ["xaig"]):
+            return AIG if names == ["aig"] else XAIG
+        if unknown := [name for name in names if name not in _KINDS]:
+            raise InputError(f"unknown gate {unknown[0]!r}: use aig, xaig, or a list from {', '.join(_KINDS)}")
+        kinds = frozenset(_KINDS[name] for name in names)
+        if not kinds & {AND, OR, NAND, NOR}:
+            raise InputError(f"the gates {text!r} cannot build every circuit: add and, or, nand or nor")
+        if kinds <= {AND, OR}:
+            raise InputError(f"the gates {text!r} cannot invert a signal: add not, nand or nor")
+        return cls(kinds)
+
+    @property
+    def has_xor(self) -> bool:
+        return bool(self.kinds & {XOR, XNOR})
+
+    @cached_property
+    def inverters(self) -> NDArray[np.int8]:
+        """The fewest inverters that turn one of our gates into a given one.
+
+        The index is `4 * kind`, plus 1 and 2 for an inverted first and second input. An entry has bits 0 and 1 set for
+        inverters on those inputs, and bit 2 for one on the output.
+        """
+        table = np.zeros(64, np.int8)
+        if not self.free_inverters:
+            for kind, inverted in product((AND, NAND, XOR, XNOR), range(4)):
+                ways = [
+                    way for way in range(8) if _plain_kind(kind ^ 15 * (way >> 2), inverted ^ way & 3) in self.kinds
+                ]
+                table[4 * kind + inverted] = min(ways, key=int.bit_count, default=0)
+        return table
+
+    def cost(self, circuit: Circuit) -> int:
+        return circuit.size + (self.xor_cost - 1) * int(np.isin(circuit.gates[:, 0], (XOR, XNOR)).sum())
+
+    def adopt(self, circuit: Circuit) -> Circuit:
+        """Any circuit in the search's form: AND, NAND, XOR and XNOR of literals, each equal to one of our gates."""
+        if self.free_inverters:
+            return rebuilt(circuit, xor_gates=self.has_xor)
+        mapped = self._mapped(rebuilt(circuit, xor_gates=self.has_xor))
+        if self.holds(circuit) and circuit.size <= mapped.size:
+            forms = {OR: (NAND, 1), NOR: (AND, 1), NOT: (NAND, 0)}
+            gates = [
+                (form, a ^ flip, b ^ flip)
+                for kind, a, b in circuit.gates.tolist()
+                for form, flip in [forms.get(kind, (kind, 0))]
+            ]
+            return replace(circuit, gates=np.array(gates, np.int32).reshape(-1, 3))
+        return mapped
+
+    def holds(self, circuit: Circuit) -> bool:
+        """Whether a circuit is made of the listed gates alone, with no inverted literal."""
+        literals = np.append(circuit.gates[:, 1:], circuit.outputs)
+        return set(circuit.gates[:, 0].tolist()) <= self.kinds and not (literals[literals > TRUE] & 1).any()
+
+    def finish(self, circuit: Circuit) -> Circuit:
+        """A circuit in the search's form, as users get it."""
+        if self.free_inverters:
+            return rebuilt(circuit, xor_gates=self.has_xor)
+        signals, gates = list(range(0, 2 * circuit.n_inputs + 2, 2)), []
+        for kind, a, b in circuit.gates.tolist():
+            gate = _plain_kind(kind, a & 1 | (b & 1) << 1), signals[a >> 1], signals[b >> 1]
+            is_inverter = kind == NAND and a == b and not a & 1
+            gates.append(self._inverter(gate[1]) if is_inverter else gate)
+            signals.append(gate[1] ^ 1 if is_inverter and gate[1] in (FALSE, TRUE) else 2 * len(signals))
+        outputs = [signals[literal >> 1] ^ (literal & 1) for literal in circuit.outputs.tolist()]
+        return Circuit.of(circuit.input_names, circuit.output_names, gates, outputs)
+
+    def _inverter(self, literal: int) -> tuple[int, int, int]:
+        ways = {NOT: literal, NAND: literal, NOR: literal, XOR: TRUE, XNOR: FALSE}
+        return next((kind, literal, other) for kind, other in ways.items() if kind in self.kinds)
+
+    def _mapped(self, circuit: Circuit) -> Circuit:
+        """Build each signal in the phases that its readers want, by whichever gate needs the fewest new inverters."""
+        first_gate, gates = 1 + circuit.n_inputs, []
+        made = {literal: literal for literal in (TRUE, *range(0, 2 * first_gate, 2))}
+
+        def emit(kind: int, a: int, b: int) -> int:
+            gates.append((kind, a, b))
+            return 2 * (first_gate + len(gates) - 1)
+
+        def signal(literal: int) -> int:
+            if literal not in made:
+                made[literal] = emit(NAND, made[literal ^ 1], made[literal ^ 1])
+            return made[literal]
+
+        wanted = set(circuit.outputs.tolist())
+        for node, (kind, a, b) in enumerate(circuit.gates.tolist(), first_gate):
+            ways = [
+                (
+                    (a ^ flip_a not in made) + (b ^ flip_b not in made) + (2 * node + 1 - phase in wanted),
+                    phase,
+                    flip_a,
+                    flip_b,
+                )
+                for phase, flip_a, flip_b in product(range(2), repeat=3)
+                if _plain_kind(kind ^ 15 * phase, flip_a + 2 * flip_b) in self.kinds
+            ]
+            _, phase, flip_a, flip_b = min(ways)
+            made[2 * node + phase] = emit(kind ^ 15 * phase, signal(a ^ flip_a) ^ flip_a, signal(b ^ flip_b) ^ flip_b)
+        outputs = [signal(literal) for literal in circuit.outputs.tolist()]
+        return Circuit.of(circuit.input_names, circuit.output_names, gates, outputs)
+
+
+def _plain_kind(kind: int, inverted: int) -> int:
+    """The named gate equal to this one with its first (bit 0) or second (bit 1) input inverted; 0 if there is none."""
+    if kind in (XOR, XNOR):
+        return kind ^ 15 * (inverted.bit_count() & 1)
+    return (kind, 0, 0, _DE_MORGAN[kind])[inverted]
+
+
+AIG = GateSet(frozenset({AND}), free_inverters=True)
+XAIG = GateSet(frozenset({AND, XOR}), free_inverters=True)

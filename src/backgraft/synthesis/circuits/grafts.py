@@ -1,0 +1,172 @@
+"""Pricing and building grafts: replacements for one gate, made of up to two gates over the circuit's own signals."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from backgraft.logic.bits import Words, popcount
+from backgraft.logic.circuit import AND, NAND, Literals
+from backgraft.runtime.jit import lean, scalar
+from backgraft.runtime.random import Stream
+from backgraft.synthesis.circuits.network import Network, add_gate, is_xor
+
+WIRE, INVERTED_WIRE = 0b1010, 0b0101  # the "gates" that pass on their first literal, as it is or inverted
+
+# `outer(side, inner(first, second))`. An outer WIRE passes on the inner gate.
+GRAFT = np.dtype([*((name, np.int64) for name in ("outer", "side", "inner", "first", "second")), ("score", np.float64)])
+TERMS = np.dtype(
+    [
+        ("node", np.int64),  # the gate to replace
+        ("height", np.int64),  # the most gates between it and an output
+        ("xors", np.int64),  # which bits of the cones stand for XORs
+        ("doomed", np.int64),  # the length of the list of that name
+        ("allowance", np.float64),  # the most that a graft may cost
+        ("free_inverters", np.int64),
+        ("use_xors", np.int64),
+        ("p", np.float64, 12),
+    ]
+)
+_LONGEST_CONE = 63
+
+
+class Workshop(NamedTuple):
+    terms: NDArray[Any]  # one record
+    grafts: NDArray[Any]  # the one being drafted, then the best so far
+    inverters: NDArray[np.int8]  # see `gate_sets.GateSet.inverters`
+    doomed: Literals  # the gates that only the replaced one uses, each before its sources
+    candidates: Literals  # two lists of literals
+    signatures: Words  # a block for each candidate
+    blocks: Literals  # a list of block numbers
+    stream: Stream
+
+
+@scalar
+def _inverters(table: NDArray[np.int8], kind: int, first: int, second: int) -> int:
+    """Where this gate needs inverters of its own: bit 0 for `first`, bit 1 for `second`, bit 2 for its output."""
+    return table[4 * kind + (first & 1) + 2 * (second & 1)]
+
+
+@scalar
+def _count(inverters: int) -> int:
+    return popcount(np.uint64(inverters))
+
+
+@scalar
+def _level(inverters: int, first: int, second: int) -> int:
+    return 1 + max(first + (inverters & 1), second + (inverters >> 1 & 1)) + (inverters >> 2)
+
+
+@scalar
+def _inner_phase(table: NDArray[np.int8], graft: Any) -> int:
+    """1 if it takes fewer inverters to build the complement of the inner gate and let the outer one undo that."""
+    first, second, side = graft.first, graft.second, graft.side
+    plain = _count(_inverters(table, graft.inner, first, second)) + _count(_inverters(table, graft.outer, side, 0))
+    other = _count(_inverters(table, graft.inner ^ 15, first, second)) + _count(_inverters(table, graft.outer, side, 1))
+    return int(other < plain)
+
+
+@lean
+def open_cone(network: Network, workshop: Workshop) -> float:
+    """Mark the gates that would go with the one to replace, and give the price of keeping things as they are.
+
+    Each such gate gets a bit, and `cone` holds the bits of all that it would keep alive.
+    """
+    nodes, edges, doomed, terms = network.nodes, network.edges, workshop.doomed, workshop.terms[0]
+    tally = network.tallies[0]
+    doomed[0], count, opened = terms.node, 1, 0
+    while opened < count:
+        for edge in range(2 * doomed[opened], 2 * doomed[opened] + 2):
+            source = edges[edge].literal >> 1
+            nodes[source].uses -= 1
+            if nodes[source].uses == 0 and source >= tally.first_gate and count < _LONGEST_CONE:
+                doomed[count] = source
+                count += 1
+        opened += 1
+    terms.doomed, terms.xors = count, 0
+    for index in range(count - 1, -1, -1):
+        node, first, second = (
+            nodes[doomed[index]],
+            edges[2 * doomed[index]].literal,
+            edges[2 * doomed[index] + 1].literal,
+        )
+        node.cone = 1 << index | nodes[first >> 1].cone | nodes[second >> 1].cone
+        node.toll = _toll(nodes, tally, first) + _toll(nodes, tally, second)
+        terms.xors |= int(is_xor(node.kind)) << index
+    node = nodes[terms.node]
+    return _cone_cost(tally, terms, node.cone) + terms.p[0] * node.toll + _lateness(tally, terms, node.level)
+
+
+@lean
+def close_cone(network: Network, workshop: Workshop) -> None:
+    for index in range(workshop.terms[0].doomed):
+        slot = workshop.doomed[index]
+        network.nodes[slot].cone = 0
+        for edge in range(2 * slot, 2 * slot + 2):
+            network.nodes[network.edges[edge].literal >> 1].uses += 1
+
+
+@scalar
+def _toll(nodes: NDArray[Any], tally: Any, literal: int) -> float:
+    """A fraction of a gate for reading a gate that has few other readers, and so is close to becoming unused."""
+    node = nodes[literal >> 1]
+    if node.cone:
+        return node.toll
+    return np.float32(literal >> 1 >= tally.first_gate) / np.float32(max(node.uses, 1))
+
+
+@scalar
+def _cone_cost(tally: Any, terms: Any, cone: int) -> int:
+    return _count(cone) + (tally.xor_cost - 1) * _count(cone & terms.xors)
+
+
+@scalar
+def _lateness(tally: Any, terms: Any, level: int) -> float:
+    """The charge for a path that is over the depth limit."""
+    return 100.0 * max(0, level + terms.height - tally.max_depth) if tally.max_depth else 0.0
+
+
+@scalar
+def price(nodes: NDArray[Any], tally: Any, terms: Any, table: NDArray[np.int8], graft: Any) -> float:
+    """The gates that a graft adds or keeps alive, with its tolls and its charge for depth."""
+    first, second, side = nodes[graft.first >> 1], nodes[graft.second >> 1], nodes[graft.side >> 1]
+    cost = _cone_cost(tally, terms, first.cone | second.cone | side.cone)
+    tolls = _toll(nodes, tally, graft.first) + _toll(nodes, tally, graft.second) + _toll(nodes, tally, graft.side)
+    if graft.inner == WIRE:
+        inverter = 0 if terms.free_inverters else graft.first & 1
+        return cost + inverter + terms.p[0] * tolls + _lateness(tally, terms, first.level + inverter)
+    phase = 0 if graft.outer == WIRE or terms.free_inverters else _inner_phase(table, graft)
+    inverters = _inverters(table, graft.inner ^ 15 * phase, graft.first, graft.second)
+    cost += (tally.xor_cost if is_xor(graft.inner) else 1) + _count(inverters)
+    level = _level(inverters, first.level, second.level)
+    if graft.outer != WIRE:
+        inverters = _inverters(table, graft.outer, graft.side, phase)
+        cost += (tally.xor_cost if is_xor(graft.outer) else 1) + _count(inverters)
+        level = _level(inverters, side.level, level)
+    return cost + terms.p[0] * tolls + _lateness(tally, terms, level)
+
+
+@lean
+def build(network: Network, workshop: Workshop) -> int:
+    """Add the gates of the best graft, and give its literal."""
+    graft, table = workshop.grafts[1], workshop.inverters
+    if graft.inner == WIRE:
+        return (
+            graft.first if workshop.terms[0].free_inverters else _inverted(network, graft.first & ~1, graft.first & 1)
+        )
+    phase = 0 if graft.outer == WIRE else _inner_phase(table, graft)
+    inner = _add_with_inverters(network, table, graft.inner ^ 15 * phase, graft.first, graft.second)
+    return inner if graft.outer == WIRE else _add_with_inverters(network, table, graft.outer, graft.side, inner ^ phase)
+
+
+@lean
+def _add_with_inverters(network: Network, table: NDArray[np.int8], kind: int, first: int, second: int) -> int:
+    inverters = _inverters(table, kind, first, second)
+    first = _inverted(network, first & ~1, inverters & 1) | (first ^ inverters) & 1
+    second = _inverted(network, second & ~1, inverters >> 1 & 1) | (second ^ inverters >> 1) & 1
+    return _inverted(network, add_gate(network, kind ^ 15 * (inverters >> 2), first, second), inverters >> 2)
+
+
+@scalar
+def _inverted(network: Network, literal: int, wanted: int) -> int:
+    return add_gate(network, np.int64(NAND), literal, literal) if wanted else literal

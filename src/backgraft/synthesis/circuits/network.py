@@ -1,0 +1,277 @@
+"""A circuit that can be edited in place, with every node's values on all the rows kept up to date.
+
+Nodes sit in slots, in no order: the constant, the inputs, the gates, and at the far end one port for each output.
+Node `n` reads edges `2n` and `2n + 1`, and the edges that read a node form a linked list, so an edit touches only
+its own neighbourhood. A gate is an AND, NAND, XOR or XNOR of two literals.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from backgraft.logic.bits import Words
+from backgraft.logic.circuit import XNOR, XOR, Literals
+from backgraft.runtime.jit import lean, scalar
+from backgraft.synthesis.circuits.lanes import any_set, load, spread, store
+
+INPUT, FREE, PORT = 0, -1, -2  # the kinds of the nodes that are not gates
+
+NODE = np.dtype(
+    [
+        ("kind", np.int32),
+        ("uses", np.int32),
+        ("readers", np.int32),  # the first edge that reads this node, or 0; in a free slot, the next free slot
+        ("visit", np.int32),  # equal to the tally's while this node depends on the one being visited
+        ("shadow", np.int32),  # the row of its values with the visited node flipped; elsewhere, working space
+        ("stale", np.int32),
+        ("level", np.int32),
+        ("toll", np.float32),  # with `cone`, the price of keeping it when the visited node goes
+        ("cone", np.int64),
+    ]
+)
+EDGE = np.dtype([(name, np.int32) for name in ("literal", "next", "previous")])
+TALLY = np.dtype(
+    [
+        (name, np.int64)
+        for name in (
+            *("blocks", "first_gate", "first_port", "first_spare"),
+            "top",  # no gate has a slot this high
+            "free",  # the first free slot below `top`, or 0
+            "cost",  # of all the gates
+            "xor_cost",  # an AND costs 1
+            "max_depth",  # or 0
+            "visit",
+            "dependants",  # the length of the list of that name
+            "work",  # roughly nanoseconds
+        )
+    ]
+)
+
+
+class Network(NamedTuple):
+    nodes: NDArray[Any]
+    edges: NDArray[Any]
+    rows: Words  # each node's values, or for a port its care mask; then spare rows
+    tallies: NDArray[Any]  # one record
+    dependants: Literals  # the visited node and all that depend on it, each after its readers
+    stack: Literals
+
+
+# The spare rows, counted from `first_spare`.
+CARE, ON, OFF, REST_ON, REST_OFF, SAMPLE, SHADOWS = range(7)
+
+
+@scalar
+def is_xor(kind: int) -> bool:
+    return (kind == XOR) | (kind == XNOR)
+
+
+@scalar
+def values(rows: Words, literal: int, block: int) -> Any:
+    return load(rows, literal >> 1, block) ^ spread(literal)
+
+
+@scalar
+def evaluate(rows: Words, blocks: int, kind: int, first: int, second: int, target: int) -> bool:
+    """Write a gate's values to the row `target`, and say whether that changed it."""
+    change = spread(0)
+    if is_xor(kind):
+        for block in range(blocks):
+            value = values(rows, first, block) ^ values(rows, second, block) ^ spread(kind)
+            change = change | value ^ load(rows, target, block)
+            store(rows, target, block, value)
+    else:
+        for block in range(blocks):
+            value = (values(rows, first, block) & values(rows, second, block)) ^ spread(kind)
+            change = change | value ^ load(rows, target, block)
+            store(rows, target, block, value)
+    return any_set(change)
+
+
+@scalar
+def link(nodes: NDArray[Any], edges: NDArray[Any], edge: int, literal: int) -> None:
+    source = nodes[literal >> 1]
+    edges[edge].literal, edges[edge].next, edges[edge].previous = literal, source.readers, 0
+    edges[source.readers].previous = edge  # edge 0 ends every list, and nothing reads it
+    source.readers = edge
+    source.uses += 1
+
+
+@scalar
+def _unlink(nodes: NDArray[Any], edges: NDArray[Any], edge: int) -> None:
+    source, before, after = nodes[edges[edge].literal >> 1], edges[edge].previous, edges[edge].next
+    if before:
+        edges[before].next = after
+    else:
+        source.readers = after
+    edges[after].previous = before
+    source.uses -= 1
+
+
+@lean
+def add_gate(network: Network, kind: int, first: int, second: int) -> int:
+    """Put a gate in a free slot and give its literal."""
+    nodes, tally = network.nodes, network.tallies[0]
+    slot = tally.free
+    if slot:
+        tally.free = nodes[slot].readers
+    else:
+        slot = tally.top
+        tally.top += 1
+    node = nodes[slot]
+    node.kind, node.uses, node.readers, node.visit, node.stale = kind, 0, 0, 0, 0
+    node.level = 1 + max(nodes[first >> 1].level, nodes[second >> 1].level)
+    link(nodes, network.edges, 2 * slot, first)
+    link(nodes, network.edges, 2 * slot + 1, second)
+    evaluate(network.rows, tally.blocks, kind, first, second, slot)
+    tally.cost += tally.xor_cost if is_xor(kind) else 1
+    return 2 * slot
+
+
+@lean
+def substitute(network: Network, old: int, literal: int) -> None:
+    """Make the readers of gate `old` read `literal`, and free the gates left unused. Call `refresh` afterwards."""
+    nodes, edges, stack, tally = network.nodes, network.edges, network.stack, network.tallies[0]
+    change = spread(0)
+    for block in range(tally.blocks):
+        change = change | load(network.rows, old, block) ^ values(network.rows, literal, block)
+    edge = nodes[old].readers
+    while edge:
+        following = edges[edge].next
+        link(nodes, edges, edge, literal ^ (edges[edge].literal & 1))
+        nodes[edge >> 1].stale |= any_set(change)
+        edge = following
+    stack[0], height = old, 1
+    while height:
+        height -= 1
+        slot = stack[height]
+        for edge in range(2 * slot, 2 * slot + 2):
+            _unlink(nodes, edges, edge)
+            source = edges[edge].literal >> 1
+            if nodes[source].uses == 0 and source >= tally.first_gate:
+                stack[height] = source
+                height += 1
+        tally.cost -= tally.xor_cost if is_xor(nodes[slot].kind) else 1
+        nodes[slot].kind, nodes[slot].readers = FREE, tally.free
+        tally.free = slot
+    tally.work += 60 + 3 * tally.blocks
+
+
+@lean
+def find_dependants(network: Network, root: int) -> None:
+    """Start a visit: list and mark `root` and all that depends on it."""
+    nodes, edges, stack, tally = network.nodes, network.edges, network.stack, network.tallies[0]
+    tally.visit += 1
+    visit, count, height = tally.visit, 0, 0
+    nodes[root].visit = visit
+    edge = nodes[root].readers
+    while edge or height:
+        if edge == 0:
+            height -= 1
+            network.dependants[count] = stack[height] >> 1
+            count += 1
+            edge = edges[stack[height]].next
+        elif nodes[edge >> 1].visit == visit:
+            edge = edges[edge].next
+        else:
+            nodes[edge >> 1].visit = visit
+            stack[height] = edge
+            height += 1
+            edge = nodes[edge >> 1].readers
+    network.dependants[count] = root
+    tally.dependants = count + 1
+    tally.work += 10 * count
+
+
+@scalar
+def _flipped(nodes: NDArray[Any], visit: int, literal: int) -> int:
+    source = nodes[literal >> 1]
+    return 2 * source.shadow + (literal & 1) if source.visit == visit else literal
+
+
+@lean
+def find_care(network: Network) -> None:
+    """Backpropagate: flip the visited node, and set the row CARE where an output that matters notices."""
+    nodes, edges, rows, tally = network.nodes, network.edges, network.rows, network.tallies[0]
+    blocks, visit, care, shadow = tally.blocks, tally.visit, tally.first_spare + CARE, tally.first_spare + SHADOWS
+    root = network.dependants[tally.dependants - 1]
+    nodes[root].shadow = shadow
+    for block in range(blocks):
+        store(rows, shadow, block, ~load(rows, root, block))
+        store(rows, care, block, spread(0))
+    for index in range(tally.dependants - 2, -1, -1):
+        slot = network.dependants[index]
+        first = _flipped(nodes, visit, edges[2 * slot].literal)
+        if nodes[slot].kind == PORT:
+            driver = edges[2 * slot].literal >> 1
+            for block in range(blocks):
+                noticed = (load(rows, first >> 1, block) ^ load(rows, driver, block)) & load(rows, slot, block)
+                store(rows, care, block, load(rows, care, block) | noticed)
+        else:
+            shadow += 1
+            nodes[slot].shadow = shadow
+            evaluate(rows, blocks, nodes[slot].kind, first, _flipped(nodes, visit, edges[2 * slot + 1].literal), shadow)
+    tally.work += tally.dependants * (4 + blocks)
+
+
+@lean
+def find_height(network: Network) -> int:
+    """The most gates between the visited node and an output."""
+    nodes, edges = network.nodes, network.edges
+    height = 0
+    for index in range(network.tallies[0].dependants):
+        node = nodes[network.dependants[index]]
+        height, edge = -1, node.readers
+        while edge:
+            height = max(height, nodes[edge >> 1].shadow + 1)
+            edge = edges[edge].next
+        node.shadow = height
+    return height
+
+
+@lean
+def refresh(network: Network) -> None:
+    """End a visit: bring its dependants' values up to date, and their levels if depth is bounded."""
+    nodes, edges, tally = network.nodes, network.edges, network.tallies[0]
+    for index in range(tally.dependants - 1, -1, -1):
+        slot = network.dependants[index]
+        node = nodes[slot]
+        if (node.stale or tally.max_depth) and node.kind != PORT:
+            first, second = edges[2 * slot].literal, edges[2 * slot + 1].literal
+            node.level = 1 + max(nodes[first >> 1].level, nodes[second >> 1].level)
+            tally.work += 10 + node.stale * tally.blocks
+            if node.stale and evaluate(network.rows, tally.blocks, node.kind, first, second, slot):
+                edge = node.readers
+                while edge:
+                    nodes[edge >> 1].stale = 1
+                    edge = edges[edge].next
+            node.stale = 0
+
+
+@lean
+def write_out(network: Network, gates: Literals, outputs: Literals) -> int:
+    """Copy the gates in dependency order, as a `Circuit` holds them, and give their number."""
+    nodes, edges, stack, tally = network.nodes, network.edges, network.stack, network.tallies[0]
+    for slot in range(tally.top):
+        nodes[slot].shadow = 2 * slot if slot < tally.first_gate else -1
+    count = 0
+    for index in range(len(outputs)):
+        output = edges[2 * (tally.first_port + index)].literal
+        stack[0], height = output >> 1, int(nodes[output >> 1].shadow < 0)
+        while height:
+            slot = stack[height - 1]
+            first, second = edges[2 * slot].literal, edges[2 * slot + 1].literal
+            if nodes[first >> 1].shadow < 0 or nodes[second >> 1].shadow < 0:
+                stack[height] = first >> 1 if nodes[first >> 1].shadow < 0 else second >> 1
+                height += 1
+            else:
+                gates[count, 0] = nodes[slot].kind
+                gates[count, 1] = nodes[first >> 1].shadow ^ (first & 1)
+                gates[count, 2] = nodes[second >> 1].shadow ^ (second & 1)
+                nodes[slot].shadow = 2 * (tally.first_gate + count)
+                count += 1
+                height -= 1
+        outputs[index] = nodes[output >> 1].shadow ^ (output & 1)
+    tally.work += 10 * count
+    return count

@@ -1,0 +1,289 @@
+"""Finding a graft for one gate: any that agrees with it on the rows where it matters, the cheaper the likelier.
+
+An AND that must be 1 on the rows `on` and 0 on the rows `off` reads only literals that are 1 all over `on`. One scan
+finds those few, and then pairs of them are tried against `off`. An OR is the same with the two sets swapped.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from backgraft.logic.bits import Words
+from backgraft.logic.circuit import AND, FALSE, NAND, XOR
+from backgraft.runtime.jit import lean, scalar
+from backgraft.runtime.random import random_below, random_unit
+from backgraft.synthesis.circuits.grafts import WIRE, Workshop, close_cone, open_cone, price
+from backgraft.synthesis.circuits.lanes import any_set, count_set, fold, load, spread, store
+from backgraft.synthesis.circuits.network import CARE, OFF, ON, REST_OFF, REST_ON, SAMPLE, Network, is_xor, values
+
+
+@lean
+def find_graft(network: Network, workshop: Workshop, slack: float) -> bool:
+    """Look for a graft that costs at most `slack` more than the gate it replaces, and leave it as the best one."""
+    rows, tally, terms, stream = network.rows, network.tallies[0], workshop.terms[0], workshop.stream
+    draft, best, spare = workshop.grafts[0], workshop.grafts[1], tally.first_spare
+    kind = network.nodes[terms.node].kind
+    inverted = (kind & 1) ^ int(random_unit(stream) < (0.5 if is_xor(kind) else terms.p[2]))
+    for block in range(tally.blocks):
+        care, value = load(rows, spare + CARE, block), values(rows, 2 * terms.node + inverted, block)
+        store(rows, spare + ON, block, care & value)
+        store(rows, spare + OFF, block, care & ~value)
+    terms.allowance = open_cone(network, workshop) + slack + 1e-4
+    best.score = np.inf
+    draft.outer, draft.side, draft.inner = WIRE, FALSE, AND ^ 15 * inverted
+    count = _gather(network, workshop, spare + ON, np.int64(0))
+    _try_ands(network, workshop, spare + OFF, np.int64(0), count)
+    if best.score == np.inf or best.inner != WIRE:
+        if terms.use_xors and terms.allowance >= tally.xor_cost:
+            _try_xors(network, workshop, spare + ON, spare + OFF, inverted)
+        for _ in range(int(terms.p[3])):
+            if min(terms.allowance, best.score) < 2:
+                break
+            if terms.use_xors and random_unit(stream) < terms.p[7]:
+                _try_outer_xor(network, workshop, inverted)
+            elif count:
+                _try_outer_and(network, workshop, count, inverted)
+    close_cone(network, workshop)
+    tally.work += 100 + 4 * tally.blocks
+    return best.score < np.inf
+
+
+@lean
+def _try_outer_and(network: Network, workshop: Workshop, count: int, inverted: int) -> None:
+    """Take one gathered literal as the side of an outer AND, and look for an inner gate to do the rest."""
+    rows, tally, terms, stream = network.rows, network.tallies[0], workshop.terms[0], workshop.stream
+    draft, spare = workshop.grafts[0], tally.first_spare
+    side, fewest = 0, 1 << 62
+    for _ in range(int(terms.p[4])):  # a tournament, won by the literal that leaves the fewest rows to do
+        literal, left = workshop.candidates[0, random_below(stream, count)], 0
+        for block in range(min(tally.blocks, 4)):
+            left += count_set(load(rows, spare + OFF, block) & values(rows, literal, block))
+        if left < fewest:
+            side, fewest = literal, left
+    for block in range(tally.blocks):
+        store(rows, spare + REST_OFF, block, load(rows, spare + OFF, block) & values(rows, side, block))
+    draft.outer, draft.side = AND ^ 15 * inverted, side
+    if terms.use_xors and random_unit(stream) < terms.p[8]:
+        _try_xors(network, workshop, spare + ON, spare + REST_OFF, np.int64(0))
+    elif random_unit(stream) < terms.p[5]:
+        draft.inner = AND
+        _try_ands(network, workshop, spare + REST_OFF, np.int64(0), count)
+    else:
+        draft.inner = NAND
+        _try_ands(network, workshop, spare + ON, np.int64(1), _gather(network, workshop, spare + REST_OFF, np.int64(1)))
+
+
+@lean
+def _try_outer_xor(network: Network, workshop: Workshop, inverted: int) -> None:
+    """Take a signal from just below the gate as the side of an outer XOR, and look for an inner gate."""
+    rows, tally, stream = network.rows, network.tallies[0], workshop.stream
+    draft, spare, side = workshop.grafts[0], tally.first_spare, 2 * workshop.terms[0].node
+    for _ in range(1 + random_below(stream, 3)):
+        if side >> 1 >= tally.first_gate:
+            side = network.edges[side | random_below(stream, 2)].literal & ~1
+    flip = random_below(stream, 2)
+    for block in range(tally.blocks):
+        care = load(rows, spare + CARE, block)
+        on = (load(rows, spare + ON, block) ^ values(rows, side ^ flip, block)) & care
+        store(rows, spare + REST_ON, block, on)
+        store(rows, spare + REST_OFF, block, on ^ care)
+    draft.outer, draft.side, draft.inner = XOR ^ 15 * (inverted ^ flip), side, AND
+    if random_unit(stream) < workshop.terms[0].p[8]:
+        _try_xors(network, workshop, spare + REST_ON, spare + REST_OFF, np.int64(0))
+    else:
+        count = _gather(network, workshop, spare + REST_ON, np.int64(1))
+        _try_ands(network, workshop, spare + REST_OFF, np.int64(1), count)
+
+
+@scalar
+def _list_blocks(rows: Words, blocks: int, row: int, listed: Any) -> int:
+    """List the blocks in which a row has any ones, the fullest first."""
+    count, fullest, most = 0, 0, 0
+    for block in range(blocks):
+        ones = count_set(load(rows, row, block))
+        listed[count] = block
+        fullest, most = (count, ones) if ones > most else (fullest, most)
+        count += ones > 0
+    listed[0], listed[fullest] = listed[fullest], listed[0]
+    return count
+
+
+@lean
+def _gather(network: Network, workshop: Workshop, on: int, which: int) -> int:
+    """List the usable literals that are 1 all over the row `on`."""
+    nodes, rows, tally, found = network.nodes, network.rows, network.tallies[0], workshop.candidates[which]
+    blocks, visit = workshop.blocks, tally.visit
+    n_blocks = _list_blocks(rows, tally.blocks, on, blocks)
+    if n_blocks == 0:
+        found[0] = FALSE
+        return 1
+    count, block = 0, blocks[0]
+    wanted = load(rows, on, block)
+    for slot in range(1, tally.top):
+        value = load(rows, slot, block)
+        ones, zeros = any_set(wanted & value), any_set(wanted & ~value)
+        found[np.uint64(count)] = 2 * slot + zeros
+        count += ones != zeros
+    tally.work += 20 + tally.top + 2 * tally.blocks
+
+    # Sieve a block at a time while that thins the list, and then finish each survivor in one go.
+    done, before = 1, 2 * count
+    while done < n_blocks and 4 * count < 3 * before:
+        before, count, block = count, 0, blocks[done]
+        wanted = load(rows, on, block)
+        for index in range(before):
+            literal = found[index]
+            found[np.uint64(count)] = literal
+            count += not any_set(wanted & ~values(rows, literal, block))
+        done += 1
+        tally.work += 2 * before
+    before, count = count, 0
+    for index in range(before):
+        literal, missed = found[index], spread(0)
+        for later in range(done, n_blocks):
+            missed = missed | load(rows, on, blocks[later]) & ~values(rows, literal, blocks[later])
+        found[np.uint64(count)] = literal
+        count += (nodes[literal >> 1].kind >= 0) & (nodes[literal >> 1].visit != visit) & (not any_set(missed))
+    tally.work += before * (3 + n_blocks - done)
+    return count
+
+
+@lean
+def _sign(network: Network, workshop: Workshop, off: int, which: int, count: int) -> int:
+    """Give each candidate a signature: its values on up to 256 rows of `off`, drawn from every block.
+
+    One of any pair that works is 0 on half of those rows or more. Such anchors go first, and their number is returned.
+    """
+    rows, tally, found, signatures = network.rows, network.tallies[0], workshop.candidates[which], workshop.signatures
+    blocks, sample = workshop.blocks, tally.first_spare + SAMPLE
+    taken, n_blocks = spread(0), 0
+    for block in range(tally.blocks):
+        fresh = load(rows, off, block) & ~taken
+        store(rows, sample, block, fresh)
+        taken = taken | fresh
+        blocks[n_blocks] = block
+        n_blocks += any_set(fresh)
+    anchors, total = 0, count_set(taken)
+    for index in range(count):
+        literal, signature = found[index], spread(0)
+        for listed in range(n_blocks):
+            signature = signature | load(rows, sample, blocks[listed]) & values(rows, literal, blocks[listed])
+        is_anchor = 2 * count_set(signature) <= total
+        place = anchors if is_anchor else index
+        found[index] = found[place]
+        store(signatures, index, 0, load(signatures, place, 0))
+        found[place] = literal
+        store(signatures, place, 0, signature)
+        anchors += is_anchor
+    tally.work += 20 + tally.blocks + count * (5 + n_blocks)
+    return anchors
+
+
+@lean
+def _try_ands(network: Network, workshop: Workshop, off: int, which: int, count: int) -> None:
+    """Offer the pairs of candidates, or failing an outer gate the single ones, that are never all 1 on `off`."""
+    found, signatures, draft = workshop.candidates[which], workshop.signatures, workshop.grafts[0]
+    tally, kind = network.tallies[0], draft.inner
+    anchors = _sign(network, workshop, off, which, count)
+    if draft.outer == WIRE:
+        constant = True
+        for block in range(tally.blocks):
+            constant &= not any_set(load(network.rows, off, block))
+        if constant:
+            found[0], anchors = FALSE ^ 1, 1
+            store(signatures, 0, 0, spread(0))
+        for index in range(anchors):
+            if not any_set(load(signatures, index, 0)):
+                draft.inner, draft.first, draft.second = WIRE, found[index] ^ (kind & 1), FALSE
+                _offer(network, workshop, off, off, found[index], found[index])
+        draft.inner = kind
+        if constant or (workshop.grafts[1].score < np.inf and workshop.terms[0].free_inverters):
+            return
+    effort, start = 0, random_below(workshop.stream, anchors)
+    for turn in range(anchors):
+        index = start + turn - (anchors if start + turn >= anchors else 0)
+        signature = load(signatures, index, 0)
+        for other in range(index + 1, count):
+            if not any_set(signature & load(signatures, other, 0)):
+                draft.first, draft.second = found[index], found[other]
+                _offer(network, workshop, off, off, found[index], found[other])
+                effort += 30
+        effort += 5 + count - index
+        if effort > workshop.terms[0].p[6]:
+            break
+    tally.work += effort
+
+
+@lean
+def _try_xors(network: Network, workshop: Workshop, on: int, off: int, inverted: int) -> None:
+    """Offer the XORs of two signals that are 1 on `on` and 0 on `off`. A linear hash of one block pairs them up."""
+    nodes, rows, tally, draft = network.nodes, network.rows, network.tallies[0], workshop.grafts[0]
+    _list_blocks(rows, tally.blocks, on, workshop.blocks)
+    block, table, keys = workshop.blocks[0], workshop.candidates[2], workshop.candidates[3]
+    care = load(rows, on, block) | load(rows, off, block)
+    target, complement, offers = fold(load(rows, on, block)), fold(care), 0
+    keys[0] = -1
+    for slot in range(1, tally.top):
+        if nodes[slot].kind < 0 or nodes[slot].visit == tally.visit:
+            keys[slot] = -1
+            continue
+        value = fold(load(rows, slot, block) & care)
+        wanted = _hash(value ^ target, complement)
+        partner = table[wanted * len(table) >> 31]  # entries left by earlier calls fail one of the next two tests
+        if partner < slot and keys[partner] == wanted and offers < 16:
+            flip = int(any_set((load(rows, slot, block) ^ load(rows, partner, block) ^ load(rows, on, block)) & care))
+            draft.inner, draft.first, draft.second = XOR ^ 15 * (flip ^ inverted), 2 * slot, 2 * partner
+            _offer(network, workshop, on, off, 2 * slot + flip, np.int64(2 * partner))
+            offers += 1
+        keys[slot] = _hash(value, complement)
+        table[np.int64(keys[slot]) * len(table) >> 31] = slot
+    tally.work += 5 * tally.top + 30 * offers
+
+
+@scalar
+def _hash(value: int, complement: int) -> int:
+    """31 bits, the same for a signal and its complement."""
+    return np.int64(np.uint64(min(value, value ^ complement)) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(33))
+
+
+@scalar
+def _offer(network: Network, workshop: Workshop, on: int, off: int, first: int, second: int) -> None:
+    _consider(network, workshop, on, off, np.int64(first), np.int64(second))
+
+
+@lean
+def _consider(network: Network, workshop: Workshop, on: int, off: int, first: int, second: int) -> None:
+    """Keep the draft if it is affordable, new, the best so far and right on every row, in that order of cost."""
+    rows, tally, terms = network.rows, network.tallies[0], workshop.terms[0]
+    draft, best = workshop.grafts[0], workshop.grafts[1]
+    cost = price(network.nodes, tally, terms, workshop.inverters, draft)
+    if cost > terms.allowance:
+        return
+    score = cost + terms.p[1] * random_unit(workshop.stream)
+    if score >= best.score or _is_idle(network.nodes, network.edges, terms.node, draft):
+        return
+    for block in range(tally.blocks):
+        a, b, wrong = values(rows, first, block), values(rows, second, block), load(rows, off, block)
+        if any_set(wrong & (a ^ b) | load(rows, on, block) & ~(a ^ b) if is_xor(draft.inner) else wrong & a & b):
+            return
+    tally.work += tally.blocks
+    best.outer, best.side, best.inner = draft.outer, draft.side, draft.inner
+    best.first, best.second, best.score = draft.first, draft.second, score
+
+
+@scalar
+def _is_idle(nodes: Any, edges: Any, node: int, draft: Any) -> bool:
+    """Whether the draft reads a signal twice, or only repeats the gate, or the gate and one that it reads."""
+    if draft.outer != WIRE:
+        if draft.side >> 1 == draft.first >> 1 or draft.side >> 1 == draft.second >> 1:
+            return True
+        first, second = edges[2 * node].literal >> 1, edges[2 * node + 1].literal >> 1
+        if is_xor(draft.outer) != is_xor(nodes[node].kind) or (draft.side >> 1 != first and draft.side >> 1 != second):
+            return False
+        node = first ^ second ^ draft.side >> 1
+    if draft.inner == WIRE or is_xor(draft.inner) != is_xor(nodes[node].kind):
+        return False
+    blur = int(is_xor(draft.inner))  # an XOR is the same gate whichever of its literals are inverted
+    first, second = edges[2 * node].literal | blur, edges[2 * node + 1].literal | blur
+    new_first, new_second = draft.first | blur, draft.second | blur
+    return min(first, second) == min(new_first, new_second) and max(first, second) == max(new_first, new_second)
