@@ -1,0 +1,3 @@
+from backgraft.cli.app import main
+
+main()

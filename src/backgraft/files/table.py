@@ -1,0 +1,274 @@
+"""The one table reader. Cells stay text until a caller asks for a column's numbers."""
+
+import csv
+import io
+import re
+import sys
+import unicodedata
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from bs4.dammit import UnicodeDammit
+from numpy.typing import NDArray
+
+from backgraft.files import numerals
+from backgraft.files.table_layout import SAMPLE_ROWS, Layout, find_layout, is_remark, split_rows
+from backgraft.formula.names import default_names, find_columns, listed
+from backgraft.runtime.errors import InputError
+
+_CELL_END = "\0"  # a column is kept as one string, which takes a fraction of the memory of a string for each cell
+_CHUNK_CELLS = 1 << 14
+_SAMPLE_CHARACTERS = 1 << 18
+_JUDGED_CHARACTERS = 1 << 14
+_NOT_PLAIN_NUMBERS = re.compile(r"[^-+.\deE\0]|[^eE\0][-+]|\.\d*\.|(?<![\d.])[eE]")
+_BINARY = re.compile(r"[\x00-\x08]")
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|mean|average):?", re.IGNORECASE)
+
+
+@dataclass
+class Table:
+    source: str  # the file, for messages
+    names: tuple[str, ...]
+    lines: NDArray[np.int64]  # of each row in the file
+    index_column: bool  # whether the first column is a row index saved with the data
+    notes: list[str]  # what the reader decided, a line each. Asking for numbers may add to them.
+    separator: str
+    decimal: str | None  # the decimal mark, if the user gave it
+    _columns: list[str]
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def find(self, name: str) -> int:
+        """The column of this name, in any letter case."""
+        return self.find_all([name])[0]
+
+    def find_all(self, names: Iterable[str], known: Collection[str] = ()) -> list[int]:
+        try:
+            return find_columns(names, self.names, known)
+        except InputError as error:
+            raise InputError(f"{self.source}: {error}") from None
+
+    def cells(self, column: int) -> list[str]:
+        """The column's text, without padding."""
+        return list(map(str.strip, self._columns[column].split(_CELL_END)))
+
+    def is_text(self, column: int) -> bool:
+        """Whether words outnumber numbers, in the first few thousand cells."""
+        start = self._columns[column].lstrip(_CELL_END)[:_JUDGED_CHARACTERS]
+        if not _NOT_PLAIN_NUMBERS.search(start):
+            return False
+        cells = [cell.strip() for cell in start.split(_CELL_END)]
+        cells, _ = numerals.without_unit(cells if len(start) < _JUDGED_CHARACTERS else cells[:-1] or cells)
+        return sum(map(numerals.is_word, cells)) > sum(map(numerals.is_number, cells))
+
+    def numbers(self, column: int) -> NDArray[np.float64]:
+        """The column's values, with NaN for gaps. Any other text is an error."""
+        text, values = self._columns[column], None
+        if "_" not in text and ("." not in text or self._points_are_decimal):  # `float` would read 1_2 as 12
+            with suppress(ValueError):
+                values = np.fromiter(map(float, text.split(_CELL_END)), np.float64, len(self))
+        if values is None:
+            values = np.array([float(cell or "nan") for cell in self.plain_numerals(column)])
+        values[np.isinf(values)] = np.nan
+        return values
+
+    def plain_numerals(self, column: int) -> list[str]:
+        """The column's numbers with a decimal point and nothing else, and "" for gaps."""
+        cells, unit = numerals.without_unit(self.cells(column))
+        if unit:
+            self._note(f"Read column {self.names[column]!r} without its unit {unit!r}.")
+        decimal = self._decimal_mark(column, cells)
+        is_numeral = numerals.NUMERALS[decimal].fullmatch
+        for row, cell in enumerate(cells):
+            if is_numeral(cell):
+                cells[row] = numerals.plain(cell, decimal)
+            elif numerals.is_gap(cell):
+                cells[row] = ""
+            else:
+                mark = f" with the decimal mark {decimal!r}" if numerals.is_number(cell) else ""
+                raise InputError(f"{self.place(row, column)}: {cell[:40]!r} is not a number{mark}")
+        return cells
+
+    def place(self, row: int, column: int) -> str:
+        return f"{self.source}, line {self.lines[row]}, column {column + 1} ({self.names[column]!r})"
+
+    def _note(self, note: str) -> None:
+        if note not in self.notes:
+            self.notes.append(note)
+
+    @cached_property
+    def _points_are_decimal(self) -> bool:
+        if self.decimal:
+            return self.decimal == "."
+        with_commas = (column for column, text in enumerate(self._columns) if "," in text)
+        return not any("," in self._marks_of(column) for column in with_commas)
+
+    @cached_property
+    def _marks_of_file(self) -> set[str]:
+        return {mark for column in range(len(self.names)) for mark in self._marks_of(column)}
+
+    def _marks_of(self, column: int) -> set[str]:
+        return set() if self.is_text(column) else numerals.proven_marks(numerals.without_unit(self.cells(column))[0])
+
+    def _decimal_mark(self, column: int, cells: list[str]) -> str:
+        """The column's own evidence decides, then the other columns'. `1,500` with neither is never guessed at."""
+        text = self._columns[column]
+        if self.decimal or ("," not in text and ("." not in text or self._points_are_decimal)):
+            return self.decimal or "."
+        if own := numerals.proven_marks(cells):
+            return max(sorted(own), key=text.count)
+        row = next((row for row, cell in enumerate(cells) if {",", "."} & set(cell) and numerals.is_number(cell)), None)
+        if row is None:
+            return "."
+        marks = self._marks_of_file or ({","} if self.separator == ";" else set())
+        readings = {mark: f"{float(numerals.plain(cells[row], mark)):g}" for mark in ".,"}
+        if len(marks) != 1:
+            raise InputError(
+                f"{self.place(row, column)}: {cells[row]!r} could be {' or '.join(readings.values())}. "
+                "Name the decimal mark with --decimal . or --decimal ,"
+            )
+        (mark,) = marks
+        if mark not in cells[row]:
+            self._note(f"Read {cells[row]} in column {self.names[column]!r} as {readings[mark]}.")
+        return mark
+
+
+def read_table(path: str | Path, expect: Collection[str] = (), decimal: str | None = None) -> Table:
+    """Read a text table, or standard input for "-". Column names to `expect` help to find the header among titles."""
+    source = "standard input" if str(path) == "-" else str(path)
+    try:
+        content = sys.stdin.buffer.read() if str(path) == "-" else Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"{source}: cannot read: {error.strerror}") from error
+    text = (content and UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup) or ""
+    del content
+    if len(_BINARY.findall(text, 0, 256)) > 4:
+        raise InputError(f"{source}: not a text table. Save it as CSV.")
+    # Lines are read from UTF-8 bytes because StringIO takes four bytes a character.
+    stream = io.TextIOWrapper(io.BytesIO(text.replace(_CELL_END, "").encode()), "utf-8")
+    del text
+    try:
+        layout = find_layout(_first_lines(stream), expect)
+        if layout is None:
+            raise InputError(f"{source}: no rows: the file is empty")
+        stream.seek(0)
+        return _read_body(source, stream, layout, decimal)
+    except csv.Error as error:
+        raise InputError(f"{source}: {error}. Is a quotation mark left open?") from error
+
+
+def _first_lines(stream: Iterable[str]) -> list[str]:
+    lines: list[str] = []
+    characters = rows = 0
+    for line in stream:
+        lines.append(line)
+        if line.strip() and not line.startswith("#"):
+            characters, rows = characters + len(line), rows + 1
+        if rows >= SAMPLE_ROWS or (rows >= 8 and characters > _SAMPLE_CHARACTERS):
+            break
+    return lines
+
+
+def _read_body(source: str, stream: Iterable[str], layout: Layout, decimal: str | None) -> Table:
+    notes = []
+    if layout.title_lines:
+        notes.append(f"Skipped the text above the table ({line_list(layout.title_lines)}).")
+    if layout.units_lines:
+        notes.append(f"Skipped the text below the header ({line_list(layout.units_lines)}).")
+    header = (
+        [" ".join(unicodedata.normalize("NFC", cell).split()) for cell in layout.header.cells] if layout.header else []
+    )
+    width = max((column + 1 for column, name in enumerate(header) if name), default=0)
+    width = max(width, min(len(header), layout.width)) if header else layout.width
+    lines: list[int] = []
+    rows = _without_total(_data_rows(source, stream, layout, width, notes), notes)
+    chunks: list[list[str]] = []
+    while chunk := list(islice(rows, max(64, _CHUNK_CELLS // width))):
+        chunk_lines, cells = zip(*chunk, strict=True)
+        lines += chunk_lines
+        chunks.append(list(map(_CELL_END.join, zip(*cells, strict=True))))
+    if not lines:
+        raise InputError(f"{source}: no rows of data below the header")
+    columns = list(map(_CELL_END.join, zip(*chunks, strict=True)))
+    kept = [k for k in range(width) if (header and header[k]) or columns[k].strip(_CELL_END + " ")]
+    if header:
+        names = tuple(header[k] or f"column {k + 1}" for k in kept)
+    else:
+        names = default_names(len(kept))
+        notes.append(f"Found no header, so the columns are called {names[0]} to {names[-1]}.")
+    index_column = bool(header) and kept[0] == 0 and header[0] in ("", "Unnamed: 0")
+    columns = [columns[k] for k in kept]
+    return Table(source, names, np.array(lines), index_column, notes, layout.separator, decimal, columns)
+
+
+Rows = Iterator[tuple[int, list[str]]]
+
+
+def _data_rows(source: str, stream: Iterable[str], layout: Layout, width: int, notes: list[str]) -> Rows:
+    """The line and cells of each row of data. Lone words are allowed only below the last of them."""
+    separator = layout.separator
+    footer: list[tuple[int, list[str]]] = []
+    for line, last_line, cells in split_rows(stream, separator):
+        if line < layout.first_line or line in layout.units_lines:
+            continue
+        if last_line > line and any(cell.partition("\n")[2].count(separator) >= width - 1 > 1 for cell in cells):
+            raise InputError(f"{source}, line {line}: a quotation mark opened here runs over the rows below")
+        if len(cells) != width or not cells[0] or not cells[-1] or cells[0][0] in "#`":
+            if not any(map(str.strip, cells)) or is_remark(cells, separator):
+                continue
+            if width > 1 and numerals.is_word(cells[0]) and (len(cells) != width or not any(cells[1:])):
+                if not any(map(numerals.is_number, cells[1:])):
+                    footer.append((line, cells))
+                    continue
+            cells = _fitted(source, line, cells, width, layout)
+        if footer:
+            yield from ((line, _fitted(source, line, cells, width, layout)) for line, cells in footer)
+            footer.clear()
+        yield line, cells
+    if footer:
+        notes.append(f"Skipped the text below the table ({line_list(line for line, _ in footer)}).")
+
+
+def _fitted(source: str, line: int, cells: list[str], width: int, layout: Layout) -> list[str]:
+    if len(cells) >= width and not any(map(str.strip, cells[width:])):
+        return cells[:width]
+    header = f"the header on line {layout.header.line} has" if layout.header else "the other rows have"
+    hints = {
+        ",": ". Cells that hold a comma, such as decimal commas, need quotation marks or another separator.",
+        " ": ". Between spaces, a gap needs a mark such as NA, and a name with a space needs quotation marks.",
+    }
+    hint = hints.get(layout.separator, "") if len(cells) > width or layout.separator == " " else ""
+    raise InputError(f"{source}, line {line}: {counted(len(cells), 'cell')}, but {header} {width}{hint}")
+
+
+def _without_total(rows: Rows, notes: list[str]) -> Rows:
+    """Leave out the summary rows that end a spreadsheet, unless rows of data have such labels too."""
+    held: list[tuple[int, list[str]]] = []
+    for row in rows:
+        if _TOTAL.fullmatch(row[1][0]):
+            held.append(row)
+        elif held:
+            yield from (*held, row)
+            yield from rows
+            return
+        else:
+            yield row
+    if len({cells[0] for _, cells in held}) < len(held):
+        yield from held
+    elif held:
+        notes.append(f"Skipped the summary below the table ({line_list(line for line, _ in held)}).")
+
+
+def line_list(lines: Iterable[int]) -> str:
+    text = listed(lines)
+    return f"lines {text}" if "," in text else f"line {text}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
