@@ -6,6 +6,7 @@ from typing import Any
 # Loaded on first use, so that the command starts without importing scikit-learn or numba.
 _HOMES = {
     "InputError": "backgraft.runtime.errors",
+    "synthesize": "backgraft.estimators.synthesis",
 }
 
 __all__ = list(_HOMES)

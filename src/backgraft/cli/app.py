@@ -14,6 +14,7 @@ _COMMANDS = (
     ("fit", "backgraft.cli.fit:fit", "Find a formula for one column of a table."),
     ("predict", "backgraft.cli.predict:predict", "Apply a saved formula to a table."),
     ("export", "backgraft.cli.export:export", "Write a saved formula as Python, SymPy or LaTeX."),
+    ("synth", "backgraft.cli.synth:synth", "Find a Boolean formula, a circuit or a term over an algebra."),
 )
 _INTERRUPTED, _BROKEN_PIPE = 130, 141  # the statuses that shells give these signals
 

@@ -48,7 +48,7 @@ class Spec:
         if outputs.shape[1] != word_count(n_rows):
             raise InputError(f"a table of {n_inputs} inputs has {word_count(n_rows)} words, not {outputs.shape[1]}")
         care = np.broadcast_to(row_mask(n_rows), outputs.shape) & (row_mask(n_rows) if care is None else care)
-        names = _names(input_names, n_inputs, output_names, len(outputs), source)
+        names = column_names(input_names, n_inputs, output_names, len(outputs), source)
         return cls(*names, input_columns(n_inputs), outputs & care, care, n_rows, True, source)
 
     @classmethod
@@ -69,11 +69,11 @@ class Spec:
         if len(given) != len(wanted) or matters.shape != wanted.shape:
             raise InputError(f"inputs {given.shape}, outputs {wanted.shape} and care mask {matters.shape} do not match")
         if not wanted.size:
-            raise InputError(_located(source, "there are no rows to match"))
+            raise InputError(located(source, "there are no rows to match"))
         n_rows, n_inputs = given.shape
         columns = pack(given.T)
         is_table = n_rows == 1 << n_inputs and np.array_equal(columns, input_columns(n_inputs))
-        names = _names(input_names, n_inputs, output_names, wanted.shape[1], source)
+        names = column_names(input_names, n_inputs, output_names, wanted.shape[1], source)
         numbers = None if lines is None else np.asarray(lines)
         return cls(*names, columns, pack((wanted & matters).T), pack(matters.T), n_rows, is_table, source, numbers)
 
@@ -133,16 +133,16 @@ class Spec:
                 rows = np.sort([on[in_on[0]], off[in_off[0]]])
                 unit, (first, second) = ("rows", rows) if self.lines is None else ("lines", self.lines[rows])
                 clash = f"{unit} {first} and {second} have the same inputs but different values of {name}"
-                raise InputError(_located(self.source, clash))
+                raise InputError(located(self.source, clash))
 
 
 def require_enumerable(n_inputs: int, source: str = "") -> None:
     """Refuse a full truth table that would be too large. Call it before building one."""
     if n_inputs > MAX_TABLE_INPUTS:
-        raise InputError(_located(source, f"a truth table may have {MAX_TABLE_INPUTS} inputs at most, not {n_inputs}"))
+        raise InputError(located(source, f"a truth table may have {MAX_TABLE_INPUTS} inputs at most, not {n_inputs}"))
 
 
-def _located(source: str, message: str) -> str:
+def located(source: str, message: str) -> str:
     return f"{source}: {message}" if source else message
 
 
@@ -157,14 +157,14 @@ def _bit_matrix(values: ArrayLike, what: str) -> NDArray[np.bool_]:
     return array.astype(bool, copy=False)
 
 
-def _names(
+def column_names(
     inputs: Sequence[str] | None, n_inputs: int, outputs: Sequence[str] | None, n_outputs: int, source: str
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
     inputs = [f"x{index}" for index in range(n_inputs)] if inputs is None else inputs
     outputs = [f"y{index}" for index in range(n_outputs)] if outputs is None else outputs
     for what, names, count in (("input", inputs, n_inputs), ("output", outputs, n_outputs)):
         if len(names) != count:
-            raise InputError(_located(source, f"there are {count} {what}s but {len(names)} {what} names"))
+            raise InputError(located(source, f"there are {count} {what}s but {len(names)} {what} names"))
         if repeated := [name for name, uses in Counter(names).items() if uses > 1]:
-            raise InputError(_located(source, f"two {what}s are named {repeated[0]!r}"))
+            raise InputError(located(source, f"two {what}s are named {repeated[0]!r}"))
     return tuple(inputs), tuple(outputs)

@@ -1,0 +1,67 @@
+"""Command-line flags made from the methods' dataclasses, so that a new option needs no edit to a command."""
+
+import ast
+import inspect
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import field, fields, is_dataclass, make_dataclass
+from functools import cache
+from itertools import pairwise
+from types import UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
+
+from cyclopts import Parameter
+
+
+def method_flags(methods: Mapping[str, type]) -> Any:
+    """A parameter type with every option of every method. One that is not given stays None."""
+    owners: dict[str, dict[str, Any]] = {}
+    for name, method in methods.items():
+        for option in fields(method):
+            owners.setdefault(option.name, {})[name] = option.default
+    hints = {name: get_type_hints(method) for name, method in methods.items()}
+    flags = []
+    for option, defaults in owners.items():
+        texts = (text for name in defaults for text in _docstrings(methods[name], option))
+        text = f"{' '.join(dict.fromkeys(texts))} [{_usage(defaults)}]"
+        kinds = dict.fromkeys(kind for name in defaults for kind in _typable(hints[name][option]))
+        kind = Union[*kinds, None]  # type: ignore[valid-type]
+        flags.append((option, Annotated[kind, Parameter(help=text, show_choices=False)], field(default=None)))
+    merged = make_dataclass("Flags", flags, frozen=True)
+    merged.__module__ = __name__  # by default it is `types`, and cyclopts does not look inside built-in types
+    return Annotated[merged | None, Parameter(name="*", group="Method options")]
+
+
+def given(flags: Any) -> dict[str, Any]:
+    return {name: value for name, value in vars(flags).items() if value is not None} if flags else {}
+
+
+def _usage(defaults: dict[str, Any]) -> str:
+    """Which methods have an option, by its default: `ilti: 450; glti, rdo: 50000`."""
+    groups: dict[str, list[str]] = {}
+    for name, default in defaults.items():
+        groups.setdefault("" if default is None else f": {default}", []).append(name)
+    return "; ".join(", ".join(names) + default for default, names in groups.items())
+
+
+def _typable(hint: Any) -> list[Any]:
+    """The members of a type that can be typed as one word."""
+    members = get_args(hint) if get_origin(hint) in (Union, UnionType) else [hint]
+    return [member for member in members if member in (bool, int, float, str) or get_origin(member) is Literal]
+
+
+def _docstrings(method: type, option: str) -> Iterator[str]:
+    for kind in filter(is_dataclass, method.__mro__):
+        if text := _field_docstrings(kind.__module__).get((kind.__name__, option)):
+            yield " ".join(text.split())
+
+
+@cache
+def _field_docstrings(module: str) -> dict[tuple[str, str], str]:
+    texts = {}
+    for kind in ast.parse(inspect.getsource(sys.modules[module])).body:
+        for statements in pairwise(kind.body if isinstance(kind, ast.ClassDef) else []):
+            match kind, *statements:
+                case ast.ClassDef(name), ast.AnnAssign(ast.Name(option)), ast.Expr(ast.Constant(str(text))):
+                    texts[name, option] = text
+    return texts

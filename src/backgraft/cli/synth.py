@@ -1,0 +1,78 @@
+"""`backgraft synth`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from backgraft.cli.method_flags import given, method_flags
+from backgraft.files.atomic import check_writable, write_atomically
+from backgraft.files.results import describe, writer_for
+from backgraft.files.specs import load_spec
+from backgraft.report.progress import progress_display
+from backgraft.synthesis.door import synthesize
+from backgraft.synthesis.methods import METHODS, choose_method
+
+INEXACT = 3  # the exit status of a search that ends with errors
+
+_Flags = method_flags(METHODS)
+
+
+def synth(
+    spec: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    /,
+    *,
+    method: Annotated[str | None, Parameter(help=f"One of {', '.join(METHODS)}.")] = None,
+    target: Annotated[list[str] | None, Parameter(negative="")] = None,
+    algebra: Path | None = None,
+    time: float | None = None,
+    seed: int | None = None,
+    jobs: int = 1,
+    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    as_json: Annotated[bool, Parameter(name="--json", negative="")] = False,
+    options: _Flags = None,  # type: ignore[valid-type]
+) -> None:
+    """Find a Boolean formula, a circuit or a term over an algebra. The exit status is 3 if it is not exact.
+
+    Parameters
+    ----------
+    spec
+        A benchmark (cmpN, majN, muxN, parN), a .truth file, or a table of examples.
+    target
+        The table's column to match. Repeat it for several outputs.
+    algebra
+        A JSON file of operation tables, to find a term over them instead of gates.
+    time
+        Search for this many seconds at most, instead of a fixed amount of work.
+    seed
+        The same seed gives the same result, unless a time limit ends the search.
+    jobs
+        Cores to use; -1 for all.
+    output
+        Save the result: .json for the whole report, .txt for the formula.
+    as_json
+        Print the report as one JSON object.
+    """
+    loaded = load_spec(spec, target=target, algebra=algebra, note=_tell)
+    chosen = choose_method(loaded, method, given(options))
+    if output:
+        check_writable(output, [spec, *([algebra] if algebra else [])])
+        render = writer_for(output)
+    with progress_display() as report:
+        result = synthesize(loaded, chosen, time_limit=time, seed=seed, n_jobs=jobs, report=report)
+    facts = describe(result, loaded)
+    print(json.dumps(facts, ensure_ascii=False) if as_json else facts["formula"])
+    for name, label in facts["legend"].items():
+        _tell(f"{name} stands for {label!r}")
+    how = f"{result.method}, {result.seconds:.3g} s{', interrupted' * result.interrupted}"
+    _tell(f"Size {result.size:,}, depth {result.depth}, {result.verdict} ({how})")
+    if output:
+        write_atomically(output, render(result, loaded))
+    if not result.exact:
+        sys.exit(INEXACT)
+
+
+def _tell(line: str) -> None:
+    print(line, file=sys.stderr)

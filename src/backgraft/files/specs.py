@@ -1,0 +1,81 @@
+"""From whatever a user gives as a spec to one that a search takes."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from backgraft.files.algebra import read_algebra
+from backgraft.files.examples import read_examples
+from backgraft.files.truth import read_truth
+from backgraft.logic.algebra import Algebra, AlgebraSpec
+from backgraft.logic.classics import CLASSIC_NAME, classic
+from backgraft.logic.functions import spec_of_function
+from backgraft.logic.spec import Spec
+from backgraft.runtime.errors import InputError
+from backgraft.synthesis.problem import AnySpec
+
+AlgebraLike = Algebra | Mapping[str, Any] | str | os.PathLike[str]
+
+READERS: dict[str, Callable[[Path], Spec]] = {".truth": read_truth}  # any other file is a table of examples
+
+
+def load_spec(
+    source: Any,
+    *,
+    target: str | Sequence[str] | None = None,
+    algebra: AlgebraLike | None = None,
+    n_inputs: int | None = None,
+    note: Callable[[str], None] = lambda line: None,
+) -> AnySpec:
+    """Take a benchmark's name, a path, a pair `(inputs, outputs)` of arrays or frames, a function or a spec."""
+    if isinstance(algebra, str | os.PathLike):
+        algebra = read_algebra(Path(algebra))
+    elif algebra is not None and not isinstance(algebra, Algebra):
+        algebra = Algebra.from_tables(algebra)
+    if n_inputs is not None and not callable(source):
+        raise InputError("n_inputs is only for a spec that is a function")
+    if isinstance(source, str | os.PathLike):
+        return _named(os.fspath(source), [target] if isinstance(target, str) else target or [], algebra, note)
+    if target is not None:
+        raise InputError("a target is only for a table in a file: give arrays as the pair (inputs, outputs)")
+    if callable(source):
+        return spec_of_function(source, n_inputs, algebra)
+    if isinstance(source, tuple) and len(source) == 2:
+        return _arrays(*source, algebra)
+    if isinstance(source, AnySpec) and algebra is None:
+        return source
+    raise InputError("a spec is a benchmark's name, a path, a pair (inputs, outputs) or a function")
+
+
+def _named(text: str, targets: Sequence[str], algebra: Algebra | None, note: Callable[[str], None]) -> AnySpec:
+    path = Path(text)
+    exists = text == "-" or os.path.exists(text)  # noqa: PTH110 (Path.exists raises on an overlong name)
+    reader = READERS.get(path.suffix.lower())
+    if not reader and (exists or path.suffix) and not (CLASSIC_NAME.fullmatch(text) and path.is_dir()):
+        return read_examples(path, targets, algebra, note)
+    if not reader and not CLASSIC_NAME.fullmatch(text):
+        raise InputError(f"{text}: no such file, and not a benchmark (cmpN, majN, muxN or parN)")
+    if targets or algebra is not None:
+        raise InputError(f"{text}: a target and an algebra are only for a table of examples")
+    return reader(path) if reader else classic(text)
+
+
+def _arrays(inputs: Any, outputs: Any, algebra: Algebra | None) -> Spec | AlgebraSpec:
+    names = {"input_names": _labels(inputs), "output_names": _labels(outputs)}
+    try:
+        given, wanted = np.asarray(inputs), np.asarray(outputs)
+    except ValueError:
+        raise InputError("the rows of the inputs and of the outputs must all be as long as each other") from None
+    if algebra is not None:
+        return AlgebraSpec.from_rows(algebra, given, wanted, **names)  # type: ignore[arg-type]
+    free = np.isnan(wanted) if wanted.dtype.kind == "f" else wanted == np.array(None)
+    return Spec.from_rows(given, np.where(free, np.zeros_like(wanted), wanted), ~free, **names)  # type: ignore[arg-type]
+
+
+def _labels(frame: Any) -> list[str] | None:
+    """The names of a data frame's columns, or of a series."""
+    labels = list(getattr(frame, "columns", [getattr(frame, "name", None)]))
+    return labels if all(isinstance(label, str) and label for label in labels) else None

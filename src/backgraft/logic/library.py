@@ -1,0 +1,121 @@
+"""A library of small trees, distinct by their values, and the dense pass that scores them all against a wish."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from backgraft.evolution.trees import Forest, gather
+from backgraft.logic.bits import ZERO, Words, popcount
+from backgraft.logic.semantics import CARE, DESIRED, Machine, Symbols, copy_words, run_nodes
+from backgraft.runtime.jit import helper, kernel, scalar
+
+MAX_LIBRARY_WORDS = 1 << 24  # 128 MB
+
+
+class Library(NamedTuple):
+    """Entries are ordered by size. Entry `i` is the `sizes[i]` symbols from `firsts[i]`, in postfix order."""
+
+    columns: Words  # (words, entries), so that a scan vectorises across entries however short the table is
+    symbols: Symbols
+    firsts: NDArray[np.int64]
+    sizes: NDArray[np.int32]
+
+    def trees(self, entries: NDArray[np.integer]) -> Forest:
+        return gather(self.symbols, self.firsts[entries], self.sizes[entries])
+
+
+def library_of_subtrees(machine: Machine, forest: Forest, limit: int) -> Library:
+    """The first `limit` distinct subtrees of a forest, each in the smallest form met."""
+    width = machine.leaves.shape[1]
+    limit = min(limit, len(forest.symbols), max(1, MAX_LIBRARY_WORDS // width))
+    values, firsts, sizes = np.empty((limit, width), np.uint64), np.empty(limit, np.int64), np.empty(limit, np.int32)
+    count = _collect(machine, *forest, new_hash_table(limit), values, firsts, sizes)
+    order = np.argsort(sizes[:count], kind="stable")
+    return Library(np.ascontiguousarray(values[order].T), forest.symbols, firsts[order], sizes[order])
+
+
+@kernel
+def _collect(
+    machine: Machine,
+    symbols: Symbols,
+    starts: NDArray[np.int64],
+    table: NDArray[np.int32],
+    values: Words,
+    firsts: NDArray[np.int64],
+    sizes: NDArray[np.int32],
+) -> int:
+    largest = count = 0
+    for tree in range(len(starts) - 1):
+        largest = max(largest, starts[tree + 1] - starts[tree])
+    node_values, node_sizes = np.empty((largest, values.shape[1]), np.uint64), np.empty(largest, np.int32)
+    for tree in range(len(starts) - 1):
+        run_nodes(machine, symbols[starts[tree] : starts[tree + 1]], node_values, node_sizes)
+        for node in range(starts[tree + 1] - starts[tree]):
+            slot = find_slot(table, values, node_values[node])
+            entry = table[slot]
+            if entry < 0 and count < len(values):
+                entry = table[slot] = count
+                copy_words(node_values[node], values[entry])
+                count += 1
+            elif entry < 0 or sizes[entry] <= node_sizes[node]:
+                continue
+            firsts[entry], sizes[entry] = starts[tree] + node + 1 - node_sizes[node], node_sizes[node]
+        if count == len(values):
+            break
+    return count
+
+
+def new_hash_table(capacity: int) -> NDArray[np.int32]:
+    return np.full(1 << (2 * capacity).bit_length(), -1, np.int32)
+
+
+@helper
+def find_slot(table: NDArray[np.int32], stored: Words, values: Words) -> int:
+    """The slot of the table that holds the index of `values` in `stored`, or else the free slot (-1) where it goes."""
+    code = ZERO
+    for word in values:
+        code = (code ^ word) * np.uint64(0x9E3779B97F4A7C15)
+        code ^= code >> np.uint64(32)
+    slot = np.int64((code * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)) & (len(table) - 1)
+    while table[slot] >= 0 and not same_words(stored[table[slot]], values):
+        slot = (slot + 1) & (len(table) - 1)
+    return int(slot)
+
+
+@scalar
+def same_words(first: Words, second: Words) -> bool:
+    difference = ZERO
+    for word in range(len(first)):
+        difference |= first[word] ^ second[word]
+    return bool(difference == ZERO)
+
+
+@kernel
+def scan(columns: Words, wish: Words, errors: NDArray[np.int64]) -> int:
+    """Fill `errors` with each entry's substitution error. Returns the number of words that the wish cares about."""
+    for entry in range(len(errors)):
+        errors[entry] = 0
+    n_cared = a = b = c = 0
+    for d in range(len(columns)):  # four cared words at a time, which saves most of the traffic to `errors`
+        if wish[CARE, d]:
+            n_cared += 1
+            if n_cared % 4 == 0:
+                for entry in range(len(errors)):
+                    errors[entry] += (
+                        _missed(columns, wish, a, entry)
+                        + _missed(columns, wish, b, entry)
+                        + _missed(columns, wish, c, entry)
+                        + _missed(columns, wish, d, entry)
+                    )
+            a, b, c = b, c, d
+    for _ in range(n_cared % 4):
+        for entry in range(len(errors)):
+            errors[entry] += _missed(columns, wish, c, entry)
+        b, c = a, b
+    return n_cared
+
+
+@scalar
+def _missed(columns: Words, wish: Words, word: int, entry: int) -> int:
+    return popcount((columns[word, entry] ^ wish[DESIRED, word]) & wish[CARE, word])

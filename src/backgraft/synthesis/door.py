@@ -1,0 +1,50 @@
+"""The one way into every search for a Boolean formula, a circuit or a term."""
+
+import numpy as np
+
+from backgraft.logic.algebra import AlgebraSpec
+from backgraft.logic.oracle import Oracle
+from backgraft.logic.spec import Spec
+from backgraft.runtime.context import new_context
+from backgraft.runtime.errors import InputError
+from backgraft.runtime.progress import Reporter, silent
+from backgraft.synthesis.methods import name_of
+from backgraft.synthesis.problem import AnySpec, Method, Result
+
+_ORACLE_SAMPLE_ROWS = 1 << 13
+
+
+def synthesize(
+    spec: AnySpec,
+    method: Method,
+    *,
+    time_limit: float | None = None,
+    seed: int | None = None,
+    n_jobs: int | None = None,
+    report: Reporter = silent,
+) -> Result:
+    """Run a method and check its answer on every row. Ctrl-C ends the search with the best result so far."""
+    if isinstance(spec, Spec):
+        spec.require_consistent()
+    context = new_context(time_limit, seed, n_jobs, report)
+    rng = np.random.default_rng(context.seed.spawn(1)[0])
+    given = spec.sample(_ORACLE_SAMPLE_ROWS, rng) if isinstance(spec, Oracle) and Oracle not in method.accepts else spec
+    if not isinstance(given, method.accepts):
+        kind = "terms over an algebra" if isinstance(spec, AlgebraSpec) else "Boolean functions"
+        raise InputError(f"the method {name_of(method)} does not search for {kind}")
+    with context.budget.interruptible():
+        found = method.run(given, context)
+        seconds = context.budget.elapsed
+        rows = spec.sample(spec.check_rows, rng) if isinstance(spec, Oracle) else spec
+        errors = rows.errors(found.program.simulate(rows.inputs))
+    return Result(
+        program=found.program,
+        method=name_of(method),
+        errors=errors,
+        rows_checked=rows.n_rows,
+        sampled=isinstance(spec, Oracle),
+        seconds=seconds,
+        interrupted=context.budget.interrupted,
+        statistics=found.statistics,
+        history=found.history,
+    )

@@ -1,0 +1,99 @@
+"""ILTI and GLTI: one tree, improved step by step until it is exact."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from backgraft.evolution.trees import Symbols, forest_of, join, random_trees
+from backgraft.logic.library import Library
+from backgraft.synthesis.memetic.libraries import complete_library, random_library, subtree_library
+from backgraft.synthesis.memetic.lti import (
+    BY_DEPTH,
+    BY_ERROR,
+    BY_SUBSTITUTION,
+    EVERY_NODE,
+    FULL,
+    SOLVED,
+    STUCK,
+    Policy,
+)
+from backgraft.synthesis.memetic.options import Glti, Gp, Ilti, Iterated
+from backgraft.synthesis.memetic.problem import Problem, Run
+from backgraft.synthesis.memetic.walk import Walk
+
+DEFAULT_WORK = 40_000_000_000
+
+_INITIAL_DEPTH = 2
+_AUTO_ENTRIES_PER_INPUT, _AUTO_MAX_ENTRIES = 32, 1 << 15
+_SUBSEARCH = Gp(population_size=50, generations=10, tournament_size=4, max_depth=4)
+
+
+def ilti(problem: Problem, options: Ilti, start: Symbols | None, run: Run) -> Symbols:
+    def draw_library(size: int) -> Library:
+        return random_library(problem, size, options.library_depth, options.constants, run)
+
+    automatic = options.library_size == "auto"
+    size = _AUTO_ENTRIES_PER_INPUT * len(problem.grammar.leaves) if automatic else int(options.library_size)
+    fallback = BY_DEPTH if options.fallback == "depth" else BY_ERROR
+    policy = Policy(int(options.node_tournament), fallback, int(options.kappa), options.acceptance == "1+1")
+    walk = Walk(problem, _first_tree(problem, start, run), draw_library(size), policy, run)
+    record = walk.error
+
+    def advance(max_steps: int) -> tuple[int, list[int]]:
+        nonlocal size, record
+        may_search = run.counts["subsearches"] < options.subsearches
+        status, errors = walk.advance(min(max_steps, size) if automatic else max_steps, may_search)
+        if status == STUCK and not _extend_library(walk, run):
+            status, more = walk.advance(min(1, max_steps - len(errors)))
+            errors += more
+        elif automatic and len(errors) == size and walk.best_error >= record and size < _AUTO_MAX_ENTRIES:
+            size *= 2  # as many steps as the library has trees brought no new best
+            walk.use(draw_library(size))
+        record = walk.best_error
+        return status, errors
+
+    return _iterate(walk, advance, options, run)
+
+
+def glti(problem: Problem, options: Glti, start: Symbols | None, run: Run) -> Symbols:
+    library = complete_library(problem, options.library_size, options.library_depth, options.constants, run)
+    walk = Walk(problem, _first_tree(problem, start, run), library, Policy(EVERY_NODE, BY_SUBSTITUTION, 1, False), run)
+    return _iterate(walk, walk.advance, options, run)
+
+
+def _first_tree(problem: Problem, start: Symbols | None, run: Run) -> Symbols:
+    if start is None:
+        return random_trees(problem.grammar, np.array([_INITIAL_DEPTH]), True, run.stream).symbols
+    return start
+
+
+def _iterate(walk: Walk, advance: Callable[[int], tuple[int, list[int]]], options: Iterated, run: Run) -> Symbols:
+    max_steps = 1 << 62 if options.steps is None else options.steps
+    max_work = DEFAULT_WORK if options.steps is None and run.budget.time_limit is None else math.inf
+    if not run.history:
+        run.history.append(walk.error)
+    while run.counts["steps"] < max_steps and run.work < max_work and not run.budget.expired:
+        status, errors = advance(max_steps - run.counts["steps"])
+        run.history += errors
+        if status in (SOLVED, FULL):
+            break
+        run.report(max(run.work / max_work, run.counts["steps"] / max_steps), walk.best_error)
+    run.counts["library_size"] = len(walk.library.sizes)
+    return walk.best_tree()
+
+
+def _extend_library(walk: Walk, run: Run) -> bool:
+    """Run a small GP on the wish of a random faulty node. If its best tree beats the node, add it to the library."""
+    from backgraft.synthesis.memetic.gp import gp
+
+    run.counts["subsearches"] += 1
+    space, library = walk.space, walk.library
+    node = run.rng.choice(space.faulty[: space.counts[0]["faulty"]])
+    wanted = Problem(walk.problem.machine, space.wishes[node].copy(), walk.problem.grammar)
+    tree = gp(wanted, _SUBSEARCH, None, Run(run.rng, run.stream, run.budget, lambda *_: None))
+    if wanted.errors(tree)[0] >= space.nodes[node]["error"]:
+        return False
+    forest = join(forest_of([tree]), library.trees(np.arange(len(library.sizes))))
+    walk.use(subtree_library(walk.problem, forest, len(forest.symbols), False))
+    return True

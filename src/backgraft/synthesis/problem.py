@@ -1,0 +1,86 @@
+"""What a synthesis method is given and what it returns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from backgraft.logic.algebra import AlgebraSpec
+from backgraft.logic.circuit import Circuit
+from backgraft.logic.oracle import Oracle
+from backgraft.logic.spec import Spec
+from backgraft.logic.tree import Formulas
+from backgraft.runtime.context import Context
+
+AnySpec = Spec | Oracle | AlgebraSpec
+Program = Formulas | Circuit
+
+
+@dataclass(frozen=True)
+class Found:
+    """A method's answer, not yet checked."""
+
+    program: Program
+    statistics: Mapping[str, int | float | bool | str] = field(default_factory=dict)
+    history: NDArray[np.integer] | None = None  # the search's error after each step or generation
+
+
+class Method(Protocol):
+    """A method's options, as a frozen dataclass, which know how to run it. Fields' docstrings are the CLI's help."""
+
+    accepts: ClassVar[tuple[type, ...]]  # kinds of spec; a method that takes no Oracle is given a sample of one
+
+    def run(self, spec: Any, context: Context) -> Found: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """A program that has been checked against the spec by code apart from the search."""
+
+    program: Program
+    method: str
+    errors: int  # rows with a wrong output
+    rows_checked: int
+    sampled: bool  # the spec has too many inputs to enumerate, so the rows checked were fresh random ones
+    seconds: float  # the search with its library; not compilation, and not the check
+    interrupted: bool
+    statistics: Mapping[str, int | float | bool | str]
+    history: NDArray[np.integer] | None
+
+    @property
+    def exact(self) -> bool:
+        return self.errors == 0
+
+    @property
+    def proved(self) -> bool:
+        """Whether the program is right on every row that the spec constrains."""
+        return self.exact and not self.sampled
+
+    @property
+    def size(self) -> int:
+        return self.program.size
+
+    @property
+    def depth(self) -> int:
+        return self.program.depth
+
+    @property
+    def formula(self) -> str:
+        return str(self.program)
+
+    @property
+    def verdict(self) -> str:
+        if not self.exact:
+            return f"NOT exact: wrong on {self.errors:,} of {self.rows_checked:,}{' random' * self.sampled} rows"
+        if self.sampled:
+            return f"sampled, not proved: right on {self.rows_checked:,} fresh random rows"
+        return f"exact: proved on all {self.rows_checked:,} rows"
+
+    def as_dict(self) -> dict[str, Any]:
+        facts = "formula size depth errors exact proved sampled rows_checked seconds method interrupted"
+        return {name: getattr(self, name) for name in facts.split()} | dict(self.statistics)
+
+    def __repr__(self) -> str:
+        return f"<Result of {self.method}: size {self.size}, {self.verdict}>"
