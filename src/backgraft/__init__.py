@@ -1,10 +1,20 @@
 """Small formulas and circuits from examples."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from backgraft.estimators.regressor import SymbolicRegressor as SymbolicRegressor
+    from backgraft.estimators.synthesis import synthesize as synthesize
+    from backgraft.files.model import load_model as load_model
+    from backgraft.formula.formula import Formula as Formula
+    from backgraft.runtime.errors import InputError as InputError
 
 # Loaded on first use, so that the command starts without importing scikit-learn or numba.
 _HOMES = {
+    "Formula": "backgraft.formula.formula",
+    "SymbolicRegressor": "backgraft.estimators.regressor",
+    "load_model": "backgraft.files.model",
     "InputError": "backgraft.runtime.errors",
     "synthesize": "backgraft.estimators.synthesis",
 }

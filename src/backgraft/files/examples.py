@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backgraft.files.table import Table, read_table
-from backgraft.formula.names import listed
+from backgraft.runtime.names import listed
 from backgraft.logic.algebra import Algebra, AlgebraSpec
 from backgraft.logic.spec import Spec
 from backgraft.runtime.errors import InputError

@@ -13,19 +13,20 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from bs4.dammit import UnicodeDammit
 from numpy.typing import NDArray
 
 from backgraft.files import numerals
 from backgraft.files.table_layout import SAMPLE_ROWS, Layout, find_layout, is_remark, split_rows
-from backgraft.formula.names import default_names, find_columns, listed
+from backgraft.files.text import decode
 from backgraft.runtime.errors import InputError
+from backgraft.runtime.names import default_names, find_columns, listed
 
 _CELL_END = "\0"  # a column is kept as one string, which takes a fraction of the memory of a string for each cell
 _CHUNK_CELLS = 1 << 14
 _SAMPLE_CHARACTERS = 1 << 18
 _JUDGED_CHARACTERS = 1 << 14
 _NOT_PLAIN_NUMBERS = re.compile(r"[^-+.\deE\0]|[^eE\0][-+]|\.\d*\.|(?<![\d.])[eE]")
+_WITHOUT_PLAIN_NUMBERS = str.maketrans("", "", "0123456789+-.eE" + _CELL_END)
 _BINARY = re.compile(r"[\x00-\x08]")
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|mean|average):?", re.IGNORECASE)
 
@@ -35,6 +36,7 @@ class Table:
     source: str  # the file, for messages
     names: tuple[str, ...]
     lines: NDArray[np.int64]  # of each row in the file
+    has_header: bool
     index_column: bool  # whether the first column is a row index saved with the data
     notes: list[str]  # what the reader decided, a line each. Asking for numbers may add to them.
     separator: str
@@ -95,6 +97,15 @@ class Table:
                 raise InputError(f"{self.place(row, column)}: {cell[:40]!r} is not a number{mark}")
         return cells
 
+    def portable_cells(self, column: int) -> list[str]:
+        """The column for a comma-separated file: numbers with decimal points, and anything else as it was written."""
+        cells, text = self.cells(column), self._columns[column]
+        is_plain = self._points_are_decimal and not text.translate(_WITHOUT_PLAIN_NUMBERS)
+        if not is_plain and not any(map(numerals.is_word, cells)):
+            with suppress(InputError):
+                return self.plain_numerals(column)
+        return cells
+
     def place(self, row: int, column: int) -> str:
         return f"{self.source}, line {self.lines[row]}, column {column + 1} ({self.names[column]!r})"
 
@@ -146,7 +157,7 @@ def read_table(path: str | Path, expect: Collection[str] = (), decimal: str | No
         content = sys.stdin.buffer.read() if str(path) == "-" else Path(path).read_bytes()
     except OSError as error:
         raise InputError(f"{source}: cannot read: {error.strerror}") from error
-    text = (content and UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup) or ""
+    text = decode(content)
     del content
     if len(_BINARY.findall(text, 0, 256)) > 4:
         raise InputError(f"{source}: not a text table. Save it as CSV.")
@@ -204,7 +215,7 @@ def _read_body(source: str, stream: Iterable[str], layout: Layout, decimal: str 
         notes.append(f"Found no header, so the columns are called {names[0]} to {names[-1]}.")
     index_column = bool(header) and kept[0] == 0 and header[0] in ("", "Unnamed: 0")
     columns = [columns[k] for k in kept]
-    return Table(source, names, np.array(lines), index_column, notes, layout.separator, decimal, columns)
+    return Table(source, names, np.array(lines), bool(header), index_column, notes, layout.separator, decimal, columns)
 
 
 Rows = Iterator[tuple[int, list[str]]]
@@ -222,10 +233,10 @@ def _data_rows(source: str, stream: Iterable[str], layout: Layout, width: int, n
         if len(cells) != width or not cells[0] or not cells[-1] or cells[0][0] in "#`":
             if not any(map(str.strip, cells)) or is_remark(cells, separator):
                 continue
-            if width > 1 and numerals.is_word(cells[0]) and (len(cells) != width or not any(cells[1:])):
-                if not any(map(numerals.is_number, cells[1:])):
-                    footer.append((line, cells))
-                    continue
+            is_incomplete = width > 1 and (len(cells) != width or not any(cells[1:]))
+            if is_incomplete and numerals.is_word(cells[0]) and not any(map(numerals.is_number, cells[1:])):
+                footer.append((line, cells))
+                continue
             cells = _fitted(source, line, cells, width, layout)
         if footer:
             yield from ((line, _fitted(source, line, cells, width, layout)) for line, cells in footer)

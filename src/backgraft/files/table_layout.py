@@ -9,7 +9,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from backgraft.files.numerals import is_gap, is_number, is_word
-from backgraft.formula.names import loose
+from backgraft.runtime.names import loose
 
 SEPARATORS = ("\t", ";", "|", ",", " ")  # ties go to the earlier, since the later ones also occur inside cells
 SAMPLE_ROWS = 100

@@ -1,35 +1,162 @@
 """The model that a search returns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from backgraft.formula.evaluate import Evaluator, Floats
+from backgraft.formula.latex import Latex, equations
+from backgraft.formula.names import variable_names
+from backgraft.formula.parse import parse
 from backgraft.formula.program import Program
-from backgraft.formula.text import expression, text_size, write
+from backgraft.formula.python_source import python_module
+from backgraft.formula.text import LARGEST_EXPANSION, Notation, expression, rounded, text_size, write
+from backgraft.runtime.errors import InputError
+from backgraft.runtime.names import default_names, find_columns, listed
+
+if TYPE_CHECKING:
+    import sympy
 
 
 class Formula:
-    """A program over named variables. `str(formula)` is a Python expression whose value is `predict`."""
+    """A program over named variables. `str(formula)` is a Python expression whose value is `predict`.
 
-    def __init__(self, program: Program, names: Sequence[str]) -> None:
+    `names` has an identifier for each input column, and `labels` what the user calls that column.
+    """
+
+    def __init__(self, program: Program, names: Sequence[str], labels: Sequence[str] | None = None) -> None:
         self.program = program
         self.names = tuple(names)
+        self.labels = self.names if labels is None else tuple(labels)
+
+    @classmethod
+    def parse(cls, text: str, names: Sequence[str] | None = None) -> "Formula":
+        """Read an expression without running it. `names` gives the input columns and their order."""
+        labels = None if names is None else list(map(str, names))
+        return cls(*parse(text, None if labels is None else variable_names(labels)), labels)
 
     @cached_property
     def size(self) -> int:
         """The number of operators, variables and constants in the text."""
         return text_size(self.program)
 
+    @property
+    def variables(self) -> dict[str, str]:
+        """The column label of each variable that the formula uses."""
+        return {self.names[column]: self.labels[column] for column in self._evaluator.columns}
+
+    @property
+    def legend(self) -> dict[str, str]:
+        """The variables whose names differ from their labels."""
+        return {name: label for name, label in self.variables.items() if name != label}
+
     @cached_property
     def _evaluator(self) -> Evaluator:
         return Evaluator(self.program)
 
     def predict(self, X: Any) -> Floats:
-        inputs = np.asarray(X, np.float64)
+        """The value on each row: NaN or infinite where the formula is undefined.
+
+        An array's columns count by position. Those of a data frame or a dict are matched by label or by name.
+        """
+        keys = list(X) if isinstance(X, Mapping) else list(getattr(X, "columns", ()))
+        if isinstance(X, Mapping) or any(isinstance(key, str) for key in keys):
+            return self._predict_by_name(X, keys)
+        inputs = np.asarray(X)
+        inputs = _floats(inputs[:, None] if inputs.ndim == 1 and len(self.names) == 1 else inputs, "X")
+        if inputs.ndim != 2 or inputs.shape[1] < len(self.names) or (inputs.shape[1] > len(self.names) and self._named):
+            raise InputError(f"X has the shape {inputs.shape}, but needs rows of the columns {listed(self.names)}")
         return self._evaluator(inputs.T, len(inputs))
 
+    @cached_property
+    def _named(self) -> bool:
+        """Whether the variables have names of their own. x0, x1, ... mean the same in an array of any width."""
+        return self.names != default_names(len(self.names))
+
+    def _predict_by_name(self, table: Any, keys: list[Any]) -> Floats:
+        given = list(map(str, keys))
+        wanted = [
+            name if label not in given and name in given else label  # so that the text's own variables serve too
+            for name, label in self.variables.items()
+        ]
+        places = find_columns(wanted, given, self.labels)
+        values = [np.atleast_1d(_floats(table[keys[place]], f"column {given[place]!r}")) for place in places]
+        lengths = {len(column) for column in values} or {np.size(table[keys[0]]) if keys else 1}
+        if len(lengths) > 1 or any(column.ndim > 1 for column in values):
+            raise InputError("the columns must be one-dimensional and of one length")
+        return self._evaluator(dict(zip(self._evaluator.columns, values, strict=True)), lengths.pop())
+
+    def rounded(self, digits: int) -> "Formula":
+        """This formula with its constants cut to so many significant digits."""
+        constants = np.array([rounded(value, digits) for value in self.program.constants.tolist()])
+        return Formula(replace(self.program, constants=constants), self.names, self.labels)
+
+    def to_text(self, digits: int | None = None) -> str:
+        """The Python expression, with constants that round-trip or with so many significant digits."""
+        return expression(write(self.program, self.names, Notation(digits)))
+
+    def to_latex(self, digits: int | None = None) -> str:
+        """LaTeX for math mode."""
+        return equations(write(self.program, self.names, Latex(digits)))
+
+    def to_python(self) -> str:
+        """A module that needs only NumPy, with `formula(*variables)` and `predict(X)`."""
+        return python_module(self.program, self.names, self.legend)
+
+    def to_sympy(self) -> "sympy.Expr":
+        """A SymPy expression in which every variable is a plain `Symbol`."""
+        from backgraft.formula.symbolic import to_sympy
+
+        return to_sympy(self.program, self.names)
+
+    @property
+    def is_readable(self) -> bool:
+        """Whether the text is short enough to show unasked."""
+        return self.size <= LARGEST_EXPANSION
+
     def __str__(self) -> str:
-        return expression(write(self.program, self.names))
+        return self.to_text()
+
+    def __repr__(self) -> str:
+        return f"Formula({str(self)!r})" if self.is_readable else f"<Formula of {self.size:,} nodes>"
+
+    def _repr_latex_(self) -> str | None:
+        return f"${self.to_latex()}$" if self.is_readable else None
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Formula) and self.size == other.size and str(self) == str(other)
+
+    def __hash__(self) -> int:
+        return hash(str(self))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Opcodes are places in the operator table, which may change between releases. Names do not.
+        program = self.program
+        return _unpickle, (
+            program.operator_names(),
+            program.left,
+            program.right,
+            program.constants,
+            self.names,
+            self.labels,
+        )
+
+
+def _unpickle(*state: Any) -> Formula:
+    *program, names, labels = state
+    return Formula(Program.from_names(*program), names, labels)
+
+
+def _floats(values: Any, what: str) -> Floats:
+    array = np.asarray(values)
+    if array.dtype.kind in "biuf":
+        return array  # the evaluator converts a block at a time
+    try:
+        if array.dtype.kind in "OUST":
+            return array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must hold numbers: {error}") from None
+    raise InputError(f"{what} must hold real numbers, not {array.dtype}")

@@ -1,11 +1,15 @@
 """A real-valued program as flat arrays."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from backgraft.formula.operators import CONSTANT, VARIABLE
+from backgraft.formula.operators import CONSTANT, OPERATORS, VARIABLE
+
+_NODE_NAMES = (*(operator.name for operator in OPERATORS), "constant", "variable")
+_NODE_CODES = {name: code for code, name in enumerate(_NODE_NAMES)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +23,23 @@ class Program:
 
     def __len__(self) -> int:
         return len(self.ops)
+
+    def operator_names(self) -> list[str]:
+        """Each node's kind by name, which is how programs are stored."""
+        return [_NODE_NAMES[op] for op in self.ops.tolist()]
+
+    @classmethod
+    def from_names(cls, names: Sequence[str], left: ArrayLike, right: ArrayLike, constants: ArrayLike) -> "Program":
+        """The inverse of `operator_names`. Raises KeyError for a name that the table lacks."""
+        ops = np.array([_NODE_CODES[name] for name in names], np.int32)
+        return cls(ops, np.asarray(left, np.int32), np.asarray(right, np.int32), np.asarray(constants, np.float64))
+
+    def with_columns(self, columns: Sequence[int]) -> "Program":
+        """This program reading column `columns[k]` wherever it read column k."""
+        is_variable = self.ops == VARIABLE
+        left, right = self.left.copy(), self.right.copy()
+        left[is_variable] = right[is_variable] = np.asarray(columns)[left[is_variable]]
+        return replace(self, left=left, right=right)
 
 
 class ProgramBuilder:
@@ -36,9 +57,9 @@ class ProgramBuilder:
     def apply(self, op: int, *arguments: int) -> int:
         return self._append(op, arguments[0], arguments[-1], 0.0)
 
-    def build(self) -> Program:
-        """The program whose output is the last node appended."""
-        ops, left, right, constants = zip(*self._nodes, strict=True)
+    def build(self, output: int | None = None) -> Program:
+        """The program whose output is this node, or the last one appended."""
+        ops, left, right, constants = zip(*self._nodes[: None if output is None else output + 1], strict=True)
         links = np.array([ops, left, right], np.int32)
         return Program(links[0], links[1], links[2], np.array(constants, np.float64))
 

@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from backgraft.formula.operators import CONSTANT, OPERATORS, POW, VARIABLE, Operator, Precedence
+from backgraft.formula.operators import ARITY, CONSTANT, OPERATORS, POW, VARIABLE, Operator, Precedence
 from backgraft.formula.program import Program, live_nodes
 
 LARGEST_EXPANSION = 1000  # a graph is written out as a tree only up to this size
 _DEEPEST_NESTING = 150  # Python refuses 200 nested brackets
+_ARITY = ARITY.tolist()
 
 
 class Phrase(NamedTuple):
@@ -63,18 +64,22 @@ _LOOSEST_OPERANDS = {
 PYTHON = Notation()
 
 
+def rounded(value: float, digits: int) -> float:
+    shorter = float(f"{value:.{digits}g}")
+    return shorter if math.isfinite(shorter) else value
+
+
 def short_number(value: float, digits: int) -> str:
     """`value` to so many significant digits, without an exponent where Python would use none."""
-    rounded = float(f"{value:.{digits}g}")
-    return repr(rounded if math.isfinite(rounded) else value).removesuffix(".0")
+    return repr(rounded(value, digits)).removesuffix(".0")
 
 
-def tree_size(program: Program) -> int:
-    """The size with every shared node written out, counted no further than just past `LARGEST_EXPANSION`."""
+def tree_size(program: Program, limit: int = LARGEST_EXPANSION) -> int:
+    """The size with every shared node written out, counted no further than just past `limit`."""
     sizes: list[int] = []
     for op, left, right in zip(program.ops.tolist(), program.left.tolist(), program.right.tolist(), strict=True):
         size = 1 if op >= CONSTANT else 1 + sizes[left] + (sizes[right] if _ARITY[op] == 2 else 0)
-        sizes.append(size if size <= LARGEST_EXPANSION else LARGEST_EXPANSION + 1)
+        sizes.append(size if size <= limit else limit + 1)
     return sizes[-1]
 
 
@@ -88,9 +93,6 @@ def text_size(program: Program) -> int:
         for _, op, left, right in live_nodes(program)
         if op < CONSTANT
     )
-
-
-_ARITY = [*(operator.arity for operator in OPERATORS), 0, 0]
 
 
 def write(program: Program, names: Sequence[str], notation: Notation = PYTHON) -> Listing:

@@ -1,0 +1,93 @@
+"""`backgraft fit`."""
+
+import sys
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from cyclopts import Parameter
+
+from backgraft import regression
+from backgraft.cli.parameters import DecimalMark, TableFile
+from backgraft.files.atomic import check_writable
+from backgraft.files.dataset import to_dataset
+from backgraft.files.model import save_model
+from backgraft.files.table import counted, read_table
+from backgraft.regression.door import DEFAULT_METHOD
+from backgraft.regression.graft.options import Graft
+from backgraft.report.progress import progress_display
+from backgraft.report.summary import constant_message, is_constant, summary_record, summary_text, with_labels
+from backgraft.runtime.errors import InputError
+
+
+def fit(
+    file: TableFile | None = None,
+    /,
+    *,
+    target: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    ignore: Annotated[tuple[str, ...], Parameter(negative="", consume_multiple=True, show_default=False)] = (),
+    time: float | None = None,
+    options: Annotated[Graft, Parameter(name="*", negative="")] = DEFAULT_METHOD,
+    seed: int = 0,
+    jobs: int = 1,
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    json: Annotated[bool, Parameter(negative="")] = False,
+    decimal: DecimalMark = None,
+    example: Annotated[bool, Parameter(negative="")] = False,
+) -> None:
+    """Find a formula for one column of a table. Ctrl-C ends the search and keeps the best result so far.
+
+    Parameters
+    ----------
+    target
+        The column to explain. The last one if not given.
+    ignore
+        Columns to leave out.
+    time
+        Search for this many seconds, instead of for a fixed amount of work.
+    seed
+        The same seed gives the same result, unless --time ends the search.
+    jobs
+        Cores to use, or -1 for all.
+    output
+        Save the model to this file, for predict and export.
+    json
+        Print the result as one JSON object.
+    example
+        Fit the small table that comes with backgraft, in place of FILE.
+    """
+    if example == (file is not None):
+        raise InputError("give either a table to fit, or --example")
+    file = file or str(files("backgraft") / "examples" / "pendulum.csv")
+    if output:
+        check_writable(output, ["/dev/stdin" if file == "-" else file])
+    table = read_table(file, [target] if target else [], decimal)
+    column = len(table.names) - 1 if target is None else table.find(target)
+    label = table.names[column]
+    dataset, labels = to_dataset(table, column, table.find_all(ignore))
+    notes = table.notes
+    del table  # its text is larger than the numbers
+    rows, columns = dataset.inputs.shape
+    print(
+        *notes,
+        f"Fitting {label!r} on {counted(rows, 'row')} and {counted(columns, 'column')}.",
+        sep="\n",
+        file=sys.stderr,
+    )
+
+    with progress_display() as report:
+        result = regression.fit(dataset, options, time_limit=time, seed=seed, n_jobs=jobs, report=report)
+    result = with_labels(result, labels)
+    print(f"Searched for {result.seconds:.2f} s ({result.stop_reason}).", file=sys.stderr)
+    try:
+        if output:
+            save_model(output, result, label)
+            print(f"Saved the model to {output}.", file=sys.stderr)
+    finally:  # a disk that has filled up must not cost the result
+        if json:
+            notes += [constant_message(result, dataset)] if is_constant(result) else []
+            record = {**summary_record(result), "target": label, "rows": rows, "seed": seed, "notes": notes}
+            print(msgspec.json.encode(record, enc_hook=float).decode())
+        else:
+            print(summary_text(result, dataset, label))

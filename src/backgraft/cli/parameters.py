@@ -1,0 +1,13 @@
+"""Parameters that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+TableFile = Annotated[str, Parameter(help="A text table, such as CSV or TSV, or - for standard input.")]
+ModelFile = Annotated[Path, Parameter(help="A model saved by fit.")]
+DecimalMark = Annotated[
+    Literal[".", ","] | None,
+    Parameter(help="The decimal mark, . or , for a table in which 1,500 could mean two things.", show_choices=False),
+]

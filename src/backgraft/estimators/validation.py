@@ -1,0 +1,61 @@
+"""From what scikit-learn's users pass to what the searches take."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array, check_random_state, check_X_y
+from sklearn.utils.validation import validate_data
+
+from backgraft.formula.evaluate import Floats
+from backgraft.formula.names import variable_names
+from backgraft.regression.problem import Dataset
+from backgraft.runtime.errors import InputError
+from backgraft.runtime.names import default_names
+
+RandomState = int | np.random.RandomState | np.random.Generator | None
+
+
+def checked_dataset(
+    X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, estimator: BaseEstimator | None = None
+) -> tuple[Dataset, list[str]]:
+    """The rows that have weight, and each column's label. An estimator is told the columns' names and number."""
+    if estimator is None:
+        inputs, target = check_X_y(X, y, dtype=np.float64, y_numeric=True)
+    else:
+        inputs, target = validate_data(estimator, X, y, dtype=np.float64, y_numeric=True)
+    target = np.asarray(target, np.float64)
+    if not np.isfinite(target).all():  # scikit-learn lets None through in an array of objects
+        raise InputError("y contains NaN or infinity")
+    labels = list(getattr(X, "columns", ()))
+    if not labels or not all(isinstance(label, str) for label in labels):
+        labels = list(default_names(inputs.shape[1]))
+    weights = checked_weights(sample_weight, len(target))
+    if weights is not None and not (kept := weights > 0).all():
+        inputs, target, weights = inputs[kept], target[kept], weights[kept]
+    return Dataset(inputs, target, variable_names(labels), weights), labels
+
+
+def checked_weights(sample_weight: ArrayLike | None, rows: int) -> Floats | None:
+    if sample_weight is None:
+        return None
+    weights = np.full(rows, sample_weight) if np.isscalar(sample_weight) else sample_weight
+    checked = check_array(weights, dtype=np.float64, ensure_2d=False, input_name="sample_weight")
+    if checked.shape != (rows,):
+        raise InputError(f"sample_weight has the shape {checked.shape}, but there are {rows} rows")
+    if (checked < 0).any():
+        raise InputError("sample_weight cannot be negative")
+    if not checked.any():
+        raise InputError("sample_weight must contain at least one non-zero number")
+    return checked
+
+
+def seed_from(random_state: RandomState) -> int:
+    """An integer is the seed itself, as in the command's --seed. Anything else is drawn from."""
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31))
+    return int(check_random_state(random_state).randint(2**31 - 1))
