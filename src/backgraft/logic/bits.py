@@ -37,6 +37,11 @@ def take_rows(words: Words, rows: NDArray[np.integer]) -> NDArray[np.bool_]:
     return (words[..., rows >> 6] >> (rows & 63).astype(np.uint64) & ONE).astype(bool)
 
 
+def as_integer(words: Words) -> int:
+    """A column as one Python integer, whose bit `r` is row `r`."""
+    return int.from_bytes(words.tobytes(), "little")
+
+
 def count_ones(words: Words) -> int:
     return int(np.bitwise_count(words).sum())
 

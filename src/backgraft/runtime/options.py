@@ -32,6 +32,11 @@ def require_fraction(name: str, value: Any) -> None:
         raise InputError(f"{name} must be a number from 0 to 1, not {value!r}")
 
 
+def require_positive(name: str, value: Any) -> None:
+    if not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise InputError(f"{name} must be a positive number, not {value!r}")
+
+
 def require_choice(name: str, value: Any, choices: Sequence[str]) -> None:
     if value not in choices:
         raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
