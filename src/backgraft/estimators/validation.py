@@ -32,6 +32,8 @@ def checked_dataset(
     labels = list(getattr(X, "columns", ()))
     if not labels or not all(isinstance(label, str) for label in labels):
         labels = list(default_names(inputs.shape[1]))
+    if len(set(labels)) < len(labels):
+        raise InputError("the columns of X must have different names")
     weights = checked_weights(sample_weight, len(target))
     if weights is not None and not (kept := weights > 0).all():
         inputs, target, weights = inputs[kept], target[kept], weights[kept]

@@ -41,6 +41,13 @@ def to_dataset(table: Table, target: int, ignore: Sequence[int] = ()) -> tuple[D
     return Dataset(matrix, values[complete], variable_names(labels)), labels
 
 
+def _numbers(table: Table, column: int) -> Floats:
+    try:
+        return table.numbers(column)
+    except InputError as error:
+        raise InputError(f"{error} (--ignore leaves a column out)") from None
+
+
 def _input_columns(table: Table, columns: list[int], has_target: np.ndarray) -> dict[int, Floats]:
     inputs = {}
     left_out: dict[str, list[str]] = {}
@@ -49,7 +56,7 @@ def _input_columns(table: Table, columns: list[int], has_target: np.ndarray) -> 
             reason = "the saved row index"
         elif table.is_text(column):
             reason = "text"
-        elif np.isnan((values := table.numbers(column))[has_target]).mean() > 0.5:
+        elif np.isnan((values := _numbers(table, column))[has_target]).mean() > 0.5:
             reason = "mostly empty"
         else:
             inputs[column] = values

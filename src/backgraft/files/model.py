@@ -100,8 +100,10 @@ def load_model(path: str | Path) -> Model:
 def _restored(document: _Document) -> Model:
     names = document.names
     # Exports paste these names into code.
-    if not all(is_usable(name) for name in names) or not len(set(names)) == len(names) == len(document.labels):
-        raise ValueError("the variables must be distinct identifiers, with a label each")
+    if not all(map(is_usable, names)):
+        raise ValueError("the variables must be identifiers")
+    if not len(names) == len(set(names)) == len(document.labels) == len(set(document.labels)):
+        raise ValueError("the variables must be distinct, with a label of their own each")
     if document.chosen >= len(document.front):
         raise ValueError("the chosen formula is not in the front")
     front = tuple(

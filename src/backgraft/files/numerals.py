@@ -11,13 +11,16 @@ _GAPS = frozenset({
 })
 # fmt: on
 _SPACERS = " \u00a0\u2009\u202f'\u2019"  # between thousands, whatever the decimal mark
+_MARKS = {".": ".\uff0e", ",": ","}
 _OTHER_MARK = {".": ",", ",": "."}
 
 
 def _numeral(decimal: str) -> str:
-    point, thousands = re.escape(decimal), f"[{_OTHER_MARK[decimal]}{_SPACERS}]"
-    digits = rf"(?:\d+|[1-9]\d{{0,2}}(?:{thousands}\d{{3}})+)(?:{point}\d*)?|{point}\d+"
-    return rf"[-+\u2212]?(?:{digits})(?:[eEdD][-+\u2212]?\d+)?"
+    point, thousands = f"[{_MARKS[decimal]}]", f"[{_OTHER_MARK[decimal]}{_SPACERS}]"
+    scientific = rf"(?:\d+(?:{point}\d*)?|{point}\d+)(?:[eEdD][-+\u2212]?\d+)?"
+    grouped = rf"[1-9]\d{{0,2}}(?:{thousands}\d{{3}})+(?:{point}\d*)?"
+    size = f"(?:{scientific}|{grouped})"
+    return rf"[-+\u2212\uff0d]?{size}|\({size}\)|{size}-"  # accountants write -5 as (5) or 5-
 
 
 NUMERALS = {decimal: re.compile(_numeral(decimal)) for decimal in _OTHER_MARK}
@@ -25,7 +28,7 @@ _ANY_NUMERAL = f"{_numeral('.')}|{_numeral(',')}"
 _NUMBER = re.compile(_ANY_NUMERAL)
 _QUANTITY = re.compile(rf"([$€£¥]?) ?({_ANY_NUMERAL})\s?((?:[^\W\d_]|[%‰°$€£¥])\S{{0,9}})?")
 _TO_PYTHON = {
-    decimal: str.maketrans({decimal: ".", "\u2212": "-", "d": "e", "D": "e", **dict.fromkeys(other + _SPACERS)})
+    decimal: str.maketrans(f"{decimal}\uff0e\u2212\uff0d(dD", "..---ee", f"{other}{_SPACERS})")
     for decimal, other in _OTHER_MARK.items()
 }
 
@@ -45,7 +48,8 @@ def is_word(cell: str) -> bool:
 
 def plain(numeral: str, decimal: str) -> str:
     """The numeral as `float` reads it."""
-    return numeral.translate(_TO_PYTHON[decimal])
+    text = numeral.translate(_TO_PYTHON[decimal])
+    return f"-{text[:-1]}" if text[-1] == "-" else text
 
 
 def proven_marks(cells: Iterable[str]) -> set[str]:

@@ -61,13 +61,13 @@ class Table:
         return list(map(str.strip, self._columns[column].split(_CELL_END)))
 
     def is_text(self, column: int) -> bool:
-        """Whether words outnumber numbers, in the first few thousand cells."""
+        """Whether the column is words, with hardly a number among them. Its first few thousand cells decide."""
         start = self._columns[column].lstrip(_CELL_END)[:_JUDGED_CHARACTERS]
         if not _NOT_PLAIN_NUMBERS.search(start):
             return False
         cells = [cell.strip() for cell in start.split(_CELL_END)]
         cells, _ = numerals.without_unit(cells if len(start) < _JUDGED_CHARACTERS else cells[:-1] or cells)
-        return sum(map(numerals.is_word, cells)) > sum(map(numerals.is_number, cells))
+        return sum(map(numerals.is_word, cells)) > 4 * sum(map(numerals.is_number, cells))
 
     def numbers(self, column: int) -> NDArray[np.float64]:
         """The column's values, with NaN for gaps. Any other text is an error."""
@@ -228,7 +228,7 @@ def _data_rows(source: str, stream: Iterable[str], layout: Layout, width: int, n
     for line, last_line, cells in split_rows(stream, separator):
         if line < layout.first_line or line in layout.units_lines:
             continue
-        if last_line > line and any(cell.partition("\n")[2].count(separator) >= width - 1 > 1 for cell in cells):
+        if last_line > line and any(_holds_rows(cell, separator, width) for cell in cells):
             raise InputError(f"{source}, line {line}: a quotation mark opened here runs over the rows below")
         if len(cells) != width or not cells[0] or not cells[-1] or cells[0][0] in "#`":
             if not any(map(str.strip, cells)) or is_remark(cells, separator):
@@ -244,6 +244,12 @@ def _data_rows(source: str, stream: Iterable[str], layout: Layout, width: int, n
         yield line, cells
     if footer:
         notes.append(f"Skipped the text below the table ({line_list(line for line, _ in footer)}).")
+
+
+def _holds_rows(cell: str, separator: str, width: int) -> bool:
+    """Whether a cell's later lines look like rows of the table, rather than like a note of several lines."""
+    rows = [row for line in cell.split("\n")[1:] if len(row := line.split(separator)) == width]
+    return len(rows) > 1 or any(numerals.is_number(text.strip()) for row in rows for text in row)
 
 
 def _fitted(source: str, line: int, cells: list[str], width: int, layout: Layout) -> list[str]:

@@ -14,7 +14,7 @@ from backgraft.runtime.names import loose
 SEPARATORS = ("\t", ";", "|", ",", " ")  # ties go to the earlier, since the later ones also occur inside cells
 SAMPLE_ROWS = 100
 _SAMPLE_COLUMNS = 40  # enough to tell a header from data
-_REMARK = re.compile(r"#+\s|#+$|```|sep=.?$")
+_REMARK = re.compile(r"#+\s|```|sep=.?$")
 
 
 class Row(NamedTuple):
@@ -30,7 +30,7 @@ class Layout:
     units_lines: list[int]  # rows of words between the header and the numbers
     first_line: int  # of the data
     title_lines: list[int]
-    merit: tuple[bool, int]
+    merit: tuple[bool, int]  # whether it has a header above numbers, then how well the rows agree
 
 
 def split_rows(lines: Iterable[str], separator: str) -> Iterator[tuple[int, int, list[str]]]:
@@ -57,8 +57,12 @@ def find_layout(lines: list[str], expected: Collection[str]) -> Layout | None:
     wanted = set(map(loose, expected))
     layouts = [layout for separator in SEPARATORS if (layout := _read_with(separator, lines, wanted))]
     wide = [layout for layout in layouts if layout.width > 1]
-    single = [layout for layout in layouts[:1] if layout.width == 1 and (layout.merit[0] or not wide)]
+    single = [layout for layout in layouts[:1] if layout.width == 1 and (not wide or _is_one_named_column(layout))]
     return max(wide + single, key=lambda layout: layout.merit, default=None)
+
+
+def _is_one_named_column(layout: Layout) -> bool:
+    return layout.merit[0] and layout.header is not None and "," not in layout.header.cells[0]
 
 
 def _read_with(separator: str, lines: list[str], wanted: set[str]) -> Layout | None:

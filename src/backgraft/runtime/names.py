@@ -27,7 +27,7 @@ def clean_names(labels: Iterable[str], reserved: Collection[str] = ()) -> tuple[
         names.append(label if keeps else None)
         if keeps:
             taken.add(label)
-    short = {k: _identifier(_UNIT.sub("", labels[k]), k, reserved) for k, name in enumerate(names) if name is None}
+    short = {k: _identifier(_without_unit(labels[k]), k, reserved) for k, name in enumerate(names) if name is None}
     claims = Counter([*taken, *short.values()])
     for column, stem in short.items():
         if claims[stem] > 1:  # the unit may be all that tells two columns apart
@@ -46,6 +46,10 @@ def is_usable(name: str, reserved: Collection[str] = ()) -> bool:
     if not name.isidentifier() or keyword.iskeyword(name) or name in reserved or name.startswith("__"):
         return False
     return unicodedata.is_normalized("NFKC", name)
+
+
+def _without_unit(label: str) -> str:
+    return _UNIT.sub("", unicodedata.normalize("NFKC", label))
 
 
 def _identifier(label: str, column: int, reserved: Collection[str]) -> str:
@@ -83,7 +87,7 @@ def find_columns(wanted: Iterable[str], labels: Sequence[str], known: Collection
 
 
 def _suggestion(wanted: str, labels: Sequence[str]) -> str:
-    spellings = {loose(spelling): label for label in labels for spelling in (_UNIT.sub("", label), label)}
+    spellings = {loose(spelling): label for label in labels for spelling in (_without_unit(label), label)}
     if close := difflib.get_close_matches(loose(wanted), spellings, 1):
         return f"Did you mean {spellings[close[0]]!r}?"
     return f"The columns are {listed(map(repr, labels))}."

@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+
+from backgraft import Formula
+from backgraft.regression.problem import Dataset, Fit, FrontEntry
+from backgraft.report.summary import summary_text
+
+
+def summary(text, inputs, target):
+    formula = Formula.parse(text, ["t (s)"])
+    rmse = np.sqrt(np.mean((formula.predict(inputs) - target) ** 2))
+    entry = FrontEntry(formula, rmse, 1 - rmse**2 / target.var())
+    fit = Fit((entry,), entry, None, None, 1.0, "budget")
+    return summary_text(fit, Dataset(inputs[:, None], target, formula.names), "y").splitlines()
+
+
+@pytest.mark.parametrize("rows", [50, 10_000])
+@pytest.mark.parametrize("origin", [0.0, 1.7e9])
+def test_the_shown_error_is_that_of_the_shown_formula(rows, origin):
+    inputs = origin + np.linspace(0, 100, rows)
+    text = f"0.123456789123*t - {0.123456789123 * origin + 1.23456789}"
+    target = Formula.parse(text).predict(inputs) + np.random.default_rng(0).normal(0, 0.1, rows)
+    mark, size, rmse, _, shown = summary(text, inputs, target)[1].split(maxsplit=4)
+    assert (mark, size) == ("*", "5")
+    assert f"{np.sqrt(np.mean((Formula.parse(shown).predict(inputs) - target) ** 2)):.3g}" == rmse
+    assert origin or len(shown) <= len("0.123457*t - 1.23457")
+
+
+def test_an_exact_law_is_shown_without_rounding_noise():
+    inputs = np.linspace(1, 9, 20)
+    lines = summary("2.0000000000000004*t", inputs, 2 * inputs)
+    assert lines[3:5] == ["y = 2*t", "  t is 't (s)'"]
+    assert "RMSE <1e-12, R2 1.0000" in lines[-1]
+
+
+def test_a_constant_is_said_to_be_one():
+    assert "No formula beat a constant." in summary("0.5", np.arange(4.0), np.array([0.0, 1, 1, 0]))
