@@ -13,7 +13,8 @@ from backgraft.cli.parameters import DecimalMark, TableFile
 from backgraft.files.atomic import check_writable
 from backgraft.files.dataset import to_dataset
 from backgraft.files.model import save_model
-from backgraft.files.table import counted, read_table
+from backgraft.files.table import read_table
+from backgraft.files.table_rows import counted
 from backgraft.regression.door import DEFAULT_METHOD
 from backgraft.regression.graft.options import Graft
 from backgraft.report.progress import progress_display

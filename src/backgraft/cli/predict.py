@@ -1,6 +1,7 @@
 """`backgraft predict`."""
 
 import csv
+import math
 import re
 import sys
 
@@ -9,7 +10,8 @@ import numpy as np
 from backgraft.cli.parameters import DecimalMark, ModelFile, TableFile
 from backgraft.files.model import load_model
 from backgraft.files.numerals import is_word
-from backgraft.files.table import Table, counted, line_list, read_table
+from backgraft.files.table import Table, read_table
+from backgraft.files.table_rows import counted, line_list
 from backgraft.formula.evaluate import Floats
 from backgraft.formula.formula import Formula
 
@@ -30,7 +32,8 @@ def predict(model: ModelFile, file: TableFile, /, *, decimal: DecimalMark = None
         heading = f"new {heading}"
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow([*_inert(list(table.names)), heading])
-    writer.writerows(zip(*columns, np.where(np.isfinite(predictions), predictions, None).tolist(), strict=True))
+    columns.append([repr(value) if math.isfinite(value) else "" for value in predictions.tolist()])
+    writer.writerows(zip(*columns, strict=True))
 
 
 def _predictions(formula: Formula, table: Table, known: list[str]) -> Floats:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from backgraft.files.table import Table, counted, line_list
+from backgraft.files.table import Table
+from backgraft.files.table_rows import counted, line_list
 from backgraft.formula.evaluate import Floats
 from backgraft.formula.names import variable_names
 from backgraft.regression.problem import Dataset

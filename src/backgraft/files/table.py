@@ -5,21 +5,23 @@ import io
 import re
 import sys
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from backgraft.files import numerals
-from backgraft.files.table_layout import SAMPLE_ROWS, Layout, find_layout, is_remark, split_rows
+from backgraft.files.table_layout import SAMPLE_ROWS, Layout, find_layout
+from backgraft.files.table_rows import data_rows, line_list
 from backgraft.files.text import decode
 from backgraft.runtime.errors import InputError
-from backgraft.runtime.names import default_names, find_columns, listed
+from backgraft.runtime.names import default_names, find_columns
 
 _CELL_END = "\0"  # a column is kept as one string, which takes a fraction of the memory of a string for each cell
 _CHUNK_CELLS = 1 << 14
@@ -28,7 +30,6 @@ _JUDGED_CHARACTERS = 1 << 14
 _NOT_PLAIN_NUMBERS = re.compile(r"[^-+.\deE\0]|[^eE\0][-+]|\.\d*\.|(?<![\d.])[eE]")
 _WITHOUT_PLAIN_NUMBERS = str.maketrans("", "", "0123456789+-.eE" + _CELL_END)
 _BINARY = re.compile(r"[\x00-\x08]")
-_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|mean|average):?", re.IGNORECASE)
 
 
 @dataclass
@@ -71,14 +72,21 @@ class Table:
 
     def numbers(self, column: int) -> NDArray[np.float64]:
         """The column's values, with NaN for gaps. Any other text is an error."""
-        text, values = self._columns[column], None
-        if "_" not in text and ("." not in text or self._points_are_decimal):  # `float` would read 1_2 as 12
-            with suppress(ValueError):
-                values = np.fromiter(map(float, text.split(_CELL_END)), np.float64, len(self))
-        if values is None:
-            values = np.array([float(cell or "nan") for cell in self.plain_numerals(column)])
+        values = np.array(self._floats(column))
         values[np.isinf(values)] = np.nan
         return values
+
+    def _floats(self, column: int) -> list[float]:
+        """The quickest reading that the column's spelling allows."""
+        text = self._columns[column]
+        # `float` would read 1_2 as 12, and 1.500 as 1.5 in a file whose points separate thousands.
+        if "," not in text and "_" not in text and ("." not in text or self._points_are_decimal):
+            with suppress(msgspec.DecodeError):  # most numerals are JSON too, and its parser is the fastest exact one
+                if values := msgspec.json.decode(f"[{text.replace(_CELL_END, ',')}]", type=list[float]):
+                    return values
+            with suppress(ValueError):
+                return [np.nan if numerals.is_gap(cell) else float(cell) for cell in self.cells(column)]
+        return [float(cell or "nan") for cell in self.plain_numerals(column)]
 
     def plain_numerals(self, column: int) -> list[str]:
         """The column's numbers with a decimal point and nothing else, and "" for gaps."""
@@ -198,7 +206,7 @@ def _read_body(source: str, stream: Iterable[str], layout: Layout, decimal: str 
     width = max((column + 1 for column, name in enumerate(header) if name), default=0)
     width = max(width, min(len(header), layout.width)) if header else layout.width
     lines: list[int] = []
-    rows = _without_total(_data_rows(source, stream, layout, width, notes), notes)
+    rows = data_rows(source, stream, layout, width, notes)
     chunks: list[list[str]] = []
     while chunk := list(islice(rows, max(64, _CHUNK_CELLS // width))):
         chunk_lines, cells = zip(*chunk, strict=True)
@@ -216,76 +224,3 @@ def _read_body(source: str, stream: Iterable[str], layout: Layout, decimal: str 
     index_column = bool(header) and kept[0] == 0 and header[0] in ("", "Unnamed: 0")
     columns = [columns[k] for k in kept]
     return Table(source, names, np.array(lines), bool(header), index_column, notes, layout.separator, decimal, columns)
-
-
-Rows = Iterator[tuple[int, list[str]]]
-
-
-def _data_rows(source: str, stream: Iterable[str], layout: Layout, width: int, notes: list[str]) -> Rows:
-    """The line and cells of each row of data. Lone words are allowed only below the last of them."""
-    separator = layout.separator
-    footer: list[tuple[int, list[str]]] = []
-    for line, last_line, cells in split_rows(stream, separator):
-        if line < layout.first_line or line in layout.units_lines:
-            continue
-        if last_line > line and any(_holds_rows(cell, separator, width) for cell in cells):
-            raise InputError(f"{source}, line {line}: a quotation mark opened here runs over the rows below")
-        if len(cells) != width or not cells[0] or not cells[-1] or cells[0][0] in "#`":
-            if not any(map(str.strip, cells)) or is_remark(cells, separator):
-                continue
-            is_incomplete = width > 1 and (len(cells) != width or not any(cells[1:]))
-            if is_incomplete and numerals.is_word(cells[0]) and not any(map(numerals.is_number, cells[1:])):
-                footer.append((line, cells))
-                continue
-            cells = _fitted(source, line, cells, width, layout)
-        if footer:
-            yield from ((line, _fitted(source, line, cells, width, layout)) for line, cells in footer)
-            footer.clear()
-        yield line, cells
-    if footer:
-        notes.append(f"Skipped the text below the table ({line_list(line for line, _ in footer)}).")
-
-
-def _holds_rows(cell: str, separator: str, width: int) -> bool:
-    """Whether a cell's later lines look like rows of the table, rather than like a note of several lines."""
-    rows = [row for line in cell.split("\n")[1:] if len(row := line.split(separator)) == width]
-    return len(rows) > 1 or any(numerals.is_number(text.strip()) for row in rows for text in row)
-
-
-def _fitted(source: str, line: int, cells: list[str], width: int, layout: Layout) -> list[str]:
-    if len(cells) >= width and not any(map(str.strip, cells[width:])):
-        return cells[:width]
-    header = f"the header on line {layout.header.line} has" if layout.header else "the other rows have"
-    hints = {
-        ",": ". Cells that hold a comma, such as decimal commas, need quotation marks or another separator.",
-        " ": ". Between spaces, a gap needs a mark such as NA, and a name with a space needs quotation marks.",
-    }
-    hint = hints.get(layout.separator, "") if len(cells) > width or layout.separator == " " else ""
-    raise InputError(f"{source}, line {line}: {counted(len(cells), 'cell')}, but {header} {width}{hint}")
-
-
-def _without_total(rows: Rows, notes: list[str]) -> Rows:
-    """Leave out the summary rows that end a spreadsheet, unless rows of data have such labels too."""
-    held: list[tuple[int, list[str]]] = []
-    for row in rows:
-        if _TOTAL.fullmatch(row[1][0]):
-            held.append(row)
-        elif held:
-            yield from (*held, row)
-            yield from rows
-            return
-        else:
-            yield row
-    if len({cells[0] for _, cells in held}) < len(held):
-        yield from held
-    elif held:
-        notes.append(f"Skipped the summary below the table ({line_list(line for line, _ in held)}).")
-
-
-def line_list(lines: Iterable[int]) -> str:
-    text = listed(lines)
-    return f"lines {text}" if "," in text else f"line {text}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

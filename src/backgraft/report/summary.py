@@ -115,4 +115,4 @@ def _root_mean_square(values: np.ndarray, weights: np.ndarray | None) -> float:
 def _text(entry: FrontEntry, scale: _Scale | None) -> str:
     if not entry.formula.is_readable:
         return f"(a formula of {entry.size:,} nodes: save the model and export it to read it)"
-    return entry.formula.to_text(scale and scale.digits(entry.formula))
+    return entry.formula.to_text(scale.digits(entry.formula) if scale else None)

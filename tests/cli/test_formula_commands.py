@@ -1,0 +1,164 @@
+import csv
+import io
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import sympy
+
+from backgraft import Formula, load_model
+from backgraft.cli.app import main
+from backgraft.files.model import save_model
+from backgraft.regression.problem import Fit, FrontEntry
+
+COMMAND = [sys.executable, "-m", "backgraft"]
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as ended:
+            main(arguments)
+        return ended.value.code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def table(tmp_path):
+    rows = np.random.default_rng(0).uniform(1, 5, (60, 3)).round(3).tolist()
+    lines = [f"wafer,{e},{i},{wave},{e * i / wave + 2 * e}" for e, i, wave in rows]
+    (tmp_path / "data.csv").write_text("\n".join(["id,E,I (A),lambda,y", *lines, "wafer,,1,1,1"]))
+    return "data.csv"
+
+
+@pytest.fixture
+def model(tmp_path):
+    labels = ["E", "unused", "T (K)"]
+    front = tuple(FrontEntry(Formula.parse(text, labels), 1.0, 0.0) for text in ("7.5", "E/3.0 + sqrt(T)"))
+    save_model(tmp_path / "model.json", Fit(front, front[1], None, None, 1.0, "budget"), "y")
+    return "model.json"
+
+
+def test_fit_predict_and_export_agree(run, table):
+    status, output, errors = run("fit", table, "--target", "Y", "--effort", "0.2", "-o", "out.json", "--json")
+    result = json.loads(output)
+    assert status == 0
+    assert "Left out 1 row" in errors and "Left out as text: 'id'" in errors
+    assert result["r2"] > 0.9999
+    assert result["legend"] == {"I": "I (A)", "lambda_": "lambda"}
+    assert result["size"] == Formula.parse(result["formula"]).size
+    assert result["formula"] in [entry["formula"] for entry in result["front"]]
+    assert result["formula"] == str(load_model("out.json").formula)
+
+    rows = list(csv.DictReader(io.StringIO(run("predict", "out.json", table)[1])))
+    assert rows.pop()["prediction"] == ""
+    inputs = np.array([[row[label] for label in ("E", "I (A)", "lambda")] for row in rows], float)
+    module = {}
+    exec(run("export", "out.json", "--to", "python")[1], module)
+    assert module["predict"](inputs).tolist() == [float(row["prediction"]) for row in rows]
+
+
+def test_the_example_marks_its_choice(run):
+    status, output, _ = run("fit", "--example", "--effort", "0.2", "--max-size", "15")
+    (chosen,) = [line.split(maxsplit=4) for line in output.splitlines() if line.startswith("*")]
+    assert status == 0
+    assert float(chosen[3]) > 0.999
+    assert f"period (s) = {chosen[4]}" in output
+    assert "mass" not in chosen[4]
+
+
+@pytest.mark.parametrize("operators", [["+,*,/"], ["add", "mul", "div"], ["-,+,*,/"]])
+def test_operators_are_passed_on(run, table, operators):
+    output = run("fit", table, "--operators", *operators, "--effort", "0.05", "--json")[1]
+    assert not any(call in output for call in ("sqrt(", "exp(", "log(", "sin(", "cos(", "tanh(", "**"))
+    assert json.loads(output)["r2"] > 0.9
+
+
+def test_a_constant_target_is_said_to_be_one(run, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"a,y\n1,4\n2,4\n3,4\n")))
+    status, output, _ = run("fit", "-")
+    assert status == 0
+    assert "y = 4\n" in output and "same on every row" in output
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["fit"], "either a table"),
+        (["fit", "absent.csv"], "absent.csv: cannot read"),
+        (["fit", "data.csv", "--target", "lamda"], "data.csv: no column named 'lamda'. Did you mean 'lambda'?"),
+        (["fit", "data.csv", "-o", "./data.csv"], "this is the input file"),
+        (["fit", "data.csv", "-o", "absent/model.json"], "cannot write"),
+        (["fit", "data.csv", "-o", "."], "it is a folder"),
+        (["fit", "data.csv", "--time", "0"], "positive"),
+        (["fit", "data.csv", "--max-size", "0"], "max_size"),
+        (["fit", "data.csv", "--operators", "+,*,cube"], "unknown operator 'cube'"),
+        (["predict", "data.csv", "data.csv"], "data.csv: damaged, or not a backgraft model"),
+        (["predict", "model.json", "data.csv"], "data.csv: no column named 'T (K)'"),
+        (["export", "model.json", "--size", "2"], "The sizes are 1, 6."),
+    ],
+)
+def test_bad_input_gets_one_message(run, table, model, arguments, message):
+    status, output, errors = run(*arguments)
+    assert (status, output) == (1, "")
+    assert message in errors
+    assert "Searched" not in errors
+
+
+def test_predict_keeps_rows_in_place_and_text_inert(run, model, tmp_path):
+    (tmp_path / "new.csv").write_text("t (k);=id;prediction;E\n2,25;=1+1;007;-3\n-1;-a;8;3\nNA;@b;9;6\n")
+    status, output, errors = run("predict", model, "new.csv")
+    assert status == 0
+    assert output.splitlines() == [
+        "t (k),'=id,prediction,E,new prediction",
+        "2.25,'=1+1,007,-3,0.5",
+        "-1,'-a,8,3,",
+        ",'@b,9,6,",
+    ]
+    assert "missing or infinite value (line 4)" in errors and "domain (line 3)" in errors
+
+
+def test_exports(run, model):
+    energy, temperature = sympy.symbols("E T")
+    assert sympy.sympify(run("export", model, "--to", "sympy")[1]) == energy / 3.0 + sympy.sqrt(temperature)
+    assert run("export", model, "--to", "latex")[1] == "\\frac{E}{3} + \\sqrt{T}\n"
+    assert run("export", model, "--to", "latex", "--size", "1", "--digits", "1")[1] == "8\n"
+
+
+def test_predict_is_light_and_survives_a_closed_pipe(model, tmp_path):
+    (tmp_path / "new.csv").write_text("E,T (K)\n1,4\n")
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-X", "importtime", *COMMAND[1:], "predict", model, "new.csv"]
+    ended = subprocess.run(command, cwd=tmp_path, stdout=writer, stderr=subprocess.PIPE, text=True)
+    os.close(writer)
+    assert ended.returncode == 141
+    assert "BrokenPipe" not in ended.stderr
+    assert not {"numba", "sklearn", "sympy", "pandas", "scipy"} & set(ended.stderr.split())
+
+
+def test_ctrl_c_keeps_the_best_result(run, tmp_path):
+    values = np.random.default_rng(0).normal(size=(300, 4))
+    values[:, -1] += values[:, 0] * values[:, 1]
+    np.savetxt(tmp_path / "noisy.txt", values)
+    run("fit", "noisy.txt", "--effort", "0.05")  # so that the kernels are compiled
+    with subprocess.Popen(
+        [*COMMAND, "fit", "noisy.txt", "--time", "100", "--json", "-o", "kept.json"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job would ignore it
+    ) as process:
+        progress = (line for line in process.stderr if "%" in line)
+        next(progress), next(progress)
+        process.send_signal(signal.SIGINT)
+        result = json.loads(process.communicate(timeout=60)[0])
+    assert result["stop_reason"] == "interrupted"
+    assert str(load_model("kept.json").formula) == result["formula"]

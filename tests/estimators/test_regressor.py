@@ -1,0 +1,73 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from backgraft import InputError, SymbolicRegressor, load_model
+
+X = np.random.default_rng(0).uniform(1, 3, (80, 2))
+Y = 3 * X[:, 0] / X[:, 1] + np.random.default_rng(1).normal(0, 0.01, 80)
+
+
+def quick(**options):
+    return SymbolicRegressor(**{"effort": 0.05, "random_state": 0, **options})
+
+
+@pytest.mark.filterwarnings("ignore:No formula beat", "ignore:The target is the same")
+@parametrize_with_checks([quick(effort=0.02)])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("library", [pd, pl], ids=["pandas", "polars"])
+def test_frames_give_their_names_to_the_formula(library, tmp_path):
+    frame = library.DataFrame({"force (N)": X[:, 0], "exp": X[:, 1]})
+    model = quick().fit(frame, library.DataFrame({"y": Y})["y"])
+    predictions = model.predict(frame)
+    assert model.formula_.legend == {"force": "force (N)", "exp_": "exp"}
+    assert model.score(frame, Y) > 0.999
+    by_text = eval(str(model.formula_), {**vars(np), "force": X[:, 0], "exp_": X[:, 1]})
+    np.testing.assert_allclose(by_text, predictions, rtol=1e-14)
+    model.save(tmp_path / "model.json")
+    saved = load_model(tmp_path / "model.json")
+    assert saved.target == "y"
+    np.testing.assert_array_equal(saved.formula.predict(frame[["exp", "force (N)"]]), predictions)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(frame), predictions)
+
+
+def test_another_member_of_the_front_can_be_used(tmp_path):
+    model = quick().fit(X, Y)
+    model.formula_ = model.front_[0].formula
+    model.save(tmp_path / "model.json")
+    saved = load_model(tmp_path / "model.json")
+    assert (saved.formula, saved.expected_rmse) == (model.front_[0].formula, None)
+    np.testing.assert_array_equal(model.predict(X), saved.formula.predict(X))
+
+
+def test_rows_without_weight_play_no_part():
+    spoilt = np.concatenate([Y, [1e6, -1e6]])
+    weighted = quick().fit(np.vstack([X, X[:2]]), spoilt, sample_weight=[1] * 80 + [0, 0])
+    assert weighted.formula_ == quick().fit(X, Y, sample_weight=1.0).formula_
+
+
+def test_noise_gives_a_constant_and_says_so(capsys):
+    noise = np.random.default_rng(2).normal(size=(20, 41))
+    with pytest.warns(UserWarning, match="No formula beat a constant"):
+        assert quick().fit(noise[:, 1:], noise[:, 0]).formula_.size == 1
+    quick(verbose=1).fit(noise[:, 1:], noise[:, 0])
+    assert "No formula beat a constant" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("options", [{"max_size": 0}, {"time_limit": -1}, {"operators": ["cube"]}, {"n_jobs": 0}])
+def test_bad_options(options):
+    with pytest.raises(InputError):
+        quick(**options).fit(X, Y)
+
+
+@pytest.mark.parametrize("weights", [-np.ones(80), np.zeros(80), np.ones(79), np.full(80, np.nan)])
+def test_bad_weights(weights):
+    with pytest.raises(ValueError, match="sample_weight"):
+        quick().fit(X, Y, sample_weight=weights)
