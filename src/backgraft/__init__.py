@@ -4,7 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from backgraft.estimators.crossover import psxo as psxo
     from backgraft.estimators.regressor import SymbolicRegressor as SymbolicRegressor
+    from backgraft.estimators.semantic import GPRegressor as GPRegressor
+    from backgraft.estimators.semantic import GSGPRegressor as GSGPRegressor
+    from backgraft.estimators.semantic import PSXORegressor as PSXORegressor
     from backgraft.estimators.synthesis import synthesize as synthesize
     from backgraft.files.model import load_model as load_model
     from backgraft.formula.formula import Formula as Formula
@@ -14,6 +18,10 @@ if TYPE_CHECKING:
 _HOMES = {
     "Formula": "backgraft.formula.formula",
     "SymbolicRegressor": "backgraft.estimators.regressor",
+    "GPRegressor": "backgraft.estimators.semantic",
+    "GSGPRegressor": "backgraft.estimators.semantic",
+    "PSXORegressor": "backgraft.estimators.semantic",
+    "psxo": "backgraft.estimators.crossover",
     "load_model": "backgraft.files.model",
     "InputError": "backgraft.runtime.errors",
     "synthesize": "backgraft.estimators.synthesis",

@@ -9,6 +9,7 @@ import msgspec
 from cyclopts import Parameter
 
 from backgraft import regression
+from backgraft.cli.method_flags import given, method_flags
 from backgraft.cli.parameters import DecimalMark, TableFile
 from backgraft.files.atomic import check_writable
 from backgraft.files.dataset import to_dataset
@@ -17,9 +18,16 @@ from backgraft.files.table import read_table
 from backgraft.files.table_rows import counted
 from backgraft.regression.door import DEFAULT_METHOD
 from backgraft.regression.graft.options import Graft
+from backgraft.regression.problem import Method
+from backgraft.regression.semantic.options import METHODS
 from backgraft.report.progress import progress_display
 from backgraft.report.summary import constant_message, is_constant, summary_record, summary_text, with_labels
 from backgraft.runtime.errors import InputError
+from backgraft.runtime.options import method_named
+
+_ALL_METHODS: dict[str, type[Method]] = {"graft": Graft, **METHODS}
+_METHOD_HELP = f"The default search, or a method of the PSXO paper: {', '.join(METHODS)}."
+_PaperFlags = method_flags(METHODS)
 
 
 def fit(
@@ -30,6 +38,8 @@ def fit(
     ignore: Annotated[tuple[str, ...], Parameter(negative="", consume_multiple=True, show_default=False)] = (),
     time: float | None = None,
     options: Annotated[Graft, Parameter(name="*", negative="")] = DEFAULT_METHOD,
+    method: Annotated[str, Parameter(help=_METHOD_HELP)] = "graft",
+    paper_options: _PaperFlags = None,  # type: ignore[valid-type]
     seed: int = 0,
     jobs: int = 1,
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
@@ -60,6 +70,8 @@ def fit(
     """
     if example == (file is not None):
         raise InputError("give either a table to fit, or --example")
+    changed = {name: value for name, value in vars(options).items() if value != getattr(DEFAULT_METHOD, name)}
+    chosen = method_named(_ALL_METHODS, method, changed | given(paper_options))
     file = file or str(files("backgraft") / "examples" / "pendulum.csv")
     if output:
         check_writable(output, ["/dev/stdin" if file == "-" else file])
@@ -78,7 +90,7 @@ def fit(
     )
 
     with progress_display() as report:
-        result = regression.fit(dataset, options, time_limit=time, seed=seed, n_jobs=jobs, report=report)
+        result = regression.fit(dataset, chosen, time_limit=time, seed=seed, n_jobs=jobs, report=report)
     result = with_labels(result, labels)
     print(f"Searched for {result.seconds:.2f} s ({result.stop_reason}).", file=sys.stderr)
     try:

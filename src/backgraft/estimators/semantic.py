@@ -1,0 +1,148 @@
+"""The methods of the PSXO paper as scikit-learn regressors."""
+
+from dataclasses import fields
+from typing import Any, Self, cast
+
+from numpy.typing import ArrayLike
+
+from backgraft.estimators.regressor import FormulaRegressor
+from backgraft.estimators.validation import RandomState
+from backgraft.regression.semantic.history import EvolvedFit
+from backgraft.regression.semantic.options import GP, GSGP, VARIANTS, GPinv, Hybrid, PaperMethod
+from backgraft.runtime.options import require_choice
+
+
+class _PaperRegressor(FormulaRegressor):
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Run the method. Ctrl-C ends the run and keeps the best model so far."""
+        super().fit(X, y, sample_weight)
+        self.history_ = cast(EvolvedFit, self.result_).history
+        return self
+
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """Store the constructor's arguments under their own names, as scikit-learn requires."""
+        for name in arguments.keys() - {"self"}:
+            setattr(self, name, arguments[name])
+
+    def _configured(self, method: type[PaperMethod]) -> PaperMethod:
+        """The method with those of the parameters that it has options for."""
+        parameters = self.get_params()
+        return method(**{field.name: parameters[field.name] for field in fields(method) if field.name in parameters})
+
+
+class GPRegressor(_PaperRegressor):
+    """Standard genetic programming over `+ - *` and protected division.
+
+    Parameters
+    ----------
+    population_size : int, default=100
+    generations : int, default=300
+        Generations after the random first one.
+    tournament_size : int, default=4
+    crossover_rate, mutation_rate : float, default=0.6 and 0.3
+        The shares of children that each operator makes. The rest are copies.
+    faithful : bool, default=False
+        Use the paper's plain form, with no bounds, shrinkage or held-back rows. It may explode on new rows.
+    time_limit : float or None, default=None
+        End the run after this many seconds, if the generations have not run out.
+    n_jobs, random_state, verbose
+        As in `SymbolicRegressor`.
+
+    Attributes
+    ----------
+    formula_ : Formula
+        The model, in the user's own columns and units.
+    history_ : tuple of Generation
+        For each `generation`, the training `rmse` of the model so far and the best program's `individual_rmse`.
+    """
+
+    def __init__(
+        self,
+        *,
+        population_size: int = GP.population_size,
+        generations: int = GP.generations,
+        tournament_size: int = GP.tournament_size,
+        crossover_rate: float = GP.crossover_rate,
+        mutation_rate: float = GP.mutation_rate,
+        faithful: bool = False,
+        time_limit: float | None = None,
+        n_jobs: int | None = None,
+        random_state: RandomState = None,
+        verbose: int = 0,
+    ) -> None:
+        self._keep(locals())
+
+    def _method(self) -> PaperMethod:
+        return self._configured(GP)
+
+
+class GSGPRegressor(_PaperRegressor):
+    """Geometric semantic genetic programming. It has the parameters and attributes of `GPRegressor`, and these.
+
+    Parameters
+    ----------
+    local_search : bool, default=False
+        Fit the mutations of the first ten generations by least squares: the paper's Hybrid.
+    mutation_step : float, default=1.0
+        The largest step of a geometric mutation, in standard deviations of the target.
+    """
+
+    def __init__(
+        self,
+        *,
+        local_search: bool = False,
+        population_size: int = GSGP.population_size,
+        generations: int = GSGP.generations,
+        tournament_size: int = GSGP.tournament_size,
+        crossover_rate: float = GSGP.crossover_rate,
+        mutation_rate: float = GSGP.mutation_rate,
+        mutation_step: float = GSGP.mutation_step,
+        faithful: bool = False,
+        time_limit: float | None = None,
+        n_jobs: int | None = None,
+        random_state: RandomState = None,
+        verbose: int = 0,
+    ) -> None:
+        self._keep(locals())
+
+    def _method(self) -> PaperMethod:
+        return self._configured(Hybrid if self.local_search else GSGP)
+
+
+class PSXORegressor(_PaperRegressor):
+    """The weighted sum of a whole population. It has the parameters and attributes of `GPRegressor`, and these.
+
+    Parameters
+    ----------
+    variant : {"gpinv", "gpinv-mod", "inv", "inv-mod", "lc"}, default="gpinv"
+        `inv` sums one random population, and `gpinv` each generation of a GSGP run. `-mod` adds the variables to the
+        first population. `lc` draws a program for each row and interpolates. Each ignores parameters that it lacks.
+    mutation_step : float, default=1.0
+        The largest step of a geometric mutation, in standard deviations of the target.
+    solve_every : int, default=1
+        Generations from one weighted sum to the next.
+    """
+
+    def __init__(
+        self,
+        variant: str = "gpinv",
+        *,
+        population_size: int = GPinv.population_size,
+        generations: int = GPinv.generations,
+        tournament_size: int = GPinv.tournament_size,
+        crossover_rate: float = GPinv.crossover_rate,
+        mutation_rate: float = GPinv.mutation_rate,
+        mutation_step: float = GPinv.mutation_step,
+        solve_every: int = GPinv.solve_every,
+        faithful: bool = False,
+        time_limit: float | None = None,
+        n_jobs: int | None = None,
+        random_state: RandomState = None,
+        verbose: int = 0,
+    ) -> None:
+        self._keep(locals())
+
+    def _method(self) -> PaperMethod:
+        variant = str(self.variant).lower()
+        require_choice("variant", variant, list(VARIANTS))
+        return self._configured(VARIANTS[variant])

@@ -1,0 +1,94 @@
+"""LC: as many linearly independent random programs as rows, weighted to pass through every one of them.
+
+This is a reconstruction from the PSXO paper's description of Pawlak's method.
+"""
+
+import numpy as np
+from scipy import linalg
+from scipy.linalg import lapack
+
+from backgraft.evolution.selection import Indices
+from backgraft.regression.problem import Context, Dataset, Floats
+from backgraft.regression.semantic.history import EvolvedFit
+from backgraft.regression.semantic.options import LC
+from backgraft.regression.semantic.scaling import zero_unless_finite
+from backgraft.regression.semantic.workbench import Workbench
+from backgraft.runtime.errors import InputError
+
+MOST_ROWS = 10_000  # the solve takes their cube in time and their square in memory
+
+_BATCH = 192
+_INDEPENDENCE = 1e-6  # how much of a unit vector must lie outside the span of the others
+_BARREN_BATCHES = 5  # in a row, after which the programs are taken to span all that they can
+
+
+def run_lc(dataset: Dataset, options: LC, context: Context) -> EvolvedFit:
+    if len(dataset.target) > MOST_ROWS:
+        raise InputError(
+            f"lc needs a program for every row and takes at most {MOST_ROWS:,} rows, not {len(dataset.target):,}: "
+            "use inv or gpinv"
+        )
+    bench = Workbench(dataset, context, _BATCH, faithful=options.faithful, evolves=False)
+    roots = np.sqrt(bench.weights)
+    basis = _Basis(bench.target * roots)
+    barren, best_fitness = 0, np.inf
+    while basis.missing and barren < _BARREN_BATCHES and not (basis.rank and context.budget.expired):
+        batch = bench.populate(bench.brood_of_trees(bench.random_forest(_BATCH)))
+        chosen = basis.extend(zero_unless_finite(batch.values) * roots)
+        bench.model = bench.model._replace(terms=np.concatenate([bench.model.terms, batch.nodes[chosen]]))
+        barren = 0 if len(chosen) else barren + 1
+        best_fitness = batch.fitness[chosen].min(initial=best_fitness)
+        bench.report(basis.rank / len(roots), f"{basis.rank} of {len(roots)} programs")
+    model = bench.model._replace(coefficients=basis.solve())
+    bench.model = model._replace(error=bench.measure(model))  # an interpolant's error is the rounding of its own sum
+    bench.note(0, best_fitness, 1.0)
+    return bench.finish()
+
+
+class _Basis:
+    """A Householder QR factorisation that grows by a batch of vectors at a time, taking the independent ones.
+
+    It gives the least-squares weights at any stage: after Ctrl-C, or where equal inputs have unequal targets.
+    """
+
+    def __init__(self, target: Floats) -> None:
+        self._target = target[:, None].copy()  # with every reflection so far applied
+        self._reflections: list[tuple[int, Floats, Floats]] = []  # the first row that they touch, vectors and scales
+        self._columns: list[Floats] = []  # of the triangular factor, a batch each, down to the diagonal
+        self.rank = 0
+
+    @property
+    def missing(self) -> int:
+        return len(self._target) - self.rank
+
+    def extend(self, vectors: Floats) -> Indices:
+        """Take those rows of `vectors` that add a dimension, and say which they are."""
+        peaks = np.maximum(np.abs(vectors).max(axis=1), np.finfo(np.float64).tiny)
+        lengths = peaks * np.maximum(np.linalg.norm(vectors / peaks[:, None], axis=1), 1.0)
+        block = vectors.T / lengths
+        for reflection in self._reflections:
+            _reflect(block, *reflection)
+        (packed, scales), triangle, order = linalg.qr(block[self.rank :], mode="raw", pivoting=True)
+        count = int((np.abs(triangle.diagonal()) > _INDEPENDENCE).sum())
+        chosen = order[:count]
+        if count:
+            self._columns.append(np.vstack([block[: self.rank, chosen], triangle[:count, :count]]) * lengths[chosen])
+            self._reflections.append((self.rank, packed[:, :count].copy(order="F"), scales[:count]))
+            _reflect(self._target, *self._reflections[-1])
+            self.rank += count
+        return chosen
+
+    def solve(self) -> Floats:
+        """The weight of each vector taken, by back substitution."""
+        solution = self._target[: self.rank, 0].copy()
+        for columns in reversed(self._columns):
+            end, count = columns.shape
+            start = end - count
+            solution[start:end] = linalg.solve_triangular(columns[start:], solution[start:end])
+            solution[:start] -= columns[:start] @ solution[start:end]
+        return solution
+
+
+def _reflect(block: Floats, first_row: int, vectors: Floats, scales: Floats) -> None:
+    workspace = 64 * (block.shape[1] + 65)
+    block[first_row:] = lapack.dormqr("L", "T", vectors, scales, block[first_row:], workspace)[0]

@@ -1,0 +1,38 @@
+"""Standard genetic programming."""
+
+from typing import NamedTuple
+
+from backgraft.evolution.loop import Mating
+from backgraft.evolution.trees import Forest
+from backgraft.evolution.variation import vary
+from backgraft.regression.problem import Context, Dataset, Floats
+from backgraft.regression.semantic.history import EvolvedFit
+from backgraft.regression.semantic.options import GP
+from backgraft.regression.semantic.workbench import Workbench
+
+
+class _Trees(NamedTuple):
+    fitness: Floats
+    values: Floats
+    forest: Forest
+
+
+def run_gp(dataset: Dataset, options: GP, context: Context) -> EvolvedFit:
+    bench = Workbench(dataset, context, options.population_size, faithful=options.faithful, evolves=True)
+    rates = {"crossover_rate": options.crossover_rate, "mutation_rate": options.mutation_rate}
+
+    def assess(forest: Forest) -> _Trees:
+        values = bench.evaluate(bench.brood_of_trees(forest))
+        return _Trees(bench.fitness(values), values, forest)
+
+    def breed(parents: _Trees, mating: Mating) -> _Trees:
+        return assess(vary(parents.forest, mating, bench.grammar, bench.rng, bench.stream, **rates))
+
+    def propose(_generation: int, trees: _Trees) -> None:
+        best = trees.fitness.argmin(keepdims=True)
+        bench.propose_individual(
+            trees.values[best[0]], lambda: bench.record(bench.brood_of_trees(trees.forest.take(best)))
+        )
+
+    bench.evolve(options, assess(bench.random_forest(options.population_size)), breed, propose)
+    return bench.finish()
