@@ -4,11 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from backgraft.estimators.backpropagation import backpropagate as backpropagate
     from backgraft.estimators.crossover import psxo as psxo
     from backgraft.estimators.regressor import SymbolicRegressor as SymbolicRegressor
     from backgraft.estimators.semantic import GPRegressor as GPRegressor
     from backgraft.estimators.semantic import GSGPRegressor as GSGPRegressor
     from backgraft.estimators.semantic import PSXORegressor as PSXORegressor
+    from backgraft.estimators.rule_classifier import RuleClassifier as RuleClassifier
     from backgraft.estimators.synthesis import synthesize as synthesize
     from backgraft.files.model import load_model as load_model
     from backgraft.formula.formula import Formula as Formula
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that the command starts without importing scikit-learn or numba.
 _HOMES = {
+    "RuleClassifier": "backgraft.estimators.rule_classifier",
     "Formula": "backgraft.formula.formula",
     "SymbolicRegressor": "backgraft.estimators.regressor",
     "GPRegressor": "backgraft.estimators.semantic",
@@ -24,6 +27,7 @@ _HOMES = {
     "psxo": "backgraft.estimators.crossover",
     "load_model": "backgraft.files.model",
     "InputError": "backgraft.runtime.errors",
+    "backpropagate": "backgraft.estimators.backpropagation",
     "synthesize": "backgraft.estimators.synthesis",
 }
 

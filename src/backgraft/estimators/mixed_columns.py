@@ -1,0 +1,46 @@
+"""Reading frames and arrays that mix numbers, text and gaps, a column at a time."""
+
+from numbers import Real
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.utils import check_array
+
+from backgraft.runtime.errors import InputError
+from backgraft.synthesis.rules.conditions import Column
+
+
+def read_columns(X: Any) -> list[Column]:
+    """Numbers and truth values as floats; anything with text in it as objects."""
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    if not isinstance(frame, nw.DataFrame):
+        dtype = object if isinstance(X, list | tuple) else None  # NumPy would turn the numbers beside text into text
+        table = check_array(X, dtype=dtype, ensure_all_finite=False)
+        return [_column(cells, f"x{index}") for index, cells in enumerate(table.T)]
+    if 0 in frame.shape:
+        raise InputError(f"X needs at least one row and one column, but its shape is {frame.shape}")
+    return [_column(series.to_numpy(), series.name) for series in frame.iter_columns()]
+
+
+def _column(cells: NDArray[Any], name: object) -> Column:
+    if cells.dtype.kind not in "biuf":
+        gaps = pd.isna(cells)
+        kinds = set(map(type, cells[~gaps]))
+        if strays := sorted(kind.__name__ for kind in kinds if not _is_supported(kind)):
+            raise TypeError(f"each cell of the X argument must be a string or a number, but {name} holds {strays[0]}")
+        has_text = any(issubclass(kind, str) for kind in kinds)
+        cells = cells.astype(object)
+        cells[gaps] = None if has_text else np.nan
+        if has_text:
+            return cells
+    numbers = cells.astype(float)
+    if np.isinf(numbers).any():
+        raise InputError(f"the column {name!r} holds infinity in row {np.isinf(numbers).argmax()}")
+    return numbers
+
+
+def _is_supported(kind: type) -> bool:
+    return issubclass(kind, str | Real | np.bool_) and not issubclass(kind, np.timedelta64)

@@ -1,0 +1,157 @@
+"""A scikit-learn classifier whose model is a short Boolean rule over the user's own columns."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import Tags, check_consistent_length, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from backgraft.estimators.mixed_columns import read_columns
+from backgraft.estimators.validation import RandomState, seed_from
+from backgraft.runtime.budget import Budget
+from backgraft.runtime.errors import InputError
+from backgraft.runtime.names import clean_names, default_names
+from backgraft.synthesis.rules.conditions import FUNCTIONS, Column, Condition, is_missing, length, literal
+from backgraft.synthesis.rules.search import RuleOptions, find_rules
+
+_CUT_LEAVES, _CUT_ROWS = 64, 20_000
+
+
+class RuleClassifier(ClassifierMixin, BaseEstimator):
+    """Classify by rules such as `(odor == "none") & (spores != "green")`, tried in turn.
+
+    Takes arrays and pandas or polars frames, with numbers, text, categories and gaps as they are.
+
+    Parameters
+    ----------
+    penalty : float, default=1.0
+        What a condition costs, against the errors that it mends. More gives shorter rules.
+    max_conditions : int or None, default=None
+        The most conditions in all the rules together.
+    counts : bool, default=True
+        Allow conditions such as `sum([a == 1, b == 1, c == 1]) > 1`.
+    effort : float, default=1.0
+        Scales the work that the search may do.
+    time_limit : float or None, default=None
+        Seconds after which the best rules so far are kept.
+    random_state : int, RandomState or None, default=None
+
+    Attributes
+    ----------
+    rule_ : str
+        The whole model, as a Python expression that gives the class of one row.
+    rules_ : list of (class, str)
+        A class with its Boolean expression, which also evaluates on whole columns. The first that holds wins.
+    default_ : class
+        The class of a row on which no rule holds.
+    n_conditions_ : int
+    """
+
+    def __init__(
+        self,
+        *,
+        penalty: float = 1.0,
+        max_conditions: int | None = None,
+        counts: bool = True,
+        effort: float = 1.0,
+        time_limit: float | None = None,
+        random_state: RandomState = None,
+    ) -> None:
+        self.penalty = penalty
+        self.max_conditions = max_conditions
+        self.counts = counts
+        self.effort = effort
+        self.time_limit = time_limit
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: ArrayLike) -> "RuleClassifier":
+        options = RuleOptions(self.penalty, self.max_conditions, self.counts, self.effort)
+        columns = read_columns(X)
+        validate_data(self, X, y, skip_check_array=True)
+        labels = column_or_1d(y, warn=True)
+        check_consistent_length(columns[0], labels)
+        if labels.dtype == object and not all(label == label and label is not None for label in labels):
+            raise InputError("y has missing values: every row needs a class")
+        check_classification_targets(labels)
+        self.classes_, classes = np.unique(labels, return_inverse=True)
+        seed = np.random.SeedSequence(seed_from(self.random_state))
+        with Budget(self.time_limit).interruptible() as budget:
+            conditions = find_rules(columns, classes, _cuts(columns, classes), options, seed, budget)
+        self._keep(conditions, columns, classes)
+        return self
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """The smoothed shares of the classes among the training rows that the same rule decided."""
+        check_is_fitted(self)
+        columns = read_columns(X)
+        validate_data(self, X, skip_check_array=True, reset=False)
+        return self._shares[_first_holding(self._conditions, self._like_training(columns))]
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        shares = self.predict_proba(X)
+        return self.classes_[shares.argmax(axis=1)]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _keep(self, conditions: list[Condition], columns: Sequence[Column], classes: NDArray[np.integer]) -> None:
+        """Give each rule the commonest class of its rows, and drop last rules that only repeat the default."""
+        while True:
+            tallies = np.zeros((len(conditions) + 1, len(self.classes_)))
+            np.add.at(tallies, (_first_holding(conditions, columns), classes), 1)
+            verdicts = tallies.argmax(axis=1)
+            if not conditions or verdicts[-2] != verdicts[-1]:
+                break
+            conditions = conditions[:-1]
+        self._conditions, self._is_text = conditions, [column.dtype == object for column in columns]
+        self._shares = (tallies + 1 / len(self.classes_)) / (tallies.sum(axis=1, keepdims=True) + 1)
+        names = clean_names(self._labels(), FUNCTIONS)
+        *labels, self.default_ = self.classes_[verdicts].tolist()
+        self.rules_ = [(label, condition.text(names)) for label, condition in zip(labels, conditions, strict=True)]
+        self.rule_ = "".join(f"{literal(label)} if {text} else " for label, text in self.rules_) + literal(
+            self.default_
+        )
+        self.n_conditions_ = sum(map(length, conditions))
+
+    def _labels(self) -> list[str]:
+        return list(getattr(self, "feature_names_in_", default_names(self.n_features_in_)))
+
+    def _like_training(self, columns: list[Column]) -> list[Column]:
+        """Refuse a tested column that has turned from text to numbers or back: no test of it would hold."""
+        for test in (test for condition in self._conditions for test in condition.tests()):
+            column, was_text = columns[test.column], self._is_text[test.column]
+            if was_text == (column.dtype == object):
+                continue
+            if is_missing(column).all():
+                columns[test.column] = np.full(len(column), None if was_text else np.nan)
+            else:
+                then, now = ("text", "numbers") if was_text else ("numbers", "text")
+                raise InputError(f"the column {self._labels()[test.column]!r} held {then} in fit, but now holds {now}")
+        return columns
+
+
+def _first_holding(conditions: Sequence[Condition], columns: Sequence[Column]) -> NDArray[np.intp]:
+    otherwise = np.ones(len(columns[0]), bool)
+    return np.argmax([*(condition.holds(columns) for condition in conditions), otherwise], axis=0)
+
+
+def _cuts(columns: Sequence[Column], classes: NDArray[np.integer]) -> list[list[float]]:
+    """Where a decision tree splits each numeric column. Quantiles alone would blur a sharp boundary."""
+    cuts: list[list[float]] = [[] for _ in columns]
+    numeric = [index for index, column in enumerate(columns) if column.dtype != object]
+    if numeric:
+        rows = slice(None, None, len(classes) // _CUT_ROWS + 1)
+        values, ranks = zip(*(np.unique(columns[index][rows], return_inverse=True) for index in numeric), strict=True)
+        tree = DecisionTreeClassifier(criterion="entropy", max_leaf_nodes=_CUT_LEAVES, random_state=0)
+        nodes = tree.fit(np.transpose(ranks), classes[rows]).tree_  # ranks survive the tree's float32
+        for place, rank in zip(nodes.feature, nodes.threshold, strict=True):
+            if place >= 0:
+                cuts[numeric[place]].append(values[place][int(rank)])
+    return cuts

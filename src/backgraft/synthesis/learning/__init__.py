@@ -1,0 +1,1 @@
+"""Circuits that generalise from a sample of rows: families of structured functions, mended by decision trees."""

@@ -1,0 +1,124 @@
+"""Functions of how many of some literals are true: majorities, `exactly k`, and every other symmetric function."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import gammaln
+
+from backgraft.logic.bits import unpack
+from backgraft.logic.builder import Builder
+from backgraft.logic.spec import Spec
+from backgraft.runtime.budget import Budget
+from backgraft.runtime.jit import kernel
+from backgraft.synthesis.circuits.sums import add_columns
+from backgraft.synthesis.learning.model import Model
+
+Signs = NDArray[np.int8]  # for each column: 1 to count it, -1 to count its complement, 0 to leave it out
+
+_MAX_ROWS = 2048  # that the climb looks at
+_WORK = 100_000_000  # row visits
+_MAX_STARTS = 200
+
+
+class Count(NamedTuple):
+    signs: Signs
+    verdicts: NDArray[np.bool_]  # the label for each number of true literals
+
+    def totals(self, columns: NDArray[np.bool_]) -> NDArray[np.int64]:
+        return columns[self.signs > 0].sum(axis=0) + (~columns[self.signs < 0]).sum(axis=0)
+
+
+def best_count(
+    columns: NDArray[np.bool_], labels: NDArray[np.bool_], rng: np.random.Generator, budget: Budget
+) -> Count:
+    """The literals whose count describes the labels in the fewest bits, by hill climbing from several starts."""
+    rows = rng.permutation(len(labels))[:_MAX_ROWS]
+    sample, wanted = np.ascontiguousarray(columns[:, rows], np.int8), labels[rows].astype(np.int8)
+    log_factorials = gammaln(np.arange(1, len(rows) + 3))
+    best, lowest, work = np.zeros(len(columns), np.int8), math.inf, 0
+    for signs in _starts(sample, wanted, rng):
+        cost, before = math.inf, math.nan
+        while cost != before and work < _WORK and not budget.expired:
+            before, cost = cost, _sweep(sample, wanted, signs, rng.permutation(len(signs)), log_factorials)
+            work += 3 * sample.size
+        if cost < lowest:
+            best, lowest = signs, cost
+        if work >= _WORK or budget.expired:
+            break
+    totals = Count(best, labels).totals(columns)
+    n_counts = np.count_nonzero(best) + 1
+    seen, ones = np.bincount(totals, minlength=n_counts), np.bincount(totals[labels], minlength=n_counts)
+    known = np.flatnonzero(seen)
+    nearest = known[np.abs(np.arange(n_counts)[:, None] - known).argmin(axis=1)]
+    return Count(best, (2 * ones > seen)[nearest])
+
+
+def _starts(columns: NDArray[np.int8], labels: NDArray[np.int8], rng: np.random.Generator) -> Iterator[Signs]:
+    """The counted literals share one correlation with the label, and so do their pairs: either can give them away."""
+    centred = columns - columns.mean(axis=1, keepdims=True, dtype=np.float32)
+    weighted = centred * (labels - labels.mean(dtype=np.float32))
+    pairs = weighted @ centred.T
+    np.fill_diagonal(pairs, 0)
+    vectors = np.linalg.eigh(pairs)[1]
+    for scores in (weighted.sum(axis=1), vectors[:, 0], vectors[:, -1]):
+        yield (np.sign(scores) * (np.abs(scores) > np.abs(scores).max() / 3)).astype(np.int8)
+    yield np.ones(len(columns), np.int8)
+    for _ in range(_MAX_STARTS):
+        yield ((rng.random(len(columns)) < rng.random()) * rng.choice([1, 1, 1, -1], len(columns))).astype(np.int8)
+
+
+@kernel
+def _sweep(
+    columns: NDArray[np.int8],
+    labels: NDArray[np.int8],
+    signs: Signs,
+    order: NDArray[np.int64],
+    log_factorials: NDArray[np.float64],
+) -> float:
+    """Give each column in turn its best sign. Give the nats that then describe the literals and the labels."""
+    n_columns, n_rows = columns.shape
+    totals = np.full(n_rows, n_columns + 1, np.int32)  # offset, to be an index
+    n_counted = 0
+    for column in range(n_columns):
+        n_counted += signs[column] != 0
+        for row in range(n_rows):
+            totals[row] += signs[column] * columns[column, row]
+    tally = np.empty((2 * n_columns + 3, 2, 2), np.int64)  # by the others' total, this column's value, and label
+    lowest = math.inf
+    for column in order:
+        old = signs[column]
+        n_counted -= old != 0
+        tally.fill(0)
+        for row in range(n_rows):
+            totals[row] -= old * columns[column, row]
+            tally[totals[row], columns[column, row], labels[row]] += 1
+        lowest = math.inf
+        for sign in range(-1, 2):
+            cost = (n_counted + abs(sign)) * 2.0 - 1e-6 * (sign == old)
+            for total in range(1, len(tally) - 1):
+                zeros = tally[total, 0, 0] + tally[total - sign, 1, 0]
+                ones = tally[total, 0, 1] + tally[total - sign, 1, 1]
+                cost += log_factorials[zeros + ones + 1] - log_factorials[zeros] - log_factorials[ones]
+            if cost < lowest:
+                lowest, signs[column] = cost, sign
+        n_counted += signs[column] != 0
+        for row in range(n_rows):
+            totals[row] += signs[column] * columns[column, row]
+    return round(lowest, 3)
+
+
+def counts(examples: Spec, rng: np.random.Generator, budget: Budget) -> Iterator[Model]:
+    columns, labels = unpack(examples.inputs, examples.n_rows), unpack(examples.outputs[0], examples.n_rows)
+    signs, verdicts = best_count(columns, labels, rng, budget)
+    builder = Builder(examples.n_inputs, xor_gates=True)
+    literals = [builder.inputs[index] ^ int(signs[index] < 0) for index in np.flatnonzero(signs)]
+    if len(literals) < 3:
+        return
+    choices = verdicts.astype(int).tolist()
+    for digit in add_columns(builder, [literals], len(literals).bit_length()):
+        pairs = [choices[start : start + 2] for start in range(0, len(choices), 2)]
+        choices = [builder.mux(digit, pair[-1], pair[0]) for pair in pairs]
+    yield Model(builder.circuit(choices), 1.6 * examples.n_inputs + len(verdicts), "a count")

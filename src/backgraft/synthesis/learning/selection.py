@@ -1,0 +1,104 @@
+"""Trying the learners on one output, and choosing among their models."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from backgraft.logic.bits import count_ones
+from backgraft.logic.spec import Spec
+from backgraft.runtime.budget import Budget
+from backgraft.synthesis.learning.counts import counts
+from backgraft.synthesis.learning.decisions import Grower, Style, masked_styles
+from backgraft.synthesis.learning.model import Model, choice_bits
+from backgraft.synthesis.learning.parity import parities
+from backgraft.synthesis.learning.wiring import ordered_words, shuffled_words
+
+_PRUNINGS = (0, 1, 2, 4, 8, 16, 32, 64, 256, math.inf)  # rows that a test must mend
+_HELD_OUT_SHARE = 0.2
+_CONVINCING_BITS = 24  # by which a model must compress the labels for its fit not to be luck
+_N_HINTS, _N_FINALISTS = 2, 2
+_ROUNDS, _PATIENCE = 24, 4
+
+
+def exact_model(examples: Spec, effort: float, rng: np.random.Generator, budget: Budget) -> Model:
+    """Of the models that fit every row, the one with the shortest description."""
+    models = _Contest(examples, (0,), budget).run(effort, rng)
+    return min((model for model in models if not model.errors(examples)), key=lambda model: model.bits)
+
+
+def approximate_model(examples: Spec, effort: float, rng: np.random.Generator, budget: Budget) -> tuple[Model, float]:
+    """The smallest model within a standard error of the best on held-out rows, and its accuracy there."""
+    n_held = math.ceil(_HELD_OUT_SHARE * examples.n_rows)
+    held = examples.take(np.arange(n_held))
+    fitted = examples.take(np.arange(n_held, examples.n_rows)) if n_held < examples.n_rows else held
+    models = _Contest(fitted, _PRUNINGS, budget).run(effort, rng)
+    outputs = [model.circuit.simulate(held.inputs) for model in models]
+    best = min(outputs, key=held.errors)
+
+    def is_near_best(index: int) -> bool:  # only the rows on which the two disagree tell them apart
+        return held.errors(outputs[index]) - held.errors(best) <= math.sqrt(
+            count_ones((outputs[index] ^ best) & held.care)
+        )
+
+    chosen = min(filter(is_near_best, range(len(models))), key=lambda index: models[index].bits)
+    return models[chosen], 1 - held.errors(outputs[chosen]) / n_held
+
+
+@dataclass
+class _Entry:
+    grower: Grower
+    cost: float = math.inf
+    stale: int = 0
+
+
+class _Contest:
+    """Collects models. The cost of one is the bits that describe it and the rows on which it is wrong."""
+
+    def __init__(self, examples: Spec, prunings: Iterable[float], budget: Budget) -> None:
+        self._examples, self._prunings, self._budget = examples, prunings, budget
+        self._models: list[Model] = []
+
+    def run(self, effort: float, rng: np.random.Generator) -> list[Model]:
+        examples, budget = self._examples, self._budget
+        plain = _Entry(Grower(examples, Style()))
+        self._grow(plain, None)  # whatever the clock says, so that one model fits
+        to_beat = choice_bits(examples.n_rows, count_ones(examples.outputs)) - _CONVINCING_BITS
+        masked = [_Entry(Grower(examples, style)) for style in masked_styles(examples, budget)]
+        entries = [plain, *masked, _Entry(Grower(examples, Style(looks_ahead=True)))]
+        hints = []
+        for model in self._structured(entries, rng):
+            if self._cost(model) < to_beat:
+                self._models.append(model)
+                hints.append(model)
+                if not model.errors(examples) and model.bits < plain.cost:
+                    return self._models
+        entries += [_Entry(Grower(examples, Style(), hint)) for hint in sorted(hints, key=self._cost)[:_N_HINTS]]
+        for round_number in range(math.ceil(_ROUNDS * effort)):
+            entries = sorted(entries, key=lambda entry: entry.cost)[: _N_FINALISTS if round_number > 1 else None]
+            for entry in entries:
+                if entry.stale < _PATIENCE:
+                    self._grow(entry, budget)
+        return self._models
+
+    def _structured(self, entries: list[_Entry], rng: np.random.Generator) -> Iterator[Model]:
+        """The cheapest learners first."""
+        yield from parities(self._examples, rng, self._budget)
+        yield from ordered_words(self._examples, self._budget)
+        yield from counts(self._examples, rng, self._budget)
+        for entry in entries[1:]:
+            self._grow(entry, self._budget)
+        importance = min(entries, key=lambda entry: entry.cost).grower.importance()
+        yield from shuffled_words(self._examples, importance, self._budget)
+
+    def _grow(self, entry: _Entry, budget: Budget | None) -> None:
+        entry.stale += 1
+        if not (budget and budget.expired) and entry.grower.grow(budget):
+            models = [entry.grower.model(pruning) for pruning in self._prunings]
+            self._models += models
+            if (cost := min(map(self._cost, models))) < entry.cost:
+                entry.cost, entry.stale = cost, 0
+
+    def _cost(self, model: Model) -> float:
+        return model.bits + choice_bits(self._examples.n_rows, model.errors(self._examples))

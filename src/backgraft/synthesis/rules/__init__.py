@@ -1,0 +1,1 @@
+"""Short Boolean rules over the columns of a table, which may be wrong on some rows."""

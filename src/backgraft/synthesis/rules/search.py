@@ -1,0 +1,211 @@
+"""The search for a list of rules: one for each class but the last, each the shortest description of its rows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from backgraft.logic.bits import count_ones, pack, row_mask
+from backgraft.runtime.budget import Budget
+from backgraft.runtime.options import require_whole
+from backgraft.runtime.random import Stream, new_stream
+from backgraft.synthesis.learning.options import require_positive
+from backgraft.synthesis.rules.annealing import Task, walk
+from backgraft.synthesis.rules.candidates import Candidate, column_candidates, tally_candidates
+from backgraft.synthesis.rules.conditions import Column, Condition, Junction, Mask, length
+from backgraft.synthesis.trees import tree as trees
+from backgraft.synthesis.trees.annealing import anneal, step_work
+from backgraft.synthesis.trees.nodes import new_nodes, output
+from backgraft.synthesis.trees.spelling import FREE_INVERSION
+from backgraft.synthesis.trees.tree import FIRST_INPUT, Tree
+
+_MAX_NODES = 400  # of one rule
+_TEMPERATURES = np.geomspace(2.5, 0.3, 12)
+_STAGE_WORK = 400_000  # about a nanosecond each
+_MAX_STAGE_WORK = 30_000_000
+_TOTAL_WORK = 1_500_000_000
+_PATIENCE = 4  # runs without a better rule
+_MIN_TALLY_COST = 4
+_WORTHWHILE_GAIN = 0.3  # in conditions
+_FACTORING_STEPS = 30  # for each node
+_NAMING_SHARE = 0.7  # of the bits that name a condition: many orders and groupings make the same rule
+_BREVITY_SCALE, _BREVITY_POWER = 4.0, 0.6
+
+
+@dataclass(frozen=True)
+class RuleOptions:
+    penalty: float = 1.0
+    """What a condition costs, against the errors that it mends. More gives shorter rules."""
+    max_conditions: int | None = None
+    """The most conditions in all the rules together."""
+    counts: bool = True
+    """Allow conditions on how many of several others hold."""
+    effort: float = 1.0
+    """Scales the work that the search may do."""
+
+    def __post_init__(self) -> None:
+        for name in ("penalty", "effort"):
+            require_positive(name, getattr(self, name))
+        if self.max_conditions is not None:
+            require_whole("max_conditions", self.max_conditions, 1)
+
+
+class _Scored(NamedTuple):
+    cost: float
+    tree: Tree
+
+
+def find_rules(
+    columns: Sequence[Column],
+    classes: NDArray[np.integer],
+    cuts: Sequence[Sequence[float]],
+    options: RuleOptions,
+    seed: np.random.SeedSequence,
+    budget: Budget,
+) -> list[Condition]:
+    """Conditions to try in turn. Each picks out one class from the rows that those before it left."""
+    candidates = list(column_candidates(columns, cuts))
+    if not candidates:
+        return []
+    table = _Table(columns, candidates, options, seed, budget)
+    rarest_first = np.argsort(np.bincount(classes), kind="stable")
+    orders = [rarest_first, rarest_first[::-1]][: 1 + (len(rarest_first) > 2)]
+    work = options.effort * _TOTAL_WORK / len(orders)
+    return min((table.rule_list(classes, order, work) for order in orders), key=lambda found: found[0])[1]
+
+
+class _Table:
+    def __init__(
+        self,
+        columns: Sequence[Column],
+        candidates: list[Candidate],
+        options: RuleOptions,
+        seed: np.random.SeedSequence,
+        budget: Budget,
+    ) -> None:
+        self.columns, self.candidates, self.options, self.budget = columns, candidates, options, budget
+        self.holds = np.array([candidate.when_true.holds(columns) for candidate in candidates])
+        self.rng, self.stream = np.random.default_rng(seed), new_stream(seed.spawn(1)[0])
+        self.condition_bits = _NAMING_SHARE * math.log2(2 * len(candidates))
+
+    def rule_list(
+        self, classes: NDArray[np.integer], order: NDArray[np.integer], work: float
+    ) -> tuple[float, list[Condition]]:
+        """The rules for the classes in this order, after their cost."""
+        rules: list[Condition] = []
+        open_rows, predicted = np.ones(len(classes), bool), np.full(len(classes), order[-1])
+        for place, wanted in enumerate(order[:-1]):
+            room = (self.options.max_conditions or math.inf) - sum(map(length, rules))
+            share = min(room, math.ceil(room / (len(order) - 1 - place))) if room < math.inf else room
+            rows = open_rows & np.isin(classes, order[place:])
+            rule = self._rule(rows, classes[rows] == wanted, share, work / (len(order) - 1))
+            if rule is True:
+                predicted[open_rows] = wanted
+                break
+            if rule:
+                rules.append(rule)
+                caught = open_rows & rule.holds(self.columns)
+                predicted[caught], open_rows = wanted, open_rows & ~caught
+        errors = np.count_nonzero(predicted != classes)
+        return sum(map(length, rules)) + self._error_costs(len(classes))[errors], rules
+
+    def _rule(self, rows: Mask, labels: Mask, max_length: float, work: float) -> Condition | bool:
+        if labels.all() or not labels.any():
+            return bool(labels.any())
+        candidates, holds = self.candidates, self.holds[:, rows]
+        task = self._task(candidates, holds, labels, max_length)
+        constant = min(_scored(task, trees.FALSE), _scored(task, trees.TRUE))
+        best = _Annealer(task, work, self.stream, self.budget).improved(constant)
+        if self.options.counts and best.cost > _MIN_TALLY_COST:
+            # A count is harder to read, so it is let in only if it beats the plain rule on its own.
+            tallies = list(tally_candidates(candidates, holds, labels, self.rng, self.budget))
+            candidates = [*candidates, *(tally for tally in tallies if length(tally.when_true) <= max_length)]
+            added = range(len(holds), len(candidates))
+            holds = np.vstack([holds, *(candidates[index].when_true.holds(self.columns)[rows] for index in added)])
+            task = self._task(candidates, holds, labels, max_length)
+            alone = min([best, *(_scored(task, trees.leaf(index, inverted)) for index in added for inverted in (0, 1))])
+            if alone.cost < best.cost:
+                best = _Annealer(task, work / 2, self.stream, self.budget).improved(alone)
+        return best.tree == trees.TRUE if best.tree in (trees.TRUE, trees.FALSE) else _condition(best.tree, candidates)
+
+    def _task(self, candidates: Sequence[Candidate], holds: Mask, labels: Mask, max_length: float) -> Task:
+        lengths = np.array([0] * FIRST_INPUT + [length(side) for candidate in candidates for side in candidate], float)
+        n_rows = len(labels)
+        return Task(pack(holds), lengths, pack(labels), row_mask(n_rows), self._error_costs(n_rows), float(max_length))
+
+    def _error_costs(self, n_rows: int) -> NDArray[np.float64]:
+        """What each number of wrong rows costs, in conditions.
+
+        Each further error costs the bits that it adds to a list of the wrong rows: many on clean data, few on noisy.
+        On large noisy tables that alone would buy hundreds of conditions for a sliver of accuracy, so the rows that a
+        condition must mend also rise with the number still wrong.
+        """
+        errors = np.arange(1, n_rows + 1)
+        by_description = np.log2((n_rows - errors + 1) / errors) / self.condition_bits
+        by_brevity = _BREVITY_SCALE * errors**-_BREVITY_POWER
+        steps = np.maximum(np.minimum(by_description, by_brevity), 1e-4)
+        return np.append(0, steps.cumsum()) / self.options.penalty
+
+
+class _Annealer:
+    """Improves trees for one task, within an allowance of work."""
+
+    def __init__(self, task: Task, work: float, stream: Stream, budget: Budget) -> None:
+        self._task, self._work_left, self._stream, self._budget = task, work, stream, budget
+
+    def improved(self, best: _Scored) -> _Scored:
+        """Anneal again and again, a little longer each time, from nothing and from the best tree by turns."""
+        stage_work, stale = max(_STAGE_WORK, 10 * self._task.inputs.size), 0
+        while self._work_left > 0 and stale < _PATIENCE and best.cost > 1 and not self._budget.expired:
+            found = self._cooled(best.tree if stale % 2 else trees.FALSE, stage_work)
+            stale = 0 if found.cost < best.cost - _WORTHWHILE_GAIN else stale + 1
+            best = min(best, found)
+            stage_work = min(_MAX_STAGE_WORK, max(stage_work, _STAGE_WORK // 4 * len(best.tree)) * 5 // 4)
+        return best
+
+    def _cooled(self, tree: Tree, stage_work: int) -> _Scored:
+        task, codes = self._task, np.empty(_MAX_NODES, np.int32)
+        best = _scored(task, tree)
+        for temperature in _TEMPERATURES:
+            if self._budget.expired:
+                break
+            nodes = new_nodes(tree, _MAX_NODES, len(task.care))
+            end, best_end, cost = walk(task, nodes, len(tree), codes, temperature, stage_work, self._stream)
+            self._work_left -= stage_work
+            tree = self._factored(tuple(nodes.codes[:end].tolist()), stage_work)
+            best = min(best, _Scored(cost, tuple(codes[:best_end].tolist())), _scored(task, tree))
+        return min(best, _scored(task, self._factored(best.tree, 4 * stage_work)))
+
+    def _factored(self, tree: Tree, work: int) -> Tree:
+        """A tree no longer than this one, with the same verdict on every row."""
+        if len(tree) < 5:
+            return tree
+        task, used = self._task, trees.support(tree)
+        cost = step_work(len(tree) + len(used), len(task.care))
+        steps = min(_FACTORING_STEPS * len(tree), work // cost)
+        self._work_left -= steps * cost
+        shorter = anneal(
+            tree, used, task.inputs[used], task.care, FREE_INVERSION, steps, (1.5, 0.5), self._stream, self._budget
+        )
+        return min(shorter, tree, key=lambda option: task.lengths[list(option)].sum())
+
+
+def _scored(task: Task, tree: Tree) -> _Scored:
+    errors = count_ones((output(tree, task.inputs) ^ task.labels) & task.care)
+    return _Scored(task.lengths[list(tree)].sum() + task.error_costs[errors], tree)
+
+
+def _condition(tree: Tree, candidates: Sequence[Candidate]) -> Condition:
+    """The tree with its inversions pushed down to the leaves."""
+
+    def at_leaf(code: int) -> Candidate:
+        return Candidate(*candidates[trees.input_of(code)][:: -1 if code & 1 else 1])
+
+    def at_gate(code: int, a: Candidate, b: Candidate) -> Candidate:
+        sides = Junction.of("&", a.when_true, b.when_true), Junction.of("|", a.when_false, b.when_false)
+        return Candidate(*sides[:: -1 if code & 1 else 1])
+
+    return trees.fold(tree, at_leaf, at_gate).when_true

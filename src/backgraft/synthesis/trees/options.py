@@ -1,0 +1,32 @@
+"""The search for the smallest formula as a method. Kernels load only when it runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from backgraft.logic.algebra import gate_symbols
+from backgraft.logic.spec import Spec
+from backgraft.runtime.context import Context
+from backgraft.synthesis.learning.options import require_positive
+from backgraft.synthesis.problem import Found
+
+
+@dataclass(frozen=True, kw_only=True)
+class SmallestFormula:
+    """The tree with the fewest gates plus leaves, for each output."""
+
+    accepts: ClassVar[tuple[type, ...]] = (Spec,)
+
+    gates: str | Sequence[str] = "and,or,xor,not"
+    """Gates that the formula may use, out of and, or, nand, nor, xor, xnor and not."""
+    effort: float = 1.0
+    """Scales the work that the search may do, and how long it goes on without a gain."""
+
+    def __post_init__(self) -> None:
+        gate_symbols(self.gates)
+        require_positive("effort", self.effort)
+
+    def run(self, spec: Spec, context: Context) -> Found:
+        from backgraft.synthesis.trees.search import smallest_formulas
+
+        return Found(smallest_formulas(spec, self, context))

@@ -1,0 +1,154 @@
+"""The search for the smallest formula: anneal fresh starts and the best tree by turns, for longer each time."""
+
+from collections.abc import Iterator
+from itertools import count, islice
+
+import numpy as np
+
+from backgraft.logic.algebra import GATES, gate_symbols
+from backgraft.logic.bits import Words, count_ones, pack, row_mask, unpack
+from backgraft.logic.circuit import KIND_NAMES
+from backgraft.logic.spec import Spec
+from backgraft.logic.tree import Formulas
+from backgraft.logic.tree import Tree as Formula
+from backgraft.runtime.context import Context
+from backgraft.runtime.errors import InputError
+from backgraft.runtime.progress import Progress
+from backgraft.runtime.random import new_stream
+from backgraft.synthesis.trees.annealing import anneal, step_work
+from backgraft.synthesis.trees.nodes import output
+from backgraft.synthesis.trees.options import SmallestFormula
+from backgraft.synthesis.trees.spelling import Spelling, spelling_of
+from backgraft.synthesis.trees.starts import MAX_NODES, Starts
+from backgraft.synthesis.trees.tree import XOR, Tree, children, support
+
+_DEFAULT_WORK = 6e9  # about a nanosecond each; a time limit takes its place
+_PATIENCE_STEPS = 1000  # times the square of the size, up to that of a window
+_FIRST_STEPS = 30  # for each node
+_STARTS_PER_ROUND = 4
+_WINDOWS = (64, 128, 256)  # the most nodes that are annealed together
+_MAX_DESCENT = 200
+_WINDOW_ROWS = 1 << 13
+_ALL_INPUTS_ROWS = 1 << 11  # with more rows, a window draws only on the inputs that it has
+_HOTTEST, _COLDEST = (1.5, 4.0), 1.0
+
+
+def smallest_formulas(spec: Spec, options: SmallestFormula, context: Context) -> Formulas:
+    names = [GATES.names[symbol] for symbol in gate_symbols(options.gates)]
+    spelling = spelling_of(frozenset(kind for kind, name in KIND_NAMES.items() if name in names))
+    seeds = context.seed.spawn(spec.n_outputs)
+    searches = [
+        _Search(spec.output(index), spelling, options.effort, seed, context) for index, seed in enumerate(seeds)
+    ]
+    limit = context.budget.time_limit
+    allowed = np.inf if limit else _DEFAULT_WORK * options.effort
+    while unsettled := [search for search in searches if not search.is_settled]:
+        work = sum(search.work for search in searches)
+        if work >= allowed or context.budget.expired:
+            break
+        size = sum(search.size for search in searches)
+        context.report(Progress(context.budget.elapsed / limit if limit else work / allowed, f"size {size:,.0f}"))
+        min(unsettled, key=lambda search: search.work / len(search.best)).advance((allowed - work) / len(unsettled))
+    for search, name in zip(searches, spec.output_names, strict=True):
+        if search.size > MAX_NODES:
+            raise _no_formula(name, ", ".join(names), spelling, context)
+    return Formulas(tuple(_formula(search.best, spelling, spec) for search in searches), spec.output_names)
+
+
+class _Search:
+    """The search for one output."""
+
+    def __init__(self, spec: Spec, spelling: Spelling, effort: float, seed: np.random.SeedSequence, context: Context):
+        self._spec, self._prices, self._effort, self._budget = spec, spelling.prices, effort, context.budget
+        self._rng, self._stream = np.random.default_rng(seed), new_stream(seed.spawn(1)[0])
+        self._starts = Starts(spec, spelling, self._rng, context.budget)
+        self._fresh: Iterator[Tree] = iter(self._starts)
+        self._rounds = count()
+        self._steps = self._steps_at_gain = self._annealing_work = 0
+        self.best: Tree = ()
+        self.size = np.inf
+        self._offer(self._best_start())
+
+    @property
+    def work(self) -> int:
+        return self._annealing_work + self._starts.work
+
+    @property
+    def is_settled(self) -> bool:
+        patience = max(self._effort * _PATIENCE_STEPS * min(len(self.best), 64) ** 2, 2 * self._steps_at_gain)
+        return not self.best or self.size == 1 or self._steps - self._steps_at_gain > patience
+
+    def advance(self, work: float) -> None:
+        round_number = next(self._rounds)
+        tree = (self._best_start() if round_number % 3 == 2 else ()) or self.best
+        window = _WINDOWS[round_number % 4 % 3] if round_number < 2 or len(tree) > _WINDOWS[-1] else _WINDOWS[-1]
+        steps = min(_FIRST_STEPS * 1.6 ** min(round_number, 12), work / len(tree) / step_work(window, 16) + 1)
+        self._offer(self._polished(tree, self._spec.care[0], window, steps))
+
+    def _best_start(self) -> Tree:
+        starts, before = [], self._starts.work
+        for start in islice(self._fresh, _STARTS_PER_ROUND):
+            starts.append(start)
+            if self._starts.work - before > _DEFAULT_WORK / 50 and self._prices.size(start) <= MAX_NODES:
+                break
+        return min(starts, key=self._prices.size, default=())
+
+    def _offer(self, tree: Tree) -> None:
+        size = self._prices.size(tree) if tree else np.inf
+        if size < self.size:
+            self._steps_at_gain = self._steps
+        if size <= self.size:
+            self.best, self.size = tree, size
+
+    def _polished(self, tree: Tree, care: Words, window: int, steps: float, depth: int = 0) -> Tree:
+        """Anneal the largest subtrees that fit a window, one after another, each on the rows where it matters."""
+        if self._budget.expired or depth > _MAX_DESCENT or (depth and len(tree) < 5):
+            return tree
+        inputs = self._spec.inputs
+        is_wide = min(1 << len(support(tree)), count_ones(care)) > _WINDOW_ROWS
+        if len(tree) > window or is_wide:
+            left, right = children(tree)
+            for _ in range(2):
+                observed = care if tree[-1] & XOR else care & output(right, inputs)
+                left, right = right, self._polished(left, observed, window, steps, depth + 1)
+            self._annealing_work += len(tree) * (200 + len(care) // 4)
+            tree = (*left, *right, tree[-1])
+        return self._annealed(tree, care, steps) if len(tree) <= window and not (is_wide and depth) else tree
+
+    def _annealed(self, tree: Tree, care: Words, steps: float) -> Tree:
+        spec = self._spec
+        rows = np.flatnonzero(unpack(care, spec.n_rows))
+        if not len(rows):
+            return tree
+        used = list(range(spec.n_inputs)) if len(rows) <= _ALL_INPUTS_ROWS else support(tree) or [0]
+        bits = unpack(spec.inputs[used], spec.n_rows)[:, rows]
+        if len(used) < min(spec.n_inputs, 64):
+            bits = bits[:, np.unique(pack(bits.T), return_index=True)[1]]
+        columns = pack(bits[:, self._rng.permutation(bits.shape[1])])  # so that most mismatches show in the first word
+        n_steps = int(steps * len(tree) * min(1, _WINDOW_ROWS / bits.shape[1])) + 1
+        self._steps += int(steps * len(tree)) + 1
+        self._annealing_work += n_steps * step_work(len(tree) + len(used), columns.shape[1]) + 10 * len(rows) * len(
+            used
+        )
+        everywhere, temperatures = row_mask(bits.shape[1]), (self._rng.uniform(*_HOTTEST), _COLDEST)
+        return anneal(tree, used, columns, everywhere, self._prices, n_steps, temperatures, self._stream, self._budget)
+
+
+def _formula(tree: Tree, spelling: Spelling, spec: Spec) -> Formula:
+    backwards, pending = [], [spelling.spell(tree)]
+    while pending:
+        term = pending.pop()
+        if isinstance(term, int):
+            backwards.append(GATES.first_input + term)
+        else:
+            backwards.append(GATES.names.index(KIND_NAMES[term[0]]))
+            pending += term[1:]
+    return Formula(np.array(backwards[::-1], np.int32), spec.input_names)
+
+
+def _no_formula(output_name: str, gates: str, spelling: Spelling, context: Context) -> BaseException:
+    if context.budget.interrupted:
+        return KeyboardInterrupt()
+    if spelling.is_complete:
+        return InputError(f"a formula for {output_name} would have over {MAX_NODES:,} nodes: ask for a circuit instead")
+    return InputError(f"found no formula for {output_name}: not every function can be built from {gates} alone")

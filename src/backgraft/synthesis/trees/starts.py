@@ -1,0 +1,127 @@
+"""Exact trees to start from, of whichever kinds suit the rows and the gates."""
+
+from collections.abc import Callable, Generator, Iterator
+from contextlib import suppress
+from functools import partial, reduce
+from itertools import count
+from random import Random
+
+import numpy as np
+
+from backgraft.logic import circuit
+from backgraft.logic.bits import unpack
+from backgraft.logic.spec import Spec
+from backgraft.runtime.budget import Budget
+from backgraft.synthesis.learning.options import is_sample
+from backgraft.synthesis.learning.parity import as_integer, solve
+from backgraft.synthesis.learning.selection import exact_model
+from backgraft.synthesis.trees.covers import factored_cover
+from backgraft.synthesis.trees.decomposition import Abandoned, Decomposer
+from backgraft.synthesis.trees.nodes import output
+from backgraft.synthesis.trees.parities import without_xors
+from backgraft.synthesis.trees.spelling import Spelling
+from backgraft.synthesis.trees.tables import Partial
+from backgraft.synthesis.trees.tree import FALSE, TRUE, Tree, and_, any_of, invert, leaf, substitute, xor
+
+MAX_NODES = 100_000
+_MAX_SPLITS = MAX_NODES // 8
+_MAX_FILLED_INPUTS = 18  # beyond this, a few rows are not spread into a table
+_TEMPER = 0.2
+
+
+class Starts:
+    """Draws starts for one output. `work` counts what they cost."""
+
+    def __init__(self, spec: Spec, spelling: Spelling, rng: np.random.Generator, budget: Budget) -> None:
+        self._spec, self._spelling, self._rng, self._budget = spec, spelling, rng, budget
+        self._has_start = False
+        self.work = 0
+
+    def __iter__(self) -> Iterator[Tree]:
+        """One of each kind, and then fresh decompositions without end, where those can be made."""
+        spec = self._spec
+        if self._spelling.is_affine:
+            yield from self._finished(self._parity)
+            return
+        if is_sample(spec):
+            yield from self._finished(self._learned)
+        decomposable = spec.is_table or spec.n_inputs <= _MAX_FILLED_INPUTS
+        if decomposable:
+            table = spec.as_table()
+            on, care = as_integer(table.outputs[0]), as_integer(table.care[0])
+            function = Partial(on, care & ~on, tuple(range(spec.n_inputs)))
+            decomposable = yield from self._finished(partial(self._decomposed, function, 0))
+        if self._spelling.is_monotone or not (spec.is_table and spec.n_inputs > 12):
+            for inverted in (0, 1):
+                yield from self._finished(partial(self._cover, inverted))
+        for _ in count() if decomposable else ():
+            if not (yield from self._finished(partial(self._decomposed, function, _TEMPER))):
+                return
+
+    def _finished(self, build: Callable[[], Tree]) -> Generator[Tree, None, bool]:
+        """Yield the tree, made ready for these gates, unless it is abandoned. Say which."""
+        with suppress(Abandoned):
+            tree: Tree | None = self._pinned(build())
+            if tree and not self._spelling.prices.has_xor:
+                tree = without_xors(tree, MAX_NODES)
+            if tree:
+                self._has_start |= self._spelling.prices.size(tree) <= MAX_NODES
+                yield tree
+                return True
+        return False
+
+    def _give_up(self, n_parts: int) -> bool:
+        """The first start is finished whatever the clock says, since there is nothing else to give."""
+        return n_parts > _MAX_SPLITS or self._budget.interrupted or (self._has_start and self._budget.expired)
+
+    def _decomposed(self, function: Partial, temper: float) -> Tree:
+        decomposer = Decomposer(Random(int(self._rng.integers(2**63))), temper, self._give_up)
+        tree = decomposer.tree(function)
+        self.work += decomposer.work
+        return tree
+
+    def _cover(self, inverted: int) -> Tree:
+        spec = self._spec
+        care, on = as_integer(spec.care[0]), as_integer(spec.outputs[0])
+        signs = [inverted] if self._spelling.is_monotone else [0, 1]
+        columns = map(as_integer, spec.inputs)
+        literals = {leaf(index, sign): rows ^ care * sign for index, rows in enumerate(columns) for sign in signs}
+        on ^= care * inverted
+        return invert(factored_cover(literals, on, care & ~on, self._give_up), inverted)
+
+    def _parity(self) -> Tree:
+        spec = self._spec
+        columns = [as_integer(column & spec.care[0]) for column in (*spec.inputs, spec.care[0])]
+        target = as_integer(spec.outputs[0])
+        for value in self._spelling.kept_values:  # a further row, on which every input and the output have this value
+            columns = [2 * rows + (value or index == spec.n_inputs) for index, rows in enumerate(columns)]
+            target = 2 * target + value
+        if (found := solve(columns, target)) is None:
+            raise Abandoned
+        return reduce(xor, (leaf(index) if index < spec.n_inputs else TRUE for index in found), FALSE)
+
+    def _learned(self) -> Tree:
+        """The circuit that generalises best, with each shared gate written out at every use."""
+        spec = self._spec
+        examples = spec.take(self._rng.permutation(np.flatnonzero(unpack(spec.care[0], spec.n_rows))))
+        learned = exact_model(examples, 0.25, self._rng, self._budget).circuit
+        signals = [FALSE, *map(leaf, range(spec.n_inputs))]
+        for kind, *literals in learned.gates.tolist():
+            a, b = (invert(signals[literal >> 1], literal & 1) for literal in literals)
+            signals.append(xor(a, b) if kind == circuit.XOR else and_(a, b))
+            if len(signals[-1]) > MAX_NODES:
+                raise Abandoned
+        return invert(signals[learned.outputs[0] >> 1], int(learned.outputs[0] & 1))
+
+    def _pinned(self, tree: Tree) -> Tree:
+        """Gates such as AND with XOR give 0 where every input is 0, so a tree must too, even if that row is free."""
+        inputs = range(self._spec.n_inputs)
+        on, care = self._spec.outputs[0], self._spec.care[0]
+        for value in self._spelling.kept_values:
+            elsewhere = any_of(leaf(index, value) for index in inputs)
+            if (care & ~output(elsewhere, self._spec.inputs) & (~on if value else on)).any():
+                raise Abandoned
+            corner = Partial(0, 0, ()).rows_of(substitute(tree, dict.fromkeys(inputs, invert(FALSE, value))))
+            if corner != value and not self._spelling.is_affine and not self._spelling.is_monotone:
+                tree = invert(and_(invert(tree, value), elsewhere), value)
+        return tree
