@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backgraft.files.table import Table, read_table
-from backgraft.runtime.names import listed
 from backgraft.logic.algebra import Algebra, AlgebraSpec
 from backgraft.logic.spec import Spec
 from backgraft.runtime.errors import InputError
+from backgraft.runtime.names import listed
 
 _FREE = -1
 _FREE_WORDS = dict.fromkeys(["", "-", "x", "?", "*", "na", "n/a", "nan"], _FREE)

@@ -13,7 +13,7 @@ from backgraft.runtime.errors import InputError
 Elements = NDArray[np.uint8]
 
 MAX_ELEMENTS = 64  # so that a set of elements is one word
-MAX_EXAMPLES = 1 << 16
+_MAX_EXAMPLES, _MAX_CELLS = 1 << 16, 1 << 19
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +51,10 @@ class Algebra:
     @property
     def first_input(self) -> int:
         return len(self.names) + self.n_values
+
+    def require_few_rows(self, n_rows: int, source: str = "") -> None:
+        if n_rows > (limit := min(_MAX_EXAMPLES, _MAX_CELLS // self.n_values)):
+            raise InputError(located(source, f"a term over {self.n_values} elements can match {limit:,} rows at most"))
 
     def symbol_arities(self, n_inputs: int) -> NDArray[np.int32]:
         return np.array([*self.arities, *[0] * (self.n_values + n_inputs)], np.int32)
@@ -123,8 +127,7 @@ class AlgebraSpec:
         given, wanted = (_elements(values, algebra.n_values, source) for values in (inputs, outputs))
         if len(given) != len(wanted):
             raise InputError(f"there are {len(given)} rows of inputs but {len(wanted)} of outputs")
-        if len(given) > MAX_EXAMPLES:
-            raise InputError(located(source, f"a term can match {MAX_EXAMPLES:,} rows at most, not {len(given):,}"))
+        algebra.require_few_rows(len(given), source)
         _, firsts, groups = np.unique(given, axis=0, return_index=True, return_inverse=True)
         twins = firsts[groups.ravel()]
         if (clashes := np.flatnonzero((wanted != wanted[twins]).any(axis=1))).size:

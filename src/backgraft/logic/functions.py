@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from backgraft.logic.algebra import MAX_EXAMPLES, Algebra, AlgebraSpec
+from backgraft.logic.algebra import Algebra, AlgebraSpec
 from backgraft.logic.bits import Words, pack, unpack
 from backgraft.logic.oracle import MAX_ORACLE_INPUTS, Oracle
 from backgraft.logic.spec import Spec, column_names
@@ -32,8 +32,8 @@ def spec_of_function(
     call, names = _calling_convention(function, n_inputs)
     n_values = 2 if algebra is None else algebra.n_values
     meanings = _BITS if algebra is None else {None: _FREE} | {value: value for value in range(n_values)}
-    if algebra is not None and n_values ** len(names) > MAX_EXAMPLES:
-        raise InputError(f"a term can match {MAX_EXAMPLES:,} rows at most, not {n_values}**{len(names)}")
+    if algebra is not None:
+        algebra.require_few_rows(n_values ** len(names))
 
     def answer(inputs: Words) -> tuple[Words, Words]:
         rows = unpack(inputs, 64 * inputs.shape[1]).T.astype(np.uint8).tolist()

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 from backgraft.evolution.trees import Forest, gather
 from backgraft.logic.bits import ZERO, Words, popcount
 from backgraft.logic.semantics import CARE, DESIRED, Machine, Symbols, copy_words, run_nodes
-from backgraft.runtime.jit import helper, kernel, scalar
+from backgraft.runtime.jit import kernel, lean, scalar
 
 MAX_LIBRARY_WORDS = 1 << 24  # 128 MB
+BANNED = 1 << 30  # a caller may add this to an entry's error to keep the entry out of the running
 
 
 class Library(NamedTuple):
@@ -70,7 +71,7 @@ def new_hash_table(capacity: int) -> NDArray[np.int32]:
     return np.full(1 << (2 * capacity).bit_length(), -1, np.int32)
 
 
-@helper
+@lean
 def find_slot(table: NDArray[np.int32], stored: Words, values: Words) -> int:
     """The slot of the table that holds the index of `values` in `stored`, or else the free slot (-1) where it goes."""
     code = ZERO
@@ -91,11 +92,11 @@ def same_words(first: Words, second: Words) -> bool:
     return bool(difference == ZERO)
 
 
-@kernel
-def scan(columns: Words, wish: Words, errors: NDArray[np.int64]) -> int:
-    """Fill `errors` with each entry's substitution error. Returns the number of words that the wish cares about."""
+@lean
+def scan(columns: Words, wish: Words, errors: NDArray[np.int32]) -> None:
+    """Put each entry's substitution error in `errors`, which starts as zeros or an earlier scan. Bans stay."""
     for entry in range(len(errors)):
-        errors[entry] = 0
+        errors[entry] &= BANNED
     n_cared = a = b = c = 0
     for d in range(len(columns)):  # four cared words at a time, which saves most of the traffic to `errors`
         if wish[CARE, d]:
@@ -113,7 +114,30 @@ def scan(columns: Words, wish: Words, errors: NDArray[np.int64]) -> int:
         for entry in range(len(errors)):
             errors[entry] += _missed(columns, wish, c, entry)
         b, c = a, b
-    return n_cared
+
+
+@lean
+def rescan(columns: Words, wish: Words, scanned: Words, errors: NDArray[np.int32]) -> int:
+    """`scan`, given the errors for an earlier wish, `scanned`, which is updated too. Returns the words visited."""
+    n_changed = n_cared = 0
+    for word in range(len(columns)):
+        n_changed += _differ(wish, scanned, word)
+        n_cared += wish[CARE, word] != 0
+    if 2 * n_changed > n_cared:
+        scan(columns, wish, errors)
+    else:
+        for word in range(len(columns)):
+            if _differ(wish, scanned, word):
+                for entry in range(len(errors)):
+                    errors[entry] += _missed(columns, wish, word, entry) - _missed(columns, scanned, word, entry)
+    copy_words(wish[DESIRED], scanned[DESIRED])
+    copy_words(wish[CARE], scanned[CARE])
+    return min(2 * n_changed, n_cared)
+
+
+@scalar
+def _differ(wish: Words, other: Words, word: int) -> bool:
+    return (wish[DESIRED, word] != other[DESIRED, word]) | (wish[CARE, word] != other[CARE, word])
 
 
 @scalar

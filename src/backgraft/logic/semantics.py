@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from backgraft.logic.algebra import GATES, Algebra, AlgebraSpec, Elements
 from backgraft.logic.bits import ONE, ONES, ZERO, Words, pack, popcount, row_mask
 from backgraft.logic.spec import Spec
-from backgraft.runtime.jit import helper, kernel, scalar
+from backgraft.runtime.jit import kernel, lean, scalar
 
 DESIRED, CARE = 0, 1
 
@@ -76,7 +76,7 @@ def mismatches(values: Words, wish: Words) -> int:
     return count
 
 
-@helper
+@lean
 def forward(table: Elements, one_hot: bool, first: Words, second: Words, result: Words) -> None:
     """Apply an operation. A unary one takes its operand twice."""
     if not one_hot:
@@ -99,7 +99,7 @@ def outcome(table: Elements, side: int, own: int, sibling: int) -> int:
     return table[sibling, own] if side else table[own, sibling]
 
 
-@helper
+@lean
 def backward(
     table: Elements, one_hot: bool, side: int, sibling: Words, wish: Words, insist: bool, child_wish: Words
 ) -> None:
@@ -124,7 +124,7 @@ def backward(
         child_wish[CARE, word] = care
 
 
-@helper
+@lean
 def _backward_sets(
     table: Elements, side: int, sibling: Words, forbidden: Words, insist: bool, child_wish: Words
 ) -> None:

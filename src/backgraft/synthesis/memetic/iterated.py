@@ -18,15 +18,17 @@ from backgraft.synthesis.memetic.lti import (
     STUCK,
     Policy,
 )
-from backgraft.synthesis.memetic.options import Glti, Gp, Ilti, Iterated
+from backgraft.synthesis.memetic.options import Glti, Ilti, Iterated, Rdo
 from backgraft.synthesis.memetic.problem import Problem, Run
 from backgraft.synthesis.memetic.walk import Walk
 
-DEFAULT_WORK = 40_000_000_000
+DEFAULT_WORK = 20_000_000_000
 
 _INITIAL_DEPTH = 2
 _AUTO_ENTRIES_PER_INPUT, _AUTO_MAX_ENTRIES = 32, 1 << 15
-_SUBSEARCH = Gp(population_size=50, generations=10, tournament_size=4, max_depth=4)
+_SUBSEARCH = Rdo(
+    population_size=50, generations=10, tournament_size=4, max_depth=4, library="population", constants=False
+)
 
 
 def ilti(problem: Problem, options: Ilti, start: Symbols | None, run: Run) -> Symbols:
@@ -70,7 +72,7 @@ def _first_tree(problem: Problem, start: Symbols | None, run: Run) -> Symbols:
 
 def _iterate(walk: Walk, advance: Callable[[int], tuple[int, list[int]]], options: Iterated, run: Run) -> Symbols:
     max_steps = 1 << 62 if options.steps is None else options.steps
-    max_work = DEFAULT_WORK if options.steps is None and run.budget.time_limit is None else math.inf
+    max_work = run.max_work or (DEFAULT_WORK if options.steps is None and not run.budget.time_limit else math.inf)
     if not run.history:
         run.history.append(walk.error)
     while run.counts["steps"] < max_steps and run.work < max_work and not run.budget.expired:
@@ -85,13 +87,13 @@ def _iterate(walk: Walk, advance: Callable[[int], tuple[int, list[int]]], option
 
 def _extend_library(walk: Walk, run: Run) -> bool:
     """Run a small GP on the wish of a random faulty node. If its best tree beats the node, add it to the library."""
-    from backgraft.synthesis.memetic.gp import gp
+    from backgraft.synthesis.memetic.desired import rdo
 
     run.counts["subsearches"] += 1
     space, library = walk.space, walk.library
     node = run.rng.choice(space.faulty[: space.counts[0]["faulty"]])
     wanted = Problem(walk.problem.machine, space.wishes[node].copy(), walk.problem.grammar)
-    tree = gp(wanted, _SUBSEARCH, None, Run(run.rng, run.stream, run.budget, lambda *_: None))
+    tree = rdo(wanted, _SUBSEARCH, None, Run(run.rng, run.stream, run.budget, lambda *_: None))
     if wanted.errors(tree)[0] >= space.nodes[node]["error"]:
         return False
     forest = join(forest_of([tree]), library.trees(np.arange(len(library.sizes))))

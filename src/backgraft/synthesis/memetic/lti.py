@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from backgraft.logic.library import Library, scan
+from backgraft.logic.bits import Words
+from backgraft.logic.library import BANNED, Library, rescan
 from backgraft.logic.semantics import Machine, Symbols
-from backgraft.runtime.jit import helper, kernel, scalar
+from backgraft.runtime.jit import kernel, lean, scalar
 from backgraft.runtime.random import Stream, random_below, random_unit
 from backgraft.synthesis.memetic.workspace import ROOT, Workspace, error_with, replace, swap_faulty, write_tree
 
@@ -17,6 +18,7 @@ SOLVED, PAUSED, STUCK, FULL = range(4)  # why `iterate` returned
 EVERY_NODE = NONE = 2**31 - 1
 
 _STEP_WORK, _VISIT_WORK = 2000, 50  # overheads, in the unit of work: one word of one library entry
+_SLOT_CELLS = 1 << 22  # 16 MB
 
 
 class Policy(NamedTuple):
@@ -26,6 +28,24 @@ class Policy(NamedTuple):
     elitist: bool  # refuse a step that adds errors
 
 
+class Scorer(NamedTuple):
+    """A library with its latest scans. A step changes few words of most wishes, so a scan is cheap to update.
+
+    Nodes share the slots. Whichever node used a slot last, its errors are right for its wish. A tree that has been
+    tried in a slot is banned there, or a worsening step would often be undone by the next, for ever.
+    """
+
+    library: Library
+    wishes: Words  # (slots, 2, words)
+    errors: NDArray[np.int32]  # (slots, entries)
+
+
+def new_scorer(library: Library, n_nodes: int) -> Scorer:
+    width, n_entries = library.columns.shape
+    n_slots = max(1, min(n_nodes, _SLOT_CELLS // (n_entries + 4 * width)))
+    return Scorer(library, np.zeros((n_slots, 2, width), np.uint64), np.zeros((n_slots, n_entries), np.int32))
+
+
 TALLY = np.dtype([("steps", np.int64), ("visits", np.int64), ("best_error", np.int64), ("best_size", np.int64)])
 
 
@@ -33,7 +53,7 @@ TALLY = np.dtype([("steps", np.int64), ("visits", np.int64), ("best_error", np.i
 def iterate(
     space: Workspace,
     machine: Machine,
-    library: Library,
+    scorer: Scorer,
     policy: Policy,
     stream: Stream,
     tallies: NDArray[Any],
@@ -43,28 +63,29 @@ def iterate(
     pause_when_stuck: bool,
 ) -> int:
     """Take up to `len(trace)` steps, noting the tree's error after each. `best` keeps the best tree left behind."""
-    root, counts, tally = space.nodes[ROOT], space.counts[0], tallies[0]
-    errors, values = np.empty(len(library.sizes), np.int64), np.empty(len(library.columns), np.uint64)
+    root, counts, tally, library = space.nodes[ROOT], space.counts[0], tallies[0], scorer.library
+    values = np.empty(len(library.columns), np.uint64)
+    keys, leaders = np.empty(policy.kappa + 1), np.empty(policy.kappa + 1, np.int64)
     for step in range(len(trace)):
         if root.error == 0 or counts.work >= work_limit:
             break
         if counts.free < library.sizes[-1]:
             return FULL
         counts.work += _STEP_WORK
-        node = _improvable_node(space, library, policy, errors, tally, stream)
+        node = _improvable_node(space, scorer, policy, tally, stream)
         if node != NONE:
-            entry = _draw_entry(space, library, policy, node, space.nodes[node].least, errors, stream)
+            entry = _draw_entry(space, scorer, policy, node, space.nodes[node].least, stream)
         elif pause_when_stuck:
             return STUCK
         else:
-            node, entry = _escape(space, library, policy, errors, stream)
+            node, entry = _escape(space, scorer, policy, keys, leaders, stream)
         for word in range(len(values)):
             values[word] = library.columns[word, entry]
         matters = policy.elitist or root.error < tally.best_error
         harmful = matters and error_with(space, machine, node, values) > root.error
-        if harmful and policy.elitist:
-            _rule_out(space, node)
-        else:
+        scorer.errors[node % len(scorer.errors), entry] |= BANNED
+        space.nodes[node].consulted = False
+        if not (harmful and policy.elitist):
             if harmful:
                 tally.best_error, tally.best_size = root.error, write_tree(space, machine, best)
             first = library.firsts[entry]
@@ -74,10 +95,8 @@ def iterate(
     return SOLVED if root.error == 0 else PAUSED
 
 
-@helper
-def _improvable_node(
-    space: Workspace, library: Library, policy: Policy, errors: NDArray[np.int64], tally: Any, stream: Stream
-) -> int:
+@lean
+def _improvable_node(space: Workspace, scorer: Scorer, policy: Policy, tally: Any, stream: Stream) -> int:
     """Visit faulty nodes, a tournament at a time, until the library can lower the error of one."""
     unvisited, winner, winning_key = space.counts[0].faulty, NONE, np.inf
     while unvisited and winner == NONE:
@@ -89,8 +108,8 @@ def _improvable_node(
             node = space.nodes[index]
             tally.visits += 1
             space.counts[0].work += _VISIT_WORK
-            if node.least < node.error and not node.consulted:
-                _consult(space, library, policy, index, errors)
+            if not node.consulted:
+                _consult(space, scorer, policy, index)
             key = _key(node.least, node.least_size - node.size)
             if node.least < node.error and key < winning_key:
                 winner, winning_key = index, key
@@ -123,22 +142,30 @@ def _rank_select(count: int, stream: Stream) -> int:
     return min(first, second + (second >= first))
 
 
-@helper
-def _consult(space: Workspace, library: Library, policy: Policy, index: int, errors: NDArray[np.int64]) -> None:
-    """Scan the library for a node and bring its notes up to date."""
-    node = space.nodes[index]
-    space.counts[0].work += len(errors) * (1 + scan(library.columns, space.wishes[index], errors))
+@lean
+def _scanned_slot(space: Workspace, scorer: Scorer, index: int) -> int:
+    """The slot that now holds the library's substitution errors at a node."""
+    slot = index % len(scorer.errors)
+    n_words = rescan(scorer.library.columns, space.wishes[index], scorer.wishes[slot], scorer.errors[slot])
+    space.counts[0].work += scorer.errors.shape[1] * (1 + n_words)
+    return slot
+
+
+@lean
+def _consult(space: Workspace, scorer: Scorer, policy: Policy, index: int) -> None:
+    """Bring a node's notes on the library up to date."""
+    node, errors = space.nodes[index], scorer.errors[_scanned_slot(space, scorer, index)]
     own, least, worse = node.error, np.int32(NONE), np.int32(NONE)
     for entry in range(len(errors)):
-        error = np.int32(errors[entry])  # 32-bit minima vectorise on more processors
-        least, worse = min(least, error), min(worse, error if error > own else np.int32(NONE))
+        least, worse = min(least, errors[entry]), min(worse, errors[entry] if errors[entry] > own else np.int32(NONE))
     node.least, node.worse, node.consulted = least, worse, True
     if policy.tournament:
-        node.least_size, node.worse_size = _smallest(library, errors, least), _smallest(library, errors, worse)
+        node.least_size = _smallest(scorer.library, errors, least)
+        node.worse_size = _smallest(scorer.library, errors, worse)
 
 
 @scalar
-def _smallest(library: Library, errors: NDArray[np.int64], error: np.int32) -> int:
+def _smallest(library: Library, errors: NDArray[np.int32], error: Any) -> int:
     """The size of the smallest library tree with this error."""
     for entry in range(len(errors)):
         if errors[entry] == error:
@@ -146,55 +173,53 @@ def _smallest(library: Library, errors: NDArray[np.int64], error: np.int32) -> i
     return 0
 
 
-@helper
-def _draw_entry(
-    space: Workspace,
-    library: Library,
-    policy: Policy,
-    index: int,
-    error: int,
-    errors: NDArray[np.int64],
-    stream: Stream,
-) -> int:
+@lean
+def _draw_entry(space: Workspace, scorer: Scorer, policy: Policy, index: int, error: int, stream: Stream) -> int:
     """A library tree with this substitution error: by rank of size, or a smallest one if perfect or in GLTI."""
-    space.counts[0].work += len(errors) * (1 + scan(library.columns, space.wishes[index], errors))
+    errors, sizes = scorer.errors[_scanned_slot(space, scorer, index)], scorer.library.sizes
     smallest_only = error == 0 or policy.fallback == BY_SUBSTITUTION
+    max_size = _smallest(scorer.library, errors, error) if smallest_only else NONE
     count = 0
     for entry in range(len(errors)):
-        if errors[entry] == error:
-            if count and smallest_only and library.sizes[entry] > library.sizes[errors[0]]:
-                break
-            errors[count] = entry  # the front of `errors` becomes the list of ties
-            count += 1
-    return int(errors[random_below(stream, count) if smallest_only else _rank_select(count, stream)])
+        count += (errors[entry] == error) & (sizes[entry] <= max_size)
+    place, entry = random_below(stream, count) if smallest_only else _rank_select(count, stream), -1
+    while place >= 0:
+        entry += 1
+        place -= errors[entry] == error
+    return entry
 
 
-@helper
+@lean
 def _escape(
-    space: Workspace, library: Library, policy: Policy, errors: NDArray[np.int64], stream: Stream
+    space: Workspace,
+    scorer: Scorer,
+    policy: Policy,
+    keys: NDArray[np.float64],
+    leaders: NDArray[np.int64],
+    stream: Stream,
 ) -> tuple[int, int]:
     """The move when nothing improves: the least bad of the strictly worse trees, at one of the top kappa nodes."""
-    keys, leaders = np.empty(policy.kappa + 1), np.empty(policy.kappa + 1, np.int64)
     n_leaders, faulty = 0, space.faulty[: space.counts[0].faulty]
-    for consulted in (True, False):  # nodes with current notes go first, so that a bound rules out most of the rest
-        for index in faulty:
-            node, chance = space.nodes[index], random_unit(stream)
-            if bool(node.consulted) != consulted:
-                continue
-            if not consulted:
-                node.worse, node.worse_size = max(node.least, node.error + 1), 1
-                if n_leaders == policy.kappa and _escape_key(node, policy) + chance >= keys[n_leaders - 1]:
-                    continue
-                _consult(space, library, policy, index, errors)
-            if node.worse != NONE:
-                _insert(keys, leaders, n_leaders, _escape_key(node, policy) + chance, index)
-                n_leaders = min(n_leaders + 1, policy.kappa)
+    for index in faulty:
+        node = space.nodes[index]
+        if node.worse < BANNED:
+            _insert(keys, leaders, n_leaders, _escape_key(node, policy) + random_unit(stream), index)
+            n_leaders = min(n_leaders + 1, policy.kappa)
     if n_leaders == 0:
         for place in range(len(faulty)):
+            _lift_bans(space, scorer, faulty[place])
             _insert(keys, leaders, min(place, 1), space.nodes[faulty[place]].size + random_unit(stream), faulty[place])
-        return leaders[0], _random_small_entry(library, stream)
-    index = leaders[_rank_select(n_leaders, stream)]
-    return index, _draw_entry(space, library, policy, index, space.nodes[index].worse, errors, stream)
+        return leaders[0], _random_small_entry(scorer.library, stream)
+    leader = leaders[_rank_select(n_leaders, stream)]
+    return leader, _draw_entry(space, scorer, policy, leader, space.nodes[leader].worse, stream)
+
+
+@scalar
+def _lift_bans(space: Workspace, scorer: Scorer, index: int) -> None:
+    errors = scorer.errors[index % len(scorer.errors)]
+    for entry in range(len(errors)):
+        errors[entry] &= ~BANNED
+    space.nodes[index].consulted = False
 
 
 @scalar
@@ -222,13 +247,3 @@ def _random_small_entry(library: Library, stream: Stream) -> int:
     while count < len(library.sizes) and library.sizes[count] <= 3:
         count += 1
     return random_below(stream, count)
-
-
-@scalar
-def _rule_out(space: Workspace, index: int) -> None:
-    """Do not try a refused kind of move at this node again before its wish changes."""
-    node = space.nodes[index]
-    if node.least < node.error:
-        node.least = node.error
-    else:
-        node.worse = NONE

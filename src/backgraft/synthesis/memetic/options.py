@@ -1,15 +1,20 @@
 """The paper's methods, its rivals and its further work, each as its options. Kernels load only when one runs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
+from functools import cache, partial
 from importlib import import_module
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
+
+from numba.core.compiler_lock import global_compiler_lock
 
 from backgraft.logic.algebra import AlgebraSpec, gate_symbols
+from backgraft.logic.classics import classic
 from backgraft.logic.oracle import Oracle
 from backgraft.logic.spec import Spec
-from backgraft.runtime.context import Context
+from backgraft.runtime.context import Context, new_context
 from backgraft.runtime.options import require_choice, require_fraction, require_whole
+from backgraft.runtime.progress import silent
 from backgraft.synthesis.problem import AnySpec, Found
 
 PAPER_GATES = "and,or,nand,nor"
@@ -64,10 +69,19 @@ class TreeMethod:
         return isinstance(self, Ilti) and name == "library_size" and self.library_size == "auto"
 
     def run(self, spec: AnySpec, context: Context) -> Found:
-        from backgraft.synthesis.memetic.runs import search
+        return _loaded_search(type(self))(spec, self, context)
 
-        module, function = self.solver.split(".")
-        return search(spec, self, context, getattr(import_module(f"{__package__}.{module}"), function))
+
+@cache
+def _loaded_search(kind: type[TreeMethod]) -> Callable[[AnySpec, TreeMethod, Context], Found]:
+    """Import a method and rehearse it for a step: first calls cost more than most whole searches do."""
+    with global_compiler_lock:  # the clock stands still while this is held
+        module, function = kind.solver.split(".")
+        solve = getattr(import_module(f"{__package__}.{module}"), function)
+        search = partial(import_module(f"{__package__}.runs").search, solve=solve)
+        brief: Any = {"steps": 1} if issubclass(kind, Iterated) else {"generations": 1, "population_size": 8}
+        search(classic("par5"), kind(**brief), new_context(None, 0, 1, silent))
+    return search
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -54,3 +54,4 @@ class Run:
     counts: Counter[str] = field(default_factory=Counter)
     history: list[int] = field(default_factory=list)
     work: int = 0
+    max_work: int | None = None  # for a caller with a budget of its own

@@ -4,7 +4,7 @@ import numpy as np
 
 from backgraft.evolution.trees import Symbols
 from backgraft.logic.library import Library
-from backgraft.synthesis.memetic.lti import FULL, NONE, PAUSED, TALLY, Policy, iterate
+from backgraft.synthesis.memetic.lti import FULL, NONE, PAUSED, TALLY, Policy, iterate, new_scorer
 from backgraft.synthesis.memetic.problem import Problem, Run
 from backgraft.synthesis.memetic.workspace import ROOT, new_workspace, write_tree
 
@@ -23,6 +23,7 @@ class Walk:
         capacity = 4 * (len(tree) + int(self.library.sizes[-1])) + 1024
         self.space = new_workspace(self.problem.machine, self.problem.wish, tree, capacity)
         self._best = np.concatenate([self._best, np.empty(capacity, np.int32)])
+        self._scorer = new_scorer(self.library, capacity)
 
     @property
     def error(self) -> int:
@@ -42,15 +43,15 @@ class Walk:
         return self._best[: tally["best_size"]].copy() if tally["best_error"] <= self.error else self.tree()
 
     def use(self, library: Library) -> None:
-        self.library = library
-        self.space.nodes["least"] = self.space.nodes["consulted"] = 0
+        self.library, self._scorer = library, new_scorer(library, len(self.space.nodes))
+        self.space.nodes["consulted"] = 0
 
     def advance(self, max_steps: int, pause_when_stuck: bool = False) -> tuple[int, list[int]]:
         """Step for a few milliseconds. Returns why it stopped, and the tree's error after each step."""
         run, machine, tally = self.run, self.problem.machine, self._tallies[0]
         trace = np.empty(min(max_steps, 4096), np.int32)
         tally["steps"] = tally["visits"] = self.space.counts["work"] = 0
-        state = (self.space, machine, self.library, self.policy, run.stream, self._tallies, self._best)
+        state = (self.space, machine, self._scorer, self.policy, run.stream, self._tallies, self._best)
         status = iterate(*state, trace, _WORK_PER_CALL, pause_when_stuck)
         run.work += int(self.space.counts[0]["work"])
         run.counts.update(steps=int(tally["steps"]), visits=int(tally["visits"]))

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from backgraft.logic.bits import ZERO, Words, popcount
 from backgraft.logic.library import same_words
 from backgraft.logic.semantics import CARE, DESIRED, Machine, Symbols, backward, copy_words, forward, mismatches
-from backgraft.runtime.jit import helper, kernel, scalar
+from backgraft.runtime.jit import kernel, lean, scalar
 
 ROOT = 0
 
@@ -27,7 +27,7 @@ _NODE = np.dtype(
         ("place", np.int32),  # in the list of faulty nodes
         ("stale", np.int32),  # its values have changed since its error was counted
         ("consulted", np.int32),  # the four notes below on the library are current
-        ("least", np.int32),  # the least substitution error; if the notes are not current, a lower bound on it
+        ("least", np.int32),  # the least substitution error
         ("least_size", np.int32),
         ("worse", np.int32),  # the least of those above the node's own error
         ("worse_size", np.int32),
@@ -87,7 +87,7 @@ def replace(space: Workspace, machine: Machine, node: int, tree: Symbols) -> Non
     _backpropagate(space, machine, top)
 
 
-@helper
+@lean
 def _release_descendants(space: Workspace, machine: Machine, top: int) -> None:
     counts = space.counts[0]
     space.stack[0], n_open = top, 1
@@ -102,7 +102,7 @@ def _release_descendants(space: Workspace, machine: Machine, top: int) -> None:
             n_open += 1
 
 
-@helper
+@lean
 def _build(space: Workspace, machine: Machine, top: int, tree: Symbols) -> None:
     counts, n_open = space.counts[0], 0
     for position in range(len(tree)):
@@ -127,7 +127,7 @@ def _build(space: Workspace, machine: Machine, top: int, tree: Symbols) -> None:
         space.stack[n_open - 1] = index
 
 
-@helper
+@lean
 def _backpropagate(space: Workspace, machine: Machine, top: int) -> None:
     space.stack[0], n_open = top, 1
     while n_open:
@@ -151,18 +151,14 @@ def _backpropagate(space: Workspace, machine: Machine, top: int) -> None:
 def _update_wish(space: Workspace, index: int) -> bool:
     """Take the wish from `spare`, and say whether it differs."""
     new, old = space.spare, space.wishes[index]
-    n_dropped, difference = 0, ZERO
+    difference = ZERO
     for word in range(new.shape[1]):
-        changed = (new[DESIRED, word] ^ old[DESIRED, word]) | (new[CARE, word] ^ old[CARE, word])
-        n_dropped += popcount(changed & old[CARE, word])
-        difference |= changed
+        difference |= (new[DESIRED, word] ^ old[DESIRED, word]) | (new[CARE, word] ^ old[CARE, word])
         old[DESIRED, word], old[CARE, word] = new[DESIRED, word], new[CARE, word]
-    # No library tree can gain more than the demands that were dropped, which spares most nodes a new scan.
-    space.nodes[index].least = max(0, space.nodes[index].least - n_dropped)
     return bool(difference != ZERO)
 
 
-@helper
+@lean
 def _count_errors(space: Workspace, index: int) -> int:
     node, wish = space.nodes[index], space.wishes[index]
     error = mismatches(space.values[index], wish)
@@ -193,7 +189,7 @@ def swap_faulty(space: Workspace, first: int, second: int) -> None:
     space.nodes[faulty[first]].place, space.nodes[faulty[second]].place = first, second
 
 
-@helper
+@lean
 def error_with(space: Workspace, machine: Machine, index: int, values: Words) -> int:
     """The tree's error if this node had these values. `values` is overwritten."""
     while index != ROOT:

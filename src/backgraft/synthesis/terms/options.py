@@ -1,13 +1,11 @@
 """Options of the default search for terms."""
 
-import math
 from dataclasses import dataclass
-from numbers import Real
 from typing import ClassVar
 
 from backgraft.logic.algebra import AlgebraSpec
 from backgraft.runtime.context import Context
-from backgraft.runtime.errors import InputError
+from backgraft.runtime.options import require_positive
 from backgraft.synthesis.problem import Found
 
 
@@ -21,8 +19,7 @@ class Meet:
     """Multiplies the default amount of work. A time limit replaces it."""
 
     def __post_init__(self) -> None:
-        if not isinstance(self.effort, Real) or not 0 < self.effort < math.inf:
-            raise InputError(f"effort must be a positive number, not {self.effort!r}")
+        require_positive("effort", self.effort)
 
     def run(self, spec: AlgebraSpec, context: Context) -> Found:
         from backgraft.synthesis.terms.search import search

@@ -1,0 +1,65 @@
+"""`backgraft reproduce ilti`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from backgraft.files.atomic import check_writable, write_atomically
+from backgraft.report.ilti import FILE_NAMES, render
+from backgraft.report.progress import progress_display
+from backgraft.runtime.context import new_context
+from backgraft.runtime.errors import InputError
+from backgraft.runtime.options import require_choice, require_whole
+from backgraft.synthesis.memetic.reproduction import LIBRARY_SIZES, PAPER, run_study
+
+_SEVERAL = Parameter(consume_multiple=True, negative="")
+
+
+def ilti(
+    *,
+    out: Path = Path("results"),
+    runs: int = 30,
+    problems: Annotated[tuple[str, ...], _SEVERAL] = tuple(PAPER),
+    library_sizes: Annotated[tuple[int, ...], _SEVERAL] = LIBRARY_SIZES,
+    seed: int = 0,
+    jobs: int = 1,
+) -> None:
+    """Repeat the experiments of "Memetic Semantic Genetic Programming" (Ffrancon and Schoenauer, 2015).
+
+    Parameters
+    ----------
+    out
+        The folder for Table 1 and Figures 2 and 3, each as CSV, Markdown and PNG.
+    runs
+        Runs of each setting.
+    problems
+        The problems of Table 1 and Figure 2.
+    library_sizes
+        The library sizes of Figure 2.
+    seed
+        The same seed gives the same tables, times aside.
+    jobs
+        Cores to use; -1 for all.
+    """
+    names = list(dict.fromkeys(name for word in problems for name in word.lower().split(","))) or list(PAPER)
+    for name in names:
+        require_choice("a problem", name, list(PAPER))
+    require_whole("runs", runs, 1, 1000)
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{out}: cannot make this folder: {error.strerror}") from error
+    for name in FILE_NAMES:
+        check_writable(out / name)
+    with progress_display() as report:
+        study = run_study(names, library_sizes, runs, new_context(None, seed, jobs, report))
+    if finished := min(map(len, study.values())):
+        files = render(study, names)
+        for name, content in files.items():
+            write_atomically(out / name, content)
+        print(files["table1.md"].decode(), end="")
+        print(f"Wrote {finished} of {runs} runs to {out}", file=sys.stderr)
+    if finished < runs:
+        raise KeyboardInterrupt

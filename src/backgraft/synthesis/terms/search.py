@@ -1,0 +1,118 @@
+"""The default search for terms: descents of rising effort, on the whole term and on its parts."""
+
+import numpy as np
+
+from backgraft.logic.algebra import AlgebraSpec
+from backgraft.logic.backpropagation import propagate
+from backgraft.logic.bits import ONE, Words, unpack
+from backgraft.logic.semantics import CARE, Symbols, encode, errors_of, run_trees
+from backgraft.logic.tree import Formulas, Tree
+from backgraft.runtime.context import Context
+from backgraft.runtime.progress import Progress
+from backgraft.runtime.random import new_stream
+from backgraft.synthesis.memetic.options import Glti
+from backgraft.synthesis.memetic.problem import Problem, Run
+from backgraft.synthesis.problem import Found
+from backgraft.synthesis.terms.descent import Descent
+from backgraft.synthesis.terms.options import Meet
+from backgraft.synthesis.terms.stock import Account, Stock
+
+_DEFAULT_WORK = 2_500_000_000
+_FIRST_EFFORT, _LAST_EFFORT, _EFFORT_FACTOR = 20_000, 1 << 27, 3
+_NO_BOUND = 1 << 14
+_GLTI_SHARE = 0.2  # of the budget, after which a search with no exact term yet asks GLTI for one
+
+
+def search(spec: AlgebraSpec, options: Meet, context: Context) -> Found:
+    searches: list[_TermSearch] = []
+
+    def report(fraction: float) -> None:
+        context.report(Progress(fraction, searches[-1].status if searches else ""))
+
+    account = Account(context.budget, options.effort * _DEFAULT_WORK, report)
+    stock = Stock(spec, account)
+    for output, seed in enumerate(context.seed.spawn(spec.n_outputs)):
+        account.share = (output + 1) / spec.n_outputs
+        searches.append(_TermSearch(spec, output, stock, seed))
+        searches[-1].run()
+    trees = tuple(Tree(one.term, spec.input_names, spec.algebra) for one in searches)
+    statistics = {"minimal": all(one.minimal for one in searches), "library_size": stock.count}
+    if any(one.errors for one in searches):
+        statistics["impossible"] = any(one.impossible for one in searches)
+    return Found(Formulas(trees, spec.output_names), statistics)
+
+
+class _TermSearch:
+    def __init__(self, spec: AlgebraSpec, output: int, stock: Stock, seed: np.random.SeedSequence) -> None:
+        self.spec, self.output, self.stock, self.seed = spec, output, stock, seed
+        self.rng, self.wish = np.random.default_rng(seed), encode(spec, output)[1]
+        self.term, self.errors = np.empty(0, np.int32), spec.n_rows + 1
+        self.minimal = self.impossible = False
+        self._offer_nearest()
+
+    @property
+    def status(self) -> str:
+        return f"{self.errors} rows wrong" if self.errors else f"exact with size {len(self.term)}"
+
+    def run(self) -> None:
+        account, effort = self.stock.account, _FIRST_EFFORT
+        ask_glti_at = account.used + _GLTI_SHARE * (account.share - account.used)
+        while not account.spent:
+            self.stock.grow(effort // 2)
+            before = account.work
+            descent = self._descend(self.wish, _NO_BOUND if self.errors else len(self.term), effort)
+            if descent.term is not None:
+                self._offer(descent.term)
+            if descent.exhaustive:
+                self.minimal, self.impossible = not self.errors, bool(self.errors)
+                break
+            cost = account.work - before
+            if self.errors and account.used > ask_glti_at:
+                self._ask_glti(account.work + 2 * cost)
+            if not self.errors:
+                self._shrink_parts(max(_FIRST_EFFORT, effort // 30), account.work + cost // 2)
+            effort = min(_EFFORT_FACTOR * effort, _LAST_EFFORT)
+        if self.errors:
+            self._offer_nearest()
+
+    def _descend(self, wish: Words, bound: int, effort: int) -> Descent:
+        n_values = self.spec.algebra.n_values
+        allowed = ~unpack(wish[CARE].reshape(n_values, -1), self.spec.n_rows)
+        sets = (allowed.T * (ONE << np.arange(n_values, dtype=np.uint64))).sum(axis=1, dtype=np.uint64)
+        descent = Descent(self.stock, sets, bound, effort, self.rng)
+        descent.run()
+        return descent
+
+    def _shrink_parts(self, effort: int, work_limit: int) -> None:
+        """Backpropagate to the inner nodes in random order, and look for a smaller subterm that does as well."""
+        account, untried = self.stock.account, None
+        while account.work < work_limit and not account.spent:
+            if untried is None:
+                sizes, _, wishes = propagate(self.stock.machine, self.term, self.wish, True)
+                untried = self.rng.permutation(np.flatnonzero(sizes[:-1] > 1)).tolist()
+                account.charge(10 * wishes.size)
+            if not untried:
+                return
+            node = untried.pop()
+            if (part := self._descend(wishes[node], int(sizes[node]), effort).term) is not None:
+                self._offer(np.concatenate([self.term[: node + 1 - sizes[node]], part, self.term[node + 1 :]]))
+                untried = None
+
+    def _ask_glti(self, work_limit: int) -> None:
+        """GLTI's terms are large, but it mends a row at a time where no context makes headway on all rows at once."""
+        from backgraft.synthesis.memetic.iterated import glti
+
+        account, options = self.stock.account, Glti(library_size=2000, library_depth=3)
+        run = Run(self.rng, new_stream(self.seed.spawn(1)[0]), account.budget, lambda *_: None)
+        run.max_work = 2 * (work_limit - account.work)
+        self._offer(glti(Problem.of(self.spec, self.output, options), options, self.term, run))
+        account.charge(run.work // 2)
+
+    def _offer_nearest(self) -> None:
+        errors = errors_of(self.stock.terms.catalogue.values[: min(self.stock.count, 1 << 18)], self.wish)
+        self._offer(self.stock.terms.spell(errors.argmin(keepdims=True)))
+
+    def _offer(self, term: Symbols) -> None:
+        errors = int(errors_of(run_trees(self.stock.machine, term), self.wish)[0])
+        if (errors, len(term)) < (self.errors, len(self.term)):
+            self.term, self.errors = term, errors

@@ -1,0 +1,73 @@
+"""What the rounds of a term search share: the enumerated terms with their index, and the account of work."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from backgraft.logic.algebra import AlgebraSpec
+from backgraft.logic.enumeration import Enumeration
+from backgraft.logic.semantics import encode
+from backgraft.runtime.budget import Budget
+from backgraft.synthesis.terms.expansion import moves_of
+from backgraft.synthesis.terms.index import BLOCK, add_terms, new_index, new_query
+
+_MAX_BYTES = 1 << 28
+_JITTER = 0.05
+
+
+class Account:
+    """Work is counted in about nanoseconds. With a time limit, the clock counts instead."""
+
+    def __init__(self, budget: Budget, max_work: float, report: Callable[[float], None]) -> None:
+        self.budget, self.max_work, self.report = budget, max_work, report
+        self.work = 0
+        self.share = 1.0  # of the whole budget that may be used by now
+
+    @property
+    def used(self) -> float:
+        return self.budget.elapsed / self.budget.time_limit if self.budget.time_limit else self.work / self.max_work
+
+    @property
+    def spent(self) -> bool:
+        return self.budget.expired or self.used >= self.share
+
+    def charge(self, work: int) -> None:
+        self.work += int(work)
+        self.report(min(1.0, self.used))
+
+
+class Stock:
+    def __init__(self, spec: AlgebraSpec, account: Account) -> None:
+        self.machine, self.moves, self.account = encode(spec)[0], moves_of(spec.algebra), account
+        n_values, width = spec.algebra.n_values, self.machine.leaves.shape[1]
+        self._bytes_per_term = 40 + 8 * width + spec.n_rows * (8 + n_values) // 8
+        operations = np.arange(spec.algebra.first_constant, dtype=np.int32)
+        leaves = spec.algebra.first_input + np.arange(spec.n_inputs, dtype=np.int32)
+        self.terms = Enumeration(self.machine, operations, leaves, _MAX_BYTES // self._bytes_per_term)
+        self.index = new_index(self.terms.catalogue.sizes, spec.n_rows, n_values)
+        self.query = new_query(self.index)
+        self.count = 0
+        self._index_new_terms()
+
+    def grow(self, count: int) -> None:
+        """Enumerate until about this many terms have been tried."""
+        growing = True
+        while growing and self.terms.tried < count and not self.account.spent:
+            tried, growing = self.terms.tried, self.terms.grow()
+            self.account.charge((self.terms.tried - tried) * 2 * self._bytes_per_term)
+            self._index_new_terms()
+
+    def _index_new_terms(self) -> None:
+        add_terms(self.index, self.terms.catalogue.values, self.count, self.terms.count)
+        self.count = self.terms.count
+
+    def count_up_to(self, size: int) -> int:
+        return int(np.searchsorted(self.index.sizes[: self.count], np.int32(size), "right"))
+
+    def chances(self, rng: np.random.Generator) -> NDArray[np.float64]:
+        """How often terms take each value on each row, blurred so that rounds differ and equal scores mean equality."""
+        n_blocks = min(16, -(-self.count // BLOCK))
+        counts = np.bitwise_count(self.index.holds[:n_blocks]).sum(axis=(0, 2)).reshape(-1, self.index.n_values)
+        blurred = (counts + 1) * rng.uniform(1 - _JITTER, 1 + _JITTER, counts.shape)
+        return blurred / blurred.sum(axis=1, keepdims=True)
