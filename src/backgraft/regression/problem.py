@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backgraft.formula.formula import Formula
-from backgraft.runtime.budget import Budget
-from backgraft.runtime.progress import Reporter
+from backgraft.runtime.context import Context
 
 Floats = NDArray[np.float64]
 
@@ -42,16 +41,6 @@ class Fit:
     expected_r2: float | None
     seconds: float  # compilation aside
     stop_reason: str  # "budget", "time limit", "exact fit", "stall" or "interrupted"
-
-
-@dataclass(frozen=True)
-class Context:
-    """How to run a search, as opposed to what to search for."""
-
-    budget: Budget
-    seed: np.random.SeedSequence
-    n_jobs: int | None
-    report: Reporter
 
 
 class Method(Protocol):
