@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from backgraft.estimators.semantic import PSXORegressor as PSXORegressor
     from backgraft.estimators.rule_classifier import RuleClassifier as RuleClassifier
     from backgraft.estimators.synthesis import synthesize as synthesize
+    from backgraft.estimators.verification import verify as verify
+    from backgraft.files.circuits.formats import read_circuit as read_circuit
+    from backgraft.files.circuits.formats import write_circuit as write_circuit
     from backgraft.files.model import load_model as load_model
     from backgraft.formula.formula import Formula as Formula
     from backgraft.runtime.errors import InputError as InputError
@@ -28,7 +31,10 @@ _HOMES = {
     "load_model": "backgraft.files.model",
     "InputError": "backgraft.runtime.errors",
     "backpropagate": "backgraft.estimators.backpropagation",
+    "read_circuit": "backgraft.files.circuits.formats",
     "synthesize": "backgraft.estimators.synthesis",
+    "verify": "backgraft.estimators.verification",
+    "write_circuit": "backgraft.files.circuits.formats",
 }
 
 __all__ = list(_HOMES)

@@ -15,6 +15,7 @@ _COMMANDS = (
     ("predict", "backgraft.cli.predict:predict", "Apply a saved formula to a table."),
     ("export", "backgraft.cli.export:export", "Write a saved formula as Python, SymPy or LaTeX."),
     ("synth", "backgraft.cli.synth:synth", "Find a Boolean formula, a circuit or a term over an algebra."),
+    ("verify", "backgraft.cli.verify:verify", "Check a circuit against a spec."),
     ("reproduce", "backgraft.cli.reproduce:app", "Repeat the experiments of a paper."),
 )
 _INTERRUPTED, _BROKEN_PIPE = 130, 141  # the statuses that shells give these signals

@@ -1,16 +1,16 @@
 """A synthesis result as a report and as a file."""
 
 import json
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from backgraft.runtime.errors import InputError
+from backgraft.files.atomic import write_atomically
+from backgraft.files.circuits.formats import CIRCUIT_WRITERS, known_extension, write_circuit
+from backgraft.logic.algebra import AlgebraSpec
 from backgraft.runtime.names import clean_names
 from backgraft.synthesis.problem import AnySpec, Result
 
-Writer = Callable[[Result, AnySpec], bytes]
-
+_REPORTS = (".json", ".txt")
 _FORMAT = {"format": "backgraft-synthesis", "version": 1}
 
 
@@ -21,13 +21,19 @@ def describe(result: Result, spec: AnySpec) -> dict[str, Any]:
     return result.as_dict() | {"inputs": spec.input_names, "outputs": spec.output_names, "legend": legend}
 
 
-WRITERS: dict[str, Writer] = {
-    ".json": lambda result, spec: json.dumps(_FORMAT | describe(result, spec), indent=2).encode() + b"\n",
-    ".txt": lambda result, _: f"{result.formula}\n".encode(),
-}
+def check_format(path: Path, spec: AnySpec) -> None:
+    """Refuse, before the search, an extension that its result could not be saved under."""
+    known_extension(path, _REPORTS if isinstance(spec, AlgebraSpec) else (*CIRCUIT_WRITERS, *_REPORTS))
 
 
-def writer_for(path: Path) -> Writer:
-    if path.suffix.lower() not in WRITERS:
-        raise InputError(f"{path}: the extension must be one of {', '.join(WRITERS)}")
-    return WRITERS[path.suffix.lower()]
+def save(result: Result, spec: AnySpec, path: Path) -> bool:
+    """Write the result, unless that would pass a wrong circuit on to other tools."""
+    if path.suffix.lower() == ".json":
+        write_atomically(path, json.dumps(_FORMAT | describe(result, spec), indent=2).encode() + b"\n")
+    elif path.suffix.lower() == ".txt":
+        write_atomically(path, f"{result.formula}\n".encode())
+    elif result.exact or result.approximate:
+        write_circuit(result.circuit, path)
+    else:
+        return False
+    return True

@@ -8,18 +8,28 @@ from typing import Any
 import numpy as np
 
 from backgraft.files.algebra import read_algebra
+from backgraft.files.circuits.expression import looks_like_expression, parse_equations
+from backgraft.files.circuits.formats import CIRCUIT_READERS, read_circuit_spec
+from backgraft.files.circuits.pla import read_pla
 from backgraft.files.examples import read_examples
 from backgraft.files.truth import read_truth
 from backgraft.logic.algebra import Algebra, AlgebraSpec
+from backgraft.logic.circuit import Circuit
 from backgraft.logic.classics import CLASSIC_NAME, classic
 from backgraft.logic.functions import spec_of_function
+from backgraft.logic.reference import spec_of_circuit
 from backgraft.logic.spec import Spec
 from backgraft.runtime.errors import InputError
 from backgraft.synthesis.problem import AnySpec
 
 AlgebraLike = Algebra | Mapping[str, Any] | str | os.PathLike[str]
 
-READERS: dict[str, Callable[[Path], Spec]] = {".truth": read_truth}  # any other file is a table of examples
+# Any other file is a table of examples.
+READERS: dict[str, Callable[[Path], AnySpec]] = {
+    ".truth": read_truth,
+    ".pla": read_pla,
+    **dict.fromkeys(CIRCUIT_READERS, read_circuit_spec),
+}
 
 
 def load_spec(
@@ -30,7 +40,7 @@ def load_spec(
     n_inputs: int | None = None,
     note: Callable[[str], None] = lambda line: None,
 ) -> AnySpec:
-    """Take a benchmark's name, a path, a pair `(inputs, outputs)` of arrays or frames, a function or a spec."""
+    """Take a benchmark's name, a path, an expression, a pair `(inputs, outputs)`, a function, a circuit or a spec."""
     if isinstance(algebra, str | os.PathLike):
         algebra = read_algebra(Path(algebra))
     elif algebra is not None and not isinstance(algebra, Algebra):
@@ -45,9 +55,11 @@ def load_spec(
         return spec_of_function(source, n_inputs, algebra)
     if isinstance(source, tuple) and len(source) == 2:
         return _arrays(*source, algebra)
+    if isinstance(source, Circuit) and algebra is None:
+        return spec_of_circuit(source, "")
     if isinstance(source, AnySpec) and algebra is None:
         return source
-    raise InputError("a spec is a benchmark's name, a path, a pair (inputs, outputs) or a function")
+    raise InputError("a spec is a benchmark's name, a path, an expression, a pair (inputs, outputs) or a function")
 
 
 def _named(text: str, targets: Sequence[str], algebra: Algebra | None, note: Callable[[str], None]) -> AnySpec:
@@ -56,11 +68,15 @@ def _named(text: str, targets: Sequence[str], algebra: Algebra | None, note: Cal
     reader = READERS.get(path.suffix.lower())
     if not reader and (exists or path.suffix) and not (CLASSIC_NAME.fullmatch(text) and path.is_dir()):
         return read_examples(path, targets, algebra, note)
-    if not reader and not CLASSIC_NAME.fullmatch(text):
-        raise InputError(f"{text}: no such file, and not a benchmark (cmpN, majN, muxN or parN)")
+    if not reader and not CLASSIC_NAME.fullmatch(text) and not looks_like_expression(text):
+        raise InputError(f"{text}: no such file, and not a benchmark (cmpN, majN, muxN or parN) or an expression")
     if targets or algebra is not None:
         raise InputError(f"{text}: a target and an algebra are only for a table of examples")
-    return reader(path) if reader else classic(text)
+    if reader:
+        return reader(path)
+    return (
+        classic(text) if CLASSIC_NAME.fullmatch(text) else spec_of_circuit(parse_equations(text, "the expression"), "")
+    )
 
 
 def _arrays(inputs: Any, outputs: Any, algebra: Algebra | None) -> Spec | AlgebraSpec:

@@ -6,7 +6,7 @@ from backgraft.logic.circuit import AND, FALSE, NAND, NOR, NOT, OR, TRUE, XNOR, 
 
 
 class Builder:
-    """Methods take and give literals; `literal ^ 1` is the complement. Every gate made is an AND or an XOR.
+    """Methods take and give literals; `literal ^ 1` is the complement. They make ANDs and XORs.
 
     With `xor_gates` off, an XOR is made of three ANDs.
     """
@@ -28,7 +28,7 @@ class Builder:
             return FALSE
         if a in (TRUE, b):
             return b
-        return self._shared(AND, a, b)
+        return self.verbatim(AND, a, b)
 
     def or_(self, a: int, b: int) -> int:
         return self.and_(a ^ 1, b ^ 1) ^ 1
@@ -38,7 +38,7 @@ class Builder:
         if a in (FALSE, b):
             return a ^ b ^ inverted
         if self.xor_gates:
-            return self._shared(XOR, a, b) ^ inverted
+            return self.verbatim(XOR, a, b) ^ inverted
         return self.and_(self.and_(a, b) ^ 1, self.or_(a, b)) ^ inverted
 
     def mux(self, select: int, when_true: int, when_false: int) -> int:
@@ -100,7 +100,8 @@ class Builder:
             output_names = [f"y{index}" for index in range(len(outputs))]
         return Circuit.of(input_names, output_names, list(self._literals), outputs)
 
-    def _shared(self, kind: int, a: int, b: int) -> int:
+    def verbatim(self, kind: int, a: int, b: int) -> int:
+        """A gate of any kind, kept as it is."""
         return self._literals.setdefault((kind, a, b), 2 * (1 + len(self.inputs) + len(self._literals)))
 
 

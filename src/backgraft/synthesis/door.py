@@ -24,11 +24,14 @@ def synthesize(
     report: Reporter = silent,
 ) -> Result:
     """Run a method and check its answer on every row. Ctrl-C ends the search with the best result so far."""
-    if isinstance(spec, Spec):
+    approximate = getattr(method, "approximate", False)
+    if isinstance(spec, Spec) and not approximate:
         spec.require_consistent()
     context = new_context(time_limit, seed, n_jobs, report)
     rng = np.random.default_rng(context.seed.spawn(1)[0])
-    given = spec.sample(_ORACLE_SAMPLE_ROWS, rng) if isinstance(spec, Oracle) and Oracle not in method.accepts else spec
+    given = spec
+    if isinstance(spec, Oracle) and not isinstance(given, method.accepts):
+        given = spec.sample(_ORACLE_SAMPLE_ROWS, rng)
     if not isinstance(given, method.accepts):
         kind = "terms over an algebra" if isinstance(spec, AlgebraSpec) else "Boolean functions"
         raise InputError(f"the method {name_of(method)} does not search for {kind}")
@@ -43,6 +46,7 @@ def synthesize(
         errors=errors,
         rows_checked=rows.n_rows,
         sampled=isinstance(spec, Oracle),
+        approximate=approximate,
         seconds=seconds,
         interrupted=context.budget.interrupted,
         statistics=found.statistics,

@@ -7,12 +7,14 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from backgraft.logic.algebra import AlgebraSpec
+from backgraft.logic.algebra import GATES, AlgebraSpec
 from backgraft.logic.circuit import Circuit
+from backgraft.logic.equations import equations
 from backgraft.logic.oracle import Oracle
 from backgraft.logic.spec import Spec
 from backgraft.logic.tree import Formulas
 from backgraft.runtime.context import Context
+from backgraft.runtime.errors import InputError
 
 AnySpec = Spec | Oracle | AlgebraSpec
 Program = Formulas | Circuit
@@ -44,6 +46,7 @@ class Result:
     errors: int  # rows with a wrong output
     rows_checked: int
     sampled: bool  # the spec has too many inputs to enumerate, so the rows checked were fresh random ones
+    approximate: bool  # errors were allowed
     seconds: float  # the search with its library; not compilation, and not the check
     interrupted: bool
     statistics: Mapping[str, int | float | bool | str]
@@ -68,12 +71,22 @@ class Result:
 
     @property
     def formula(self) -> str:
-        return str(self.program)
+        """A Python expression; or lines `name = expression`, for several outputs or for shared gates."""
+        return equations(self.program) if isinstance(self.program, Circuit) else str(self.program)
+
+    @property
+    def circuit(self) -> Circuit:
+        if isinstance(self.program, Circuit):
+            return self.program
+        if self.program.trees[0].algebra is not GATES:
+            raise InputError("a term over an algebra is not a circuit")
+        return self.program.circuit()
 
     @property
     def verdict(self) -> str:
         if not self.exact:
-            return f"NOT exact: wrong on {self.errors:,} of {self.rows_checked:,}{' random' * self.sampled} rows"
+            wrong = f"wrong on {self.errors:,} of {self.rows_checked:,}{' random' * self.sampled} rows"
+            return f"{'approximate' if self.approximate else 'NOT exact'}: {wrong}"
         if self.sampled:
             return f"sampled, not proved: right on {self.rows_checked:,} fresh random rows"
         return f"exact: proved on all {self.rows_checked:,} rows"

@@ -1,5 +1,6 @@
 """One exact circuit under annealing: the arrays that the kernels edit, and the best circuit seen."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,9 +13,12 @@ from backgraft.synthesis.circuits import network
 from backgraft.synthesis.circuits.gate_sets import GateSet
 from backgraft.synthesis.circuits.grafts import GRAFT, TERMS, Workshop
 from backgraft.synthesis.circuits.lanes import BLOCK_WORDS
+from backgraft.synthesis.circuits.stint import Stint
 from backgraft.synthesis.circuits.walk import RECORD, copy_out, read_in, walk
 
-P = np.array([0.0, 1.0, 0.25, 1, 2, 0.5, 1000, 0.3, 0.3, 20000, 0, 0])
+_COLDEST, _HOTTEST = 0.18, 1.5  # in gates
+_WARMTH = 8.0  # the first temperature, times the root of the size
+_LONGEST_STEP = 5e6  # work between looks at the clock and at Ctrl-C
 _MOST_SHUFFLED_ROWS = 1 << 16
 _CACHE_LINE_WORDS = 8
 
@@ -42,6 +46,18 @@ class Task:
         return -(-self.care.shape[1] // BLOCK_WORDS)
 
 
+def anneal(circuit: Circuit, task: Task, stint: Stint, stream: Stream, heat: float = 1.0) -> Circuit:
+    """Cool from a high temperature to a low one over the stint, and give the best circuit seen."""
+    annealer, step = Annealer(circuit, task, stream), int(np.clip(stint.work / 50, 3e4, _LONGEST_STEP))
+    while (progress := stint.progress) < 1 and (size := annealer.best_size):
+        # Heat melts a large circuit for good, because each gate gets too few visits to settle again.
+        hottest = np.clip(heat * _WARMTH / math.sqrt(size), _COLDEST, _HOTTEST)
+        annealer.run(float(hottest + (_COLDEST - hottest) * progress), step)
+        stint.spend(step)
+        stint.tell(size)
+    return annealer.best
+
+
 class Annealer:
     """The circuit's gates must be ANDs, NANDs, XORs and XNORs that the task's gate set has."""
 
@@ -54,9 +70,8 @@ class Annealer:
         return replace(self._names, gates=self._gates[: self._record["size"][0]].copy(), outputs=self._outputs.copy())
 
     @property
-    def best_rank(self) -> tuple[int, int]:
-        """The levels by which the best circuit is too deep, and its cost."""
-        return int(self._record["lateness"][0]), int(self._record["cost"][0])
+    def best_size(self) -> int:
+        return int(self._record["size"][0])
 
     def run(self, temperature: float, work: int) -> None:
         walk(self._network, self._workshop, temperature, work, self._record, self._gates, self._outputs)
@@ -93,7 +108,6 @@ class Annealer:
 
         terms = np.zeros(1, TERMS)
         terms["free_inverters"], terms["use_xors"] = task.gate_set.free_inverters, task.gate_set.has_xor
-        terms["p"] = P
         self._workshop = Workshop(
             terms,
             grafts=np.zeros(2, GRAFT),

@@ -4,13 +4,20 @@ No edge skips a level, so swapping two neighbouring variables rebuilds one level
 is `2 * node` on the next level down, plus 1 if inverted. Node 0 of each level is the constant false.
 """
 
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from copy import copy
+from functools import cache
+
 import numpy as np
 from numpy.typing import NDArray
 
 from backgraft.logic.bits import Words, pack, unpack
 from backgraft.logic.builder import Builder
-from backgraft.logic.circuit import FALSE, Literals
+from backgraft.logic.circuit import FALSE, TRUE, Literals
 from backgraft.runtime.jit import kernel, lean
+from backgraft.synthesis.circuits.stint import Stint
 
 
 class Diagram:
@@ -29,27 +36,48 @@ class Diagram:
             edges = 2 * nodes[:-1] + (low & 1)
         self._roots = (edges.ravel() if n_inputs > 6 else edges.ravel()[places.ravel()]).tolist()
         self._widths = np.array([len(level) for level in levels[::-1]], np.int32)
-        self._children = np.zeros((n_inputs, 4 * int(self._widths.max(initial=0)) + 64, 2), np.int32)
-        for children, level in zip(self._children, levels[::-1], strict=True):
-            children[: len(level)] = level
-        self._table = np.zeros(8 * self._children.shape[1], np.int32)
         self._xor_cost = xor_cost
         self.order = np.arange(n_inputs, dtype=np.int32)[::-1].copy()
+        self._lay_out(levels[::-1])
+
+    def _lay_out(self, levels: Iterable[NDArray[np.integer]]) -> None:
+        """The spare room also stops a move that would blow the diagram up."""
+        self._children = np.zeros((len(self.order), 6 * self.width + 64, 2), np.int32)
+        for children, level, width in zip(self._children, levels, self._widths, strict=True):
+            children[:width] = level[:width]
+        self._table = np.zeros(2 * self._children.shape[1], np.int32)
 
     @property
     def n_nodes(self) -> int:
         return int(self._widths.sum())
 
-    def sift(self, variable: int) -> int:
-        """Move a variable to its best level, and give the estimated gates."""
-        return _sift(self._children, self._widths, self.order, self._table, self._xor_cost, variable)
+    @property
+    def width(self) -> int:
+        return int(self._widths.max(initial=0))
 
-    def arrange(self, order: list[int]) -> None:
-        """Take this order, or come as near to it as there is room for."""
-        _arrange(self._children, self._widths, self.order, self._table, np.array(order, np.int32))
+    def sift(self, rng: np.random.Generator, stint: Stint) -> int:
+        """Move each variable in turn to its best level for as long as that helps, and give the estimated gates."""
+        cost, before = 3 * self.n_nodes, math.inf
+        while cost < before:
+            before, work = cost, 3000 + 30 * self.n_nodes
+            for variable in rng.permutation(self.order).tolist():
+                if stint.over:
+                    return cost
+                cost = _sift(self._children, self._widths, self.order, self._table, self._xor_cost, variable)
+                stint.spend(work)
+        return cost
+
+    def shaken(self, rng: np.random.Generator, levels: float) -> "Diagram":
+        """A copy in which each variable has moved by about this many levels, as far as there is room."""
+        other = copy(self)
+        other.order, other._widths = self.order.copy(), self._widths.copy()
+        other._lay_out(self._children)
+        wanted = self.order[np.argsort(rng.normal(np.arange(len(self.order)), levels))]
+        _arrange(other._children, other._widths, other.order, other._table, wanted)
+        return other
 
     def build(self, builder: Builder, inputs: list[int]) -> list[int]:
-        below, mux = [FALSE, FALSE ^ 1], builder.mux
+        below, mux = [FALSE, TRUE], builder.mux
         for level in reversed(range(len(self.order))):
             select = inputs[self.order[level]]
             nodes = [
@@ -58,6 +86,27 @@ class Diagram:
             ]
             below = [literal ^ inverted for literal in nodes for inverted in (0, 1)]
         return [below[root] for root in self._roots]
+
+    def build_shallow(self, builder: Builder, inputs: list[int]) -> list[int]:
+        """The same outputs in logarithmic depth, as in a carry-select adder. The size grows as the width cubed."""
+
+        @cache
+        def paths(top: int, bottom: int, node: int) -> dict[int, int]:
+            """For each edge into level `bottom`, when the inputs in between lead there from this node."""
+            if bottom == top + 1:
+                (low, high), select = self._children[top, node].tolist(), inputs[self.order[top]]
+                return {low: TRUE} if low == high else {low: select ^ 1, high: select}
+            middle, ways = (top + bottom) // 2, defaultdict(list)
+            for via, first in paths(top, middle, node).items():
+                for edge, second in paths(middle, bottom, via >> 1).items():
+                    ways[edge ^ via & 1].append(builder.and_(first, second))
+            return (
+                {edge: builder.any_of(terms) for edge, terms in ways.items()}
+                if len(ways) > 1
+                else dict.fromkeys(ways, TRUE)
+            )
+
+        return [paths(0, len(self.order), root >> 1).get(TRUE ^ root & 1, FALSE) for root in self._roots]
 
 
 def completed(on: Words, care: Words, n_inputs: int) -> Words:

@@ -1,5 +1,6 @@
 """The gates that a circuit may use, and the translation of any circuit into them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -24,7 +25,8 @@ class GateSet:
     xor_cost: int = 1
 
     @classmethod
-    def parse(cls, text: str) -> "GateSet":
+    def parse(cls, gates: str | Sequence[str]) -> "GateSet":
+        text = gates if isinstance(gates, str) else ",".join(gates)
         names = text.lower().replace(",", " ").split()
         if names in (["aig"], ["xaig"]):
             return AIG if names == ["aig"] else XAIG

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backgraft.logic.bits import Words, popcount
-from backgraft.logic.circuit import AND, NAND, Literals
+from backgraft.logic.circuit import NAND, Literals
 from backgraft.runtime.jit import lean, scalar
 from backgraft.runtime.random import Stream
 from backgraft.synthesis.circuits.network import Network, add_gate, is_xor
 
-WIRE, INVERTED_WIRE = 0b1010, 0b0101  # the "gates" that pass on their first literal, as it is or inverted
+WIRE = 0b1010  # the "gate" that passes on its first literal
 
 # `outer(side, inner(first, second))`. An outer WIRE passes on the inner gate.
 GRAFT = np.dtype([*((name, np.int64) for name in ("outer", "side", "inner", "first", "second")), ("score", np.float64)])
@@ -24,10 +24,11 @@ TERMS = np.dtype(
         ("allowance", np.float64),  # the most that a graft may cost
         ("free_inverters", np.int64),
         ("use_xors", np.int64),
-        ("p", np.float64, 12),
     ]
 )
 _LONGEST_CONE = 63
+_TOLL = 0.2
+_LATE_LEVEL = 100.0
 
 
 class Workshop(NamedTuple):
@@ -94,7 +95,7 @@ def open_cone(network: Network, workshop: Workshop) -> float:
         node.toll = _toll(nodes, tally, first) + _toll(nodes, tally, second)
         terms.xors |= int(is_xor(node.kind)) << index
     node = nodes[terms.node]
-    return _cone_cost(tally, terms, node.cone) + terms.p[0] * node.toll + _lateness(tally, terms, node.level)
+    return _cone_cost(tally, terms, node.cone) + _TOLL * node.toll + _lateness(tally, terms, node.level)
 
 
 @lean
@@ -123,7 +124,7 @@ def _cone_cost(tally: Any, terms: Any, cone: int) -> int:
 @scalar
 def _lateness(tally: Any, terms: Any, level: int) -> float:
     """The charge for a path that is over the depth limit."""
-    return 100.0 * max(0, level + terms.height - tally.max_depth) if tally.max_depth else 0.0
+    return _LATE_LEVEL * max(0, level + terms.height - tally.max_depth) if tally.max_depth else 0.0
 
 
 @scalar
@@ -134,7 +135,7 @@ def price(nodes: NDArray[Any], tally: Any, terms: Any, table: NDArray[np.int8], 
     tolls = _toll(nodes, tally, graft.first) + _toll(nodes, tally, graft.second) + _toll(nodes, tally, graft.side)
     if graft.inner == WIRE:
         inverter = 0 if terms.free_inverters else graft.first & 1
-        return cost + inverter + terms.p[0] * tolls + _lateness(tally, terms, first.level + inverter)
+        return cost + inverter + _TOLL * tolls + _lateness(tally, terms, first.level + inverter)
     phase = 0 if graft.outer == WIRE or terms.free_inverters else _inner_phase(table, graft)
     inverters = _inverters(table, graft.inner ^ 15 * phase, graft.first, graft.second)
     cost += (tally.xor_cost if is_xor(graft.inner) else 1) + _count(inverters)
@@ -143,7 +144,7 @@ def price(nodes: NDArray[Any], tally: Any, terms: Any, table: NDArray[np.int8], 
         inverters = _inverters(table, graft.outer, graft.side, phase)
         cost += (tally.xor_cost if is_xor(graft.outer) else 1) + _count(inverters)
         level = _level(inverters, side.level, level)
-    return cost + terms.p[0] * tolls + _lateness(tally, terms, level)
+    return cost + _TOLL * tolls + _lateness(tally, terms, level)
 
 
 @lean

@@ -16,6 +16,14 @@ from backgraft.synthesis.circuits.grafts import WIRE, Workshop, close_cone, open
 from backgraft.synthesis.circuits.lanes import any_set, count_set, fold, load, spread, store
 from backgraft.synthesis.circuits.network import CARE, OFF, ON, REST_OFF, REST_ON, SAMPLE, Network, is_xor, values
 
+_OTHER_PHASE = 0.25  # how often an OR is sought for an AND, or the reverse
+_XOR_SHARE = 0.3  # of the tries, for the outer gate and for the inner one
+_TWO_GATE_TRIES = 2
+_TOURNAMENT = 8
+_NOISE = 3.0  # in gates: among affordable grafts, a dearer one often wins
+_MOST_PAIR_WORK = 500
+_MOST_XOR_OFFERS = 16
+
 
 @lean
 def find_graft(network: Network, workshop: Workshop, slack: float) -> bool:
@@ -23,7 +31,7 @@ def find_graft(network: Network, workshop: Workshop, slack: float) -> bool:
     rows, tally, terms, stream = network.rows, network.tallies[0], workshop.terms[0], workshop.stream
     draft, best, spare = workshop.grafts[0], workshop.grafts[1], tally.first_spare
     kind = network.nodes[terms.node].kind
-    inverted = (kind & 1) ^ int(random_unit(stream) < (0.5 if is_xor(kind) else terms.p[2]))
+    inverted = (kind & 1) ^ int(random_unit(stream) < (0.5 if is_xor(kind) else _OTHER_PHASE))
     for block in range(tally.blocks):
         care, value = load(rows, spare + CARE, block), values(rows, 2 * terms.node + inverted, block)
         store(rows, spare + ON, block, care & value)
@@ -36,10 +44,10 @@ def find_graft(network: Network, workshop: Workshop, slack: float) -> bool:
     if best.score == np.inf or best.inner != WIRE:
         if terms.use_xors and terms.allowance >= tally.xor_cost:
             _try_xors(network, workshop, spare + ON, spare + OFF, inverted)
-        for _ in range(int(terms.p[3])):
+        for _ in range(_TWO_GATE_TRIES):
             if min(terms.allowance, best.score) < 2:
                 break
-            if terms.use_xors and random_unit(stream) < terms.p[7]:
+            if terms.use_xors and random_unit(stream) < _XOR_SHARE:
                 _try_outer_xor(network, workshop, inverted)
             elif count:
                 _try_outer_and(network, workshop, count, inverted)
@@ -54,7 +62,7 @@ def _try_outer_and(network: Network, workshop: Workshop, count: int, inverted: i
     rows, tally, terms, stream = network.rows, network.tallies[0], workshop.terms[0], workshop.stream
     draft, spare = workshop.grafts[0], tally.first_spare
     side, fewest = 0, 1 << 62
-    for _ in range(int(terms.p[4])):  # a tournament, won by the literal that leaves the fewest rows to do
+    for _ in range(_TOURNAMENT):  # a tournament, won by the literal that leaves the fewest rows to do
         literal, left = workshop.candidates[0, random_below(stream, count)], 0
         for block in range(min(tally.blocks, 4)):
             left += count_set(load(rows, spare + OFF, block) & values(rows, literal, block))
@@ -63,9 +71,9 @@ def _try_outer_and(network: Network, workshop: Workshop, count: int, inverted: i
     for block in range(tally.blocks):
         store(rows, spare + REST_OFF, block, load(rows, spare + OFF, block) & values(rows, side, block))
     draft.outer, draft.side = AND ^ 15 * inverted, side
-    if terms.use_xors and random_unit(stream) < terms.p[8]:
+    if terms.use_xors and random_unit(stream) < _XOR_SHARE:
         _try_xors(network, workshop, spare + ON, spare + REST_OFF, np.int64(0))
-    elif random_unit(stream) < terms.p[5]:
+    elif random_unit(stream) < 0.5:
         draft.inner = AND
         _try_ands(network, workshop, spare + REST_OFF, np.int64(0), count)
     else:
@@ -88,7 +96,7 @@ def _try_outer_xor(network: Network, workshop: Workshop, inverted: int) -> None:
         store(rows, spare + REST_ON, block, on)
         store(rows, spare + REST_OFF, block, on ^ care)
     draft.outer, draft.side, draft.inner = XOR ^ 15 * (inverted ^ flip), side, AND
-    if random_unit(stream) < workshop.terms[0].p[8]:
+    if random_unit(stream) < _XOR_SHARE:
         _try_xors(network, workshop, spare + REST_ON, spare + REST_OFF, np.int64(0))
     else:
         count = _gather(network, workshop, spare + REST_ON, np.int64(1))
@@ -209,7 +217,7 @@ def _try_ands(network: Network, workshop: Workshop, off: int, which: int, count:
                 _offer(network, workshop, off, off, found[index], found[other])
                 effort += 30
         effort += 5 + count - index
-        if effort > workshop.terms[0].p[6]:
+        if effort > _MOST_PAIR_WORK:
             break
     tally.work += effort
 
@@ -230,7 +238,7 @@ def _try_xors(network: Network, workshop: Workshop, on: int, off: int, inverted:
         value = fold(load(rows, slot, block) & care)
         wanted = _hash(value ^ target, complement)
         partner = table[wanted * len(table) >> 31]  # entries left by earlier calls fail one of the next two tests
-        if partner < slot and keys[partner] == wanted and offers < 16:
+        if partner < slot and keys[partner] == wanted and offers < _MOST_XOR_OFFERS:
             flip = int(any_set((load(rows, slot, block) ^ load(rows, partner, block) ^ load(rows, on, block)) & care))
             draft.inner, draft.first, draft.second = XOR ^ 15 * (flip ^ inverted), 2 * slot, 2 * partner
             _offer(network, workshop, on, off, 2 * slot + flip, np.int64(2 * partner))
@@ -259,7 +267,7 @@ def _consider(network: Network, workshop: Workshop, on: int, off: int, first: in
     cost = price(network.nodes, tally, terms, workshop.inverters, draft)
     if cost > terms.allowance:
         return
-    score = cost + terms.p[1] * random_unit(workshop.stream)
+    score = cost + _NOISE * random_unit(workshop.stream)
     if score >= best.score or _is_idle(network.nodes, network.edges, terms.node, draft):
         return
     for block in range(tally.blocks):

@@ -28,6 +28,7 @@ from backgraft.synthesis.circuits.network import (
 from backgraft.synthesis.circuits.resubstitution import find_graft
 
 RECORD = np.dtype([(name, np.int64) for name in ("lateness", "cost", "size", "work", "cursor")])
+_MOST_CARE_BLOCKS = 4000  # simulated in a visit, on average; beyond it, some visits take every row to matter
 _LARGEST_GRAFT = 8  # two gates with three inverters each
 
 
@@ -91,7 +92,7 @@ def _visit(network: Network, workshop: Workshop, slot: int, temperature: float) 
     terms, stream, care = workshop.terms[0], workshop.stream, tally.first_spare + CARE
     find_dependants(network, slot)
     terms.height = find_height(network) if tally.max_depth else 0
-    if tally.dependants * tally.blocks * random_unit(stream) < terms.p[9]:
+    if tally.dependants * tally.blocks * random_unit(stream) < _MOST_CARE_BLOCKS:
         find_care(network)
     else:
         for block in range(tally.blocks):

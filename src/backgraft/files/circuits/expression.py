@@ -1,0 +1,115 @@
+"""Boolean expressions and equations. The text is parsed, never run."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from backgraft.files.circuits.netlist import Netlist
+from backgraft.logic.builder import Builder
+from backgraft.logic.circuit import AND, FALSE, NOT, OR, TRUE, XOR, Circuit
+from backgraft.runtime.errors import InputError
+
+NAME = r"\\\S+|[^\W\d][\w$]*(?:\s*\[\s*[0-9]+\s*\])?"  # the first is Verilog's escaped identifier
+
+_TOKEN = re.compile(rf"{NAME}|1'[bhd][01]|[0-9]+|&&|\|\||\S")
+_CONSTANTS = {"false": FALSE, "true": TRUE} | {
+    f"{base}{bit}": bit for base in ("", "1'b", "1'h", "1'd") for bit in (0, 1)
+}
+# From the loosest to the tightest, as in Python, C and Verilog.
+_LEVELS = [
+    (OR, "or ||"),
+    (XOR, "xor"),
+    (AND, "and &&"),
+    (NOT, "not"),
+    (OR, "| +"),
+    (XOR, "^"),
+    (AND, "& *"),
+    (NOT, "~ !"),
+]
+_OPERATORS = {sign: (level, kind) for level, (kind, signs) in enumerate(_LEVELS) for sign in signs.split()}
+_BRACKET = (-1, 0)
+
+Step = str | tuple[int] | int  # in postfix order: a name, a gate's kind in a tuple, or a constant
+
+
+def looks_like_expression(text: str) -> bool:
+    return bool(re.search(r"[&|^~!=+*']|\b(and|or|xor|not)\s", text, re.IGNORECASE)) and not re.search(r"[/.]", text)
+
+
+def parse_equations(text: str, source: str) -> Circuit:
+    """A lone expression, or equations `name = expression`. A name that starts with `_` is a wire, not an output."""
+    netlist = Netlist(source)
+    for number, line in enumerate(text.splitlines(), 1):
+        for statement in filter(str.strip, line.partition("#")[0].split(";")):
+            match = re.fullmatch(rf"\s*({NAME})\s*=(.*)", statement)
+            name = plain_name(match[1]) if match else f"y{len(netlist.outputs)}"
+            while not match and re.search(rf"\b{name}\b", text):
+                name += "_"
+            define(netlist, name, match[2] if match else statement, number)
+            netlist.outputs += [] if name.startswith("_") else [(name, number)]
+    read = {name: one.line for one in netlist.definitions.values() for name in one.sources}
+    inputs = [name for name in read if name not in netlist.definitions]
+    if all(re.fullmatch("x[0-9]{1,9}", name) for name in inputs):
+        inputs.sort(key=lambda name: int(name[1:]))
+    for name in inputs:
+        netlist.add_input(name, read[name])
+    return netlist.circuit()
+
+
+def define(netlist: Netlist, name: str, expression: str, line: int) -> None:
+    try:
+        steps = list(_postfix(expression))
+    except InputError as error:
+        raise netlist.error(line, str(error)) from None
+    netlist.define(name, line, [step for step in steps if isinstance(step, str)], partial(_evaluate, steps))
+
+
+def plain_name(token: str) -> str:
+    return token[1:] if token.startswith("\\") else "".join(token.split())
+
+
+def _postfix(expression: str) -> Iterator[Step]:
+    pending, wants_value = list[tuple[int, int]](), True
+    for token in _TOKEN.findall(expression):
+        level, kind = operator = _OPERATORS.get(token.lower(), _BRACKET)
+        if wants_value and (token == "(" or kind == NOT):
+            pending.append(operator)
+        elif wants_value and not kind and (token.lower() in _CONSTANTS or re.fullmatch(NAME, token)):
+            yield _CONSTANTS.get(token.lower(), plain_name(token))
+            wants_value = False
+        elif not wants_value and token == "'":
+            yield (NOT,)
+        elif not wants_value and (token == ")" or kind not in (0, NOT)):
+            while pending and pending[-1][0] >= max(level, 0):
+                yield (pending.pop()[1],)
+            if kind:
+                pending.append(operator)
+                wants_value = True
+            elif not pending or pending.pop() != _BRACKET:
+                raise InputError("a bracket closes that was never opened")
+        else:
+            raise InputError(f"expected {'a name' if wants_value else 'one of & | ^'}, but found {token[:40]!r}")
+    if wants_value or _BRACKET in pending:
+        raise InputError("the expression stops short" if wants_value else "a bracket is never closed")
+    yield from ((kind,) for _, kind in reversed(pending))
+
+
+def _evaluate(steps: list[Step], builder: Builder, sources: list[int]) -> int:
+    """Gates stay as written, and `~(a & b)` is one NAND, so that a netlist of listed gates keeps its size."""
+    stack, literals = list[int | tuple[int, int, int]](), iter(sources)
+
+    def pop() -> int:
+        top = stack.pop()
+        return builder.verbatim(*top) if isinstance(top, tuple) else top
+
+    for step in steps:
+        if not isinstance(step, tuple):
+            stack.append(next(literals) if isinstance(step, str) else step)
+        elif step[0] != NOT:
+            second, first = pop(), pop()
+            stack.append((step[0], first, second))
+        elif isinstance(top := stack.pop(), tuple):
+            stack.append(top[1] if top[0] == NOT else (top[0] ^ 15, top[1], top[2]))
+        else:
+            stack.append((NOT, top, top))
+    return pop()

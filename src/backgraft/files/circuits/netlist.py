@@ -1,0 +1,86 @@
+"""Named signals defined in any order, as most formats allow, and their translation into a circuit."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from backgraft.logic.builder import Builder
+from backgraft.logic.circuit import Circuit
+from backgraft.runtime.errors import InputError
+
+MAX_PORTS = 100_000
+MAX_GATES = 1_000_000
+
+Recipe = Callable[[Builder, list[int]], int]  # from the literals of a signal's sources to its own
+
+
+class _Definition(NamedTuple):
+    line: int
+    sources: Sequence[str]
+    recipe: Recipe
+
+
+@dataclass
+class Netlist:
+    source: str
+    inputs: dict[str, int] = field(default_factory=dict)  # each with its line
+    outputs: list[tuple[str, int]] = field(default_factory=list)
+    definitions: dict[str, _Definition] = field(default_factory=dict)
+
+    def error(self, line: int, message: str) -> InputError:
+        return InputError(f"{self.source}, line {line}: {message}")
+
+    def add_input(self, name: str, line: int) -> None:
+        self._require_new(name, line)
+        if len(self.inputs) == MAX_PORTS:
+            raise self.error(line, f"a circuit may have {MAX_PORTS:,} inputs at most")
+        self.inputs[name] = line
+
+    def define(self, name: str, line: int, sources: Sequence[str], recipe: Recipe) -> None:
+        self._require_new(name, line)
+        if len(self.definitions) == MAX_GATES:
+            raise self.error(line, f"a circuit may have {MAX_GATES:,} gates at most")
+        self.definitions[name] = _Definition(line, sources, recipe)
+
+    def circuit(self) -> Circuit:
+        if not self.outputs:
+            raise InputError(f"{self.source}: there are no outputs")
+        builder = Builder(len(self.inputs), xor_gates=True)
+        literals, opened = dict(zip(self.inputs, builder.inputs, strict=True)), set[str]()
+        stack = [(name, definition.line) for name, definition in reversed(self.definitions.items())]
+        stack = self.outputs + stack  # each with the line that asks for it
+        while stack:
+            name, asker = stack[-1]
+            if name in literals:
+                stack.pop()
+                continue
+            if name not in self.definitions:
+                raise self.error(asker, f"nothing drives {name}")
+            line, sources, recipe = self.definitions[name]
+            if waiting := [(source, line) for source in sources if source not in literals]:
+                if name in opened:
+                    raise self.error(line, f"{name} depends on itself: a combinational loop")
+                opened.add(name)
+                stack += waiting
+            else:
+                literals[name] = recipe(builder, [literals[source] for source in sources])
+        names = [name for name, _ in self.outputs]
+        return builder.circuit([literals[name] for name in names], list(self.inputs), names)
+
+    def _require_new(self, name: str, line: int) -> None:
+        if name in self.inputs or name in self.definitions:
+            earlier = self.inputs[name] if name in self.inputs else self.definitions[name].line
+            raise self.error(line, f"{name} is already defined, on line {earlier}")
+
+
+def port_names(circuit: Circuit, spell: Callable[[str], str]) -> tuple[list[str], list[str]]:
+    """The inputs and outputs as a format can spell them, all distinct. A name that needs no change keeps it."""
+    names = [*circuit.input_names, *circuit.output_names]
+    kept, chosen = {name for name in names if spell(name) == name}, dict[str, None]()
+    for name in names:
+        candidate, number = spell(name), 1
+        while candidate in chosen or (candidate in kept and candidate != name):
+            number += 1
+            candidate = f"{spell(name)}_{number}"
+        chosen[candidate] = None
+    return list(chosen)[: circuit.n_inputs], list(chosen)[circuit.n_inputs :]

@@ -1,0 +1,52 @@
+"""Specs that come with a circuit: one read from a file, or the plain translation of an expression or a cover."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from backgraft.logic.bits import ONES, Words, input_columns
+from backgraft.logic.circuit import Circuit
+from backgraft.logic.oracle import Oracle
+from backgraft.logic.spec import MAX_TABLE_INPUTS, Spec, column_names
+
+_MOST_TABLE_WORDS = 1 << 23  # over all the outputs
+_MOST_SIMULATED_WORDS = 1 << 32  # over all the gates
+_MOST_CHECK_ROWS = 1 << 18
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CircuitTable(Spec):
+    circuit: Circuit
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CircuitOracle(Oracle):
+    circuit: Circuit
+    care: Circuit | None = None  # for each output, the rows on which it matters
+
+
+def table_fits(n_inputs: int, n_outputs: int) -> bool:
+    return n_inputs <= MAX_TABLE_INPUTS and n_outputs << n_inputs <= 64 * _MOST_TABLE_WORDS
+
+
+def spec_of_circuit(circuit: Circuit, source: str, care: Circuit | None = None) -> CircuitTable | CircuitOracle:
+    """The circuit's truth table, or an oracle if that would be too large."""
+    inputs, outputs = column_names(
+        circuit.input_names, circuit.n_inputs, circuit.output_names, circuit.n_outputs, source
+    )
+
+    def answer(columns: Words) -> tuple[Words, Words]:
+        values = circuit.simulate(columns)
+        return values, care.simulate(columns) if care else np.full_like(values, ONES)
+
+    most_words = _MOST_SIMULATED_WORDS // (1 + circuit.size + (care.size if care else 0))
+    if table_fits(circuit.n_inputs, circuit.n_outputs) and 1 << circuit.n_inputs <= 64 * most_words:
+        values, matters = answer(input_columns(circuit.n_inputs))
+        table = Spec.from_table(
+            circuit.n_inputs, values, matters, input_names=inputs, output_names=outputs, source=source
+        )
+        return CircuitTable(*(getattr(table, field.name) for field in fields(table)), circuit=circuit)
+    check_rows = min(
+        _MOST_CHECK_ROWS, 64 * min(most_words, _MOST_TABLE_WORDS // (circuit.n_inputs + circuit.n_outputs))
+    )
+    return CircuitOracle(inputs, outputs, answer, check_rows, source, circuit=circuit, care=care)

@@ -1,0 +1,125 @@
+"""Starting circuits from sums of products: ORs of prime cubes, and XORs of monomials.
+
+A set of rows is a Python integer, and a cube is a set of the builder's input literals.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import reduce
+from itertools import accumulate, chain
+from operator import and_, or_
+
+import numpy as np
+
+from backgraft.logic.bits import Words, as_integer, input_columns
+from backgraft.logic.builder import Builder
+from backgraft.logic.circuit import FALSE, TRUE
+from backgraft.logic.spec import Spec
+from backgraft.synthesis.circuits.stint import Stint
+
+_DEEPEST_FACTOR = 200
+
+Cube = frozenset[int]
+Cover = list[Cube]
+
+
+class Covering:
+    """Finds covers from the rows alone, so it takes any number of inputs. It gives None once its stint is over."""
+
+    def __init__(self, spec: Spec, rng: np.random.Generator, stint: Stint | None) -> None:
+        self._everywhere, self._stint, self._rng = (1 << spec.n_rows) - 1, stint, rng
+        self._columns = {2 * index + 2: as_integer(column) for index, column in enumerate(spec.inputs)}
+        self._columns |= {literal + 1: rows ^ self._everywhere for literal, rows in self._columns.items()}
+        self._inputs, self._cube_work = range(2, 2 * spec.n_inputs + 2, 2), spec.n_inputs * (1500 + 10 * spec.n_words)
+        self.on = [as_integer(column) for column in spec.outputs]
+        self.off = [as_integer(column) for column in spec.care & ~spec.outputs]
+
+    def covers(self, ons: Sequence[int], offs: Sequence[int], most_cubes: float = np.inf) -> list[Cover] | None:
+        """A cover for each of several outputs. Each cube serves all the outputs that still need its first row."""
+        left, covers = list(ons), [dict[Cube, int]() for _ in ons]
+        order = self._rng.permutation(self._inputs).tolist()
+        for output in range(len(ons)):
+            while left[output]:
+                if self._stint:
+                    self._stint.spend(self._cube_work)
+                    if self._stint.over or len(covers[output]) >= most_cubes:
+                        return None
+                row = 1 << left[output].bit_length() - 1
+                needy = [other for other in range(output, len(ons)) if left[other] & row]
+                literals = [literal + (not self._columns[literal] & row) for literal in order]
+                cube, rows = self._prime(literals, reduce(or_, (offs[other] for other in needy)), left[output])
+                for other in range(output, len(ons)):
+                    if left[other] & rows and not offs[other] & rows:
+                        covers[other][cube] = rows
+                        left[other] &= ~rows
+        return [_irredundant(cover, on) for cover, on in zip(covers, ons, strict=True)]
+
+    def _prime(self, literals: list[int], off: int, wanted: int) -> tuple[Cube, int]:
+        """Drop every literal that can go without letting in a row of `off`: first those that shut out most."""
+        literals.sort(key=lambda literal: (self._columns[literal] & wanted).bit_count())
+        later = [*accumulate((self._columns[literal] for literal in reversed(literals)), and_, initial=off)][-2::-1]
+        kept, rows = [], self._everywhere
+        for literal, admitted in zip(literals, later, strict=True):
+            if rows & admitted:
+                kept.append(literal)
+                rows &= self._columns[literal]
+        return frozenset(kept), rows
+
+
+def _irredundant(cover: dict[Cube, int], on: int) -> Cover:
+    later = [*accumulate(reversed(cover.values()), or_, initial=0)][-2::-1]
+    kept = []
+    for (cube, rows), others in zip(cover.items(), later, strict=True):
+        if on & rows & ~others:
+            kept.append(cube)
+            on &= ~rows
+    return kept
+
+
+def monomials(tables: Words, n_inputs: int, most: int) -> list[Cover] | None:
+    """Each table as an XOR of cubes, with every input in one phase throughout; None if that takes too many."""
+    lows = [as_integer(~column) for column in input_columns(n_inputs)]
+    forms = [as_integer(table) for table in tables]
+    for index, low in enumerate(lows):
+        forms = [form ^ (form & low) << (1 << index) for form in forms]
+    literals, count = list(range(2, 2 * n_inputs + 2, 2)), sum(map(int.bit_count, forms))
+    for index, low in 2 * list(enumerate(lows)):
+        flipped = [form ^ form >> (1 << index) & low for form in forms]
+        if (fewer := sum(map(int.bit_count, flipped))) < count:
+            forms, count, literals[index] = flipped, fewer, literals[index] ^ 1
+    if count > most:
+        return None
+    covers: list[Cover] = [[] for _ in forms]
+    for cover, form in zip(covers, forms, strict=True):
+        while form:
+            row = form.bit_length() - 1
+            cover.append(frozenset(literal for index, literal in enumerate(literals) if row >> index & 1))
+            form ^= 1 << row
+    return covers
+
+
+def factored(builder: Builder, cover: Cover, combine: Callable[[int, int], int], depth: int = 0) -> int:
+    """Pull out the commonest literal, again and again. `combine` is the builder's OR or XOR."""
+    total = FALSE
+    while len(cover) > 1 and any(cover) and depth < _DEEPEST_FACTOR:
+        common = Counter(chain.from_iterable(cover)).most_common(1)[0][0]
+        inside = [cube for cube in cover if common in cube]
+        shared = frozenset.intersection(*inside)
+        rest = factored(builder, [cube - shared for cube in inside], combine, depth + 1)
+        total = combine(total, reduce(builder.and_, sorted(shared), rest))
+        cover = [cube for cube in cover if common not in cube]
+    return reduce(combine, (builder.all_of(sorted(cube)) for cube in cover), total)
+
+
+def shared_planes(builder: Builder, covers: list[Cover]) -> list[int]:
+    """Each cube once, as in a PLA. Chains that start with the commonest members share their beginnings."""
+    readers = Counter(chain.from_iterable(covers))
+    literals = Counter(chain.from_iterable(readers))
+    terms = {cube: reduce(builder.and_, sorted(cube, key=lambda one: (-literals[one], one)), TRUE) for cube in readers}
+    ordered = (sorted(cover, key=lambda cube: (-readers[cube], terms[cube])) for cover in covers)
+    return [reduce(builder.or_, (terms[cube] for cube in cover), FALSE) for cover in ordered]
+
+
+def two_level(builder: Builder, cover: Cover) -> int:
+    """Balanced trees of ANDs and of ORs, for the least depth."""
+    return builder.any_of(builder.all_of(sorted(cube)) for cube in sorted(cover, key=len))

@@ -1,0 +1,148 @@
+"""Exact starting circuits of every kind. Which of them shrinks furthest is for the search to find out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from math import prod
+
+import numpy as np
+
+from backgraft.logic.bits import Words
+from backgraft.logic.builder import Builder
+from backgraft.logic.circuit import Circuit
+from backgraft.logic.spec import MAX_TABLE_INPUTS, Spec
+from backgraft.synthesis.circuits import sums
+from backgraft.synthesis.circuits.covers import Covering, factored, monomials, shared_planes, two_level
+from backgraft.synthesis.circuits.diagrams import Diagram, completed
+from backgraft.synthesis.circuits.stint import Stint
+
+_SHORT_TABLE_ROWS = 1 << 16  # rows are spread into such a table however few they are
+_MOST_SIGNALS = 16  # into a table made for the purpose
+_MOST_MONOMIALS = 3000
+_WIDEST_SHALLOW_DIAGRAM = 48
+_SECONDS_FOR_A_LINEAR_PROGRAM = 0.3
+
+
+@dataclass
+class Starts:
+    spec: Spec
+    xor_gates: bool
+    shallow: bool  # whether depth matters
+    rng: np.random.Generator
+
+    def families(self, stint: Stint, variety: int) -> dict[str, list[Circuit]]:
+        """Up to `variety` circuits of each kind that applies. There is always one, even if the stint is over."""
+        spec, found = self.spec, dict[str, list[Circuit]]()
+        if spec.n_inputs <= MAX_TABLE_INPUTS and 1 << spec.n_inputs <= max(_SHORT_TABLE_ROWS, 64 * spec.n_rows):
+            table = spec.as_table()
+            filled = completed(table.outputs, table.care, spec.n_inputs)
+            if not np.array_equal(filled, table.outputs):
+                found["filled diagram"] = list(self._diagrams(filled, stint.part(0.15), variety))
+            found["diagram"] = list(self._diagrams(table.outputs, stint.part(0.3), variety))
+            size = min(circuits[0].size for circuits in found.values())
+            makers = {"counters": self._counters, "quadratic": self._quadratics, "monomials": self._monomials}
+            for name, make in makers.items():
+                found[name] = [] if stint.budget.expired else list(make(table.outputs, size))
+            if (
+                stint.seconds > _SECONDS_FOR_A_LINEAR_PROGRAM
+                and spec.n_inputs <= _MOST_SIGNALS
+                and not found["counters"]
+            ):
+                found["staircase"] = list(islice(self._staircases(table.outputs, stint.part(0.7)), variety))
+        found |= self._covers(stint, min((circuits[0].size for circuits in found.values() if circuits), default=0))
+        return {name: circuits for name, circuits in found.items() if circuits}
+
+    def _builder(self) -> Builder:
+        return Builder(self.spec.n_inputs, xor_gates=self.xor_gates)
+
+    def _circuit(self, builder: Builder, outputs: list[int]) -> Circuit:
+        return builder.circuit(outputs, self.spec.input_names, self.spec.output_names)
+
+    def _diagrams(self, tables: Words, stint: Stint, variety: int) -> Iterator[Circuit]:
+        """Sift from random orders and from shaken good ones, and build the cheapest few."""
+        diagram = Diagram(tables, self.spec.n_inputs, 1 if self.xor_gates else 3)
+        sifted = {diagram.sift(self.rng, stint): diagram}
+        for attempt in range(8 * self.spec.n_inputs):
+            if stint.progress > 0.7:
+                break
+            diagram = sifted[min(sifted)].shaken(self.rng, 2 if attempt % 2 else 100)
+            sifted[diagram.sift(self.rng, stint)] = diagram
+            sifted = dict(sorted(sifted.items())[:variety])
+        for diagram in sifted.values():
+            builder = self._builder()
+            yield self._circuit(builder, diagram.build(builder, builder.inputs))
+            if self.shallow and 0 < diagram.width <= _WIDEST_SHALLOW_DIAGRAM:
+                yield self._circuit(builder, diagram.build_shallow(builder, builder.inputs))
+            stint.spend(2000 * builder.size)
+            if stint.over:
+                break
+
+    def _counters(self, tables: Words, _size: int) -> Iterator[Circuit]:
+        """Count the ones in each group of symmetric inputs, in binary and by sorting."""
+        classes = sums.symmetry_classes(tables, self.spec.n_inputs)
+        if max(map(len, classes), default=0) < 3 or prod(len(group) + 1 for group in classes) > 1 << _MOST_SIGNALS:
+            return
+        rows = np.array([sum(1 << literal // 2 - 1 for group in classes for literal in group if literal & 1)])
+        for group in classes:  # one row for each combination of counts
+            rows = (rows[:, None] ^ np.cumsum([0, *(1 << literal // 2 - 1 for literal in group)])).ravel()
+        examples, builder = Spec.from_table(self.spec.n_inputs, tables).take(rows), self._builder()
+        counts = [sums.add_columns(builder, [group], len(group).bit_length()) for group in classes]
+        for words in (counts, [sums.sorted_bits(builder, group) for group in classes]):
+            signals = [signal for word in words for signal in word]
+            if len(signals) <= _MOST_SIGNALS:
+                yield self._decoded(builder, signals, examples)
+
+    def _staircases(self, tables: Words, stint: Stint) -> Iterator[Circuit]:
+        table = Spec.from_table(self.spec.n_inputs, tables)
+        for digits in (tables, tables[::-1])[: len(tables)]:
+            for weights in sums.staircase_weights(digits, table.n_inputs, stint):
+                builder, width = self._builder(), sum(map(abs, weights)).bit_length()
+                terms = [(one ^ (weight < 0), abs(weight)) for one, weight in zip(builder.inputs, weights, strict=True)]
+                if width <= _MOST_SIGNALS:
+                    yield self._decoded(builder, sums.weighted_sum(builder, terms, width), table)
+
+    def _decoded(self, builder: Builder, signals: list[int], examples: Spec) -> Circuit:
+        """Finish a circuit whose outputs follow from these signals, with a diagram over them."""
+        front = builder.circuit(signals)
+        table = replace(
+            examples, input_names=front.output_names, inputs=front.simulate(examples.inputs), is_table=False
+        ).as_table()
+        diagram = Diagram(completed(table.outputs, table.care, len(signals)), len(signals), 1)
+        return self._circuit(builder, diagram.build(builder, signals))
+
+    def _quadratics(self, tables: Words, _size: int) -> Iterator[Circuit]:
+        for step in (1, -1)[: len(tables)]:  # the lowest digit first, or last
+            builder = self._builder()
+            if digits := sums.quadratic(builder, tables[::step], self.rng):
+                circuit = self._circuit(builder, digits[::step])
+                if not self.spec.errors(circuit.simulate(self.spec.inputs)):
+                    yield circuit
+
+    def _monomials(self, tables: Words, size: int) -> Iterator[Circuit]:
+        if covers := monomials(tables, self.spec.n_inputs, min(size, _MOST_MONOMIALS)):
+            builder = self._builder()
+            yield self._circuit(builder, [factored(builder, cover, builder.xor) for cover in covers])
+
+    def _covers(self, stint: Stint, size: int) -> dict[str, list[Circuit]]:
+        """With no other circuit in hand (`size` is 0), these must finish. Otherwise they stop when they lose hope."""
+        found, builder = dict[str, list[Circuit]](), self._builder()
+        if size and stint.over:
+            return found
+        covering = Covering(self.spec, self.rng, stint if size else None)
+        most = np.inf if self.shallow else size / 2
+        if self.spec.n_outputs > 1 and size and (covers := covering.covers(covering.on, covering.off, most)):
+            found["shared cover"] = [self._circuit(builder, shared_planes(builder, covers))]
+        chosen = []
+        for on, off in zip(covering.on, covering.off, strict=True):
+            plain = covering.covers([on], [off], most)
+            inverse = covering.covers([off], [on], len(plain[0]) if plain else most)
+            options = [(cover[0], inverted) for inverted, cover in enumerate((plain, inverse)) if cover]
+            if not options:
+                return found
+            chosen.append(min(options, key=lambda option: sum(map(len, option[0]))))
+        found["cover"] = [
+            self._circuit(builder, [factored(builder, cover, builder.or_) ^ flip for cover, flip in chosen])
+        ]
+        if self.shallow:
+            found["two levels"] = [self._circuit(builder, [two_level(builder, cover) ^ flip for cover, flip in chosen])]
+        return found
