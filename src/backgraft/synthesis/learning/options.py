@@ -7,15 +7,10 @@ import numpy as np
 
 from backgraft.logic.spec import Spec
 from backgraft.runtime.context import Context
-from backgraft.runtime.errors import InputError
+from backgraft.runtime.options import require_positive
 from backgraft.synthesis.problem import Found
 
 _MIN_INPUTS, _MIN_ROWS = 10, 64
-
-
-def require_positive(name: str, value: float) -> None:
-    if not 0 < value < np.inf:
-        raise InputError(f"{name} must be a positive number, not {value!r}")
 
 
 @dataclass(frozen=True, kw_only=True)

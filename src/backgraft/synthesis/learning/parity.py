@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from backgraft.logic.bits import Words, count_ones
+from backgraft.logic.bits import as_integer, count_ones
 from backgraft.logic.builder import Builder
 from backgraft.logic.circuit import TRUE
 from backgraft.logic.spec import Spec
@@ -16,10 +16,6 @@ from backgraft.synthesis.learning.model import Model, choice_bits
 _SPARE_ROWS = 24  # beyond the unknowns, so that a solution is not luck
 _MAX_TERMS = 2100
 _NOISY_WORK = 1_000_000  # row operations spent on drawing samples free of noise
-
-
-def as_integer(words: Words) -> int:
-    return int.from_bytes(words.tobytes(), "little")
 
 
 def solve(columns: list[int], target: int) -> list[int] | None:

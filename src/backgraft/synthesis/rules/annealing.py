@@ -130,7 +130,7 @@ def _grow_term(
 ) -> tuple[int, int]:
     """Add literals greedily, by FOIL's gain, to cover `rows[0]` and not `rows[1]`; `missed` errors is covering none.
 
-    Give how many of them cost least, or 0 unless that is under `allowed` and fits the `room`; and how many scans were made.
+    Give how many of them cost least (0 unless that is under `allowed` and fits the `room`), and the scans made.
     """
     inputs, lengths, _, _, error_costs, _ = task
     n_words = rows.shape[1]

@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 
 from backgraft.logic.bits import count_ones, pack, row_mask
 from backgraft.runtime.budget import Budget
-from backgraft.runtime.options import require_whole
+from backgraft.runtime.options import require_positive, require_whole
 from backgraft.runtime.random import Stream, new_stream
-from backgraft.synthesis.learning.options import require_positive
 from backgraft.synthesis.rules.annealing import Task, walk
 from backgraft.synthesis.rules.candidates import Candidate, column_candidates, tally_candidates
 from backgraft.synthesis.rules.conditions import Column, Condition, Junction, Mask, length

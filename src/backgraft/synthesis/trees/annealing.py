@@ -36,7 +36,7 @@ _WORK_PER_CALL = 4_000_000  # a few milliseconds, so that Ctrl-C is heard
 
 def step_work(n_nodes: int, n_words: int) -> int:
     """What one move costs, in units of roughly a nanosecond."""
-    return 200 + n_nodes * (14 + n_words // 3)
+    return 200 + n_nodes * (12 + n_words // 4)
 
 
 def anneal(
@@ -176,15 +176,21 @@ def _chain(
         for other in range(end):
             if spans[other] > room or (other >= first and spans[other] == 1):
                 continue
-            high_on = low_on = high_off = low_off = ZERO
+            value = values[other, 0]
+            high_on, low_on, high_off, low_off = (
+                value & rows[0, 0],
+                ~value & rows[0, 0],
+                value & rows[1, 0],
+                ~value & rows[1, 0],
+            )
+            if min(high_on, low_on, high_off, low_off):  # most pieces are seen to be useless in the first word
+                continue
             for word in range(n_words):
                 value = values[other, word]
                 high_on |= value & rows[0, word]
                 low_on |= ~value & rows[0, word]
                 high_off |= value & rows[1, word]
                 low_off |= ~value & rows[1, word]
-                if min(high_on, low_on, high_off, low_off):
-                    break
             if not (low_on | high_off) or not (high_on | low_off):
                 literal = 2 * other + (low_on | high_off != ZERO)
                 if link == 0 and (
@@ -196,7 +202,9 @@ def _chain(
                 elif spans[other] == spans[match >> 1]:
                     n_matches += 1
                     match = literal if random_below(stream, n_matches) == 0 else match
-            elif spans[other] + 2 <= room:  # a piece that is 1 wherever the chain is 1 (an AND), or is 0 (an OR)
+            elif spans[other] + 2 <= room:
+                # A piece that is 1 wherever the chain is 1 leads an AND; wherever it is 0, a NAND. One that is constant
+                # on these rows adds nothing here, but it frees other nodes, and majorities stay stuck without it.
                 if not (low_on and high_on):
                     options[n_options] = 4 * other + 2 * (low_on != ZERO)
                     n_options += 1

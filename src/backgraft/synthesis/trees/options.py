@@ -7,7 +7,7 @@ from typing import ClassVar
 from backgraft.logic.algebra import gate_symbols
 from backgraft.logic.spec import Spec
 from backgraft.runtime.context import Context
-from backgraft.synthesis.learning.options import require_positive
+from backgraft.runtime.options import require_positive
 from backgraft.synthesis.problem import Found
 
 

@@ -1,5 +1,6 @@
 """The search for the smallest formula: anneal fresh starts and the best tree by turns, for longer each time."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import count, islice
 
@@ -23,14 +24,16 @@ from backgraft.synthesis.trees.starts import MAX_NODES, Starts
 from backgraft.synthesis.trees.tree import XOR, Tree, children, support
 
 _DEFAULT_WORK = 6e9  # about a nanosecond each; a time limit takes its place
-_PATIENCE_STEPS = 1000  # times the square of the size, up to that of a window
+_PATIENCE_STEPS = 1500  # times the square of the size, up to that of a window
 _FIRST_STEPS = 30  # for each node
+_STEP_GROWTH, _GROWING_ROUNDS = 1.6, 11
 _STARTS_PER_ROUND = 4
-_WINDOWS = (64, 128, 256)  # the most nodes that are annealed together
+_WINDOWS = (32, 64, 128, 256)  # the most nodes that are annealed together
+_MAX_RESTARTED = 1000  # nodes; a larger tree gains more from going on than from starting again
 _MAX_DESCENT = 200
 _WINDOW_ROWS = 1 << 13
 _ALL_INPUTS_ROWS = 1 << 11  # with more rows, a window draws only on the inputs that it has
-_HOTTEST, _COLDEST = (1.5, 4.0), 1.0
+_HOTTEST, _COLDEST = (1.5, 2.0, 3.0, 5.0), 1.0  # which suits a function cannot be told beforehand
 
 
 def smallest_formulas(spec: Spec, options: SmallestFormula, context: Context) -> Formulas:
@@ -79,11 +82,18 @@ class _Search:
         return not self.best or self.size == 1 or self._steps - self._steps_at_gain > patience
 
     def advance(self, work: float) -> None:
+        """One round of at most about this much work. A fresh start is polished from small windows to large ones."""
         round_number = next(self._rounds)
-        tree = (self._best_start() if round_number % 3 == 2 else ()) or self.best
-        window = _WINDOWS[round_number % 4 % 3] if round_number < 2 or len(tree) > _WINDOWS[-1] else _WINDOWS[-1]
-        steps = min(_FIRST_STEPS * 1.6 ** min(round_number, 12), work / len(tree) / step_work(window, 16) + 1)
-        self._offer(self._polished(tree, self._spec.care[0], window, steps))
+        fresh = self._best_start() if round_number % 2 and (round_number < 2 or len(self.best) < _MAX_RESTARTED) else ()
+        tree = fresh or self.best
+        windows = _WINDOWS[: bisect_left(_WINDOWS, len(tree)) + 1]
+        if not fresh:
+            windows = windows[-1:] if self._rng.random() < 0.5 else (int(self._rng.choice(windows)),)
+        affordable = work / len(windows) / len(tree) / step_work(windows[-1], 8)
+        steps = min(_FIRST_STEPS * _STEP_GROWTH ** min(round_number, _GROWING_ROUNDS), max(1, affordable))
+        for window in windows:
+            tree = self._polished(tree, self._spec.care[0], window, steps)
+        self._offer(tree)
 
     def _best_start(self) -> Tree:
         starts, before = [], self._starts.work
@@ -130,7 +140,7 @@ class _Search:
         self._annealing_work += n_steps * step_work(len(tree) + len(used), columns.shape[1]) + 10 * len(rows) * len(
             used
         )
-        everywhere, temperatures = row_mask(bits.shape[1]), (self._rng.uniform(*_HOTTEST), _COLDEST)
+        everywhere, temperatures = row_mask(bits.shape[1]), (self._rng.choice(_HOTTEST), _COLDEST)
         return anneal(tree, used, columns, everywhere, self._prices, n_steps, temperatures, self._stream, self._budget)
 
 

@@ -131,6 +131,8 @@ def _recipes(gates: frozenset[int], operands: list[_Recipe]) -> list[list[_Recip
             made += [_Recipe(a.table ^ _ALL, (*a.uses[:4], a.uses[4] + 1), (circuit.NOT, a.term)) for a in levels[-1]]
         for in_first, gate in product(range((n_gates + 1) // 2), sorted(gates - {circuit.NOT})):
             made += [_applied(gate, a, b) for a, b in product(levels[in_first], levels[n_gates - 1 - in_first])]
+        # An operand's price already stands for the cheapest way to make it from the others.
+        made = [recipe for recipe in made if all(recipe.table != operand.table for operand in operands)]
         levels.append(list(filter(keep, sorted(made, key=lambda recipe: sum(recipe.uses)))))
     return kept
 

@@ -9,11 +9,11 @@ from random import Random
 import numpy as np
 
 from backgraft.logic import circuit
-from backgraft.logic.bits import unpack
+from backgraft.logic.bits import as_integer, unpack
 from backgraft.logic.spec import Spec
 from backgraft.runtime.budget import Budget
 from backgraft.synthesis.learning.options import is_sample
-from backgraft.synthesis.learning.parity import as_integer, solve
+from backgraft.synthesis.learning.parity import solve
 from backgraft.synthesis.learning.selection import exact_model
 from backgraft.synthesis.trees.covers import factored_cover
 from backgraft.synthesis.trees.decomposition import Abandoned, Decomposer
