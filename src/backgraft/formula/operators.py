@@ -93,7 +93,7 @@ OPERATORS = (
     Operator("atan", np.arctan, "arctan({0})", r"\arctan\left({0}\right)", "np.arctan(a)",
              ("1.0 / (1.0 + a * a)",), aliases=("arctan",), default=False, parity=-1),
     Operator("logistic", _logistic, "logistic({0})", r"\operatorname{{logistic}}\left({0}\right)",
-             "1.0 / (1.0 + exp(-a))", ("f * (1.0 - f)",), default=False, definition="0.5 + 0.5*tanh(0.5*a)"),
+             "logistic(a)", ("f * (1.0 - f)",), default=False, definition="0.5 + 0.5*tanh(0.5*a)"),
     Operator("protected_div", _protected_div, "protected_div({0}, {1})", r"\operatorname{{pdiv}}\left({0}, {1}\right)",
              "a / b if abs(b) > 0.001 else 1.0",
              ("1.0 / b if abs(b) > 0.001 else 0.0", "-f / b if abs(b) > 0.001 else 0.0"), default=False, poles=_ZERO,
