@@ -1,9 +1,11 @@
 """The methods of the PSXO paper as scikit-learn regressors."""
 
 from dataclasses import fields
+from numbers import Integral
 from typing import Any, Self, cast
 
 from numpy.typing import ArrayLike
+from sklearn.utils import RegressorTags, Tags
 
 from backgraft.estimators.regressor import FormulaRegressor
 from backgraft.estimators.validation import RandomState
@@ -18,6 +20,16 @@ class _PaperRegressor(FormulaRegressor):
         super().fit(X, y, sample_weight)
         self.history_ = cast(EvolvedFit, self.result_).history
         return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        settings = self.get_params()  # with less than the usual work, how good a fit is depends on luck
+        reduced = any(
+            isinstance(settings[name], Integral) and settings[name] < getattr(GP, name)
+            for name in ("population_size", "generations")
+        )
+        tags.regressor_tags = RegressorTags(poor_score=reduced)
+        return tags
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store the constructor's arguments under their own names, as scikit-learn requires."""

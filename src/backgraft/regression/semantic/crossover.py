@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from backgraft.formula.evaluate import Evaluator
 from backgraft.formula.graph import Graph
 from backgraft.formula.program import Program
 from backgraft.regression.problem import Dataset, Floats
 from backgraft.regression.semantic.least_squares import require_solvable, solve_plain, solve_shrunken
-from backgraft.regression.semantic.scaling import distinct_rows, standardize, zero_unless_finite
+from backgraft.regression.semantic.scaling import standardize, weighted_rows, zero_unless_finite
 from backgraft.regression.semantic.spikes import blows_up
 
 _DEMANDED = 100.0  # the factor by which terms that blow up must cut the held-out squared error, to be kept
@@ -18,7 +19,7 @@ _DEMANDED = 100.0  # the factor by which terms that blow up must cut the held-ou
 def population_crossover(programs: Sequence[Program], dataset: Dataset, *, faithful: bool = False) -> Program:
     """Variable k of every program is column k of the data set."""
     require_solvable(len(programs), len(dataset.target))
-    columns, target, weights = distinct_rows(dataset)
+    columns, target, weights = weighted_rows(dataset)
     terms = [Evaluator(program) for program in programs]
     values = zero_unless_finite(np.array([term(columns, len(target)) for term in terms]))
     if faithful:
@@ -31,7 +32,7 @@ def population_crossover(programs: Sequence[Program], dataset: Dataset, *, faith
     return graph.extract(graph.add_weighted_sum(roots, coefficients, intercept))
 
 
-def _solve_guarded(values: Floats, wild: np.ndarray, target: Floats, weights: Floats) -> tuple[Floats, float]:
+def _solve_guarded(values: Floats, wild: NDArray[np.bool_], target: Floats, weights: Floats) -> tuple[Floats, float]:
     terms, goal = standardize(values, weights), standardize(target[None], weights)
     solution = solve_shrunken(terms.values * ~wild[:, None], goal.values[0], weights)
     if wild.any():

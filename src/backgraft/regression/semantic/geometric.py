@@ -9,12 +9,13 @@ import numpy as np
 
 from backgraft.evolution.loop import Mating
 from backgraft.evolution.trees import random_trees
-from backgraft.regression.problem import Context, Dataset, Floats
+from backgraft.regression.problem import Dataset, Floats
 from backgraft.regression.semantic.broods import TREES_NEEDED, Kind
 from backgraft.regression.semantic.history import EvolvedFit
 from backgraft.regression.semantic.options import GSGP
 from backgraft.regression.semantic.scaling import standardize
 from backgraft.regression.semantic.workbench import TREE_DEPTH, Population, Workbench
+from backgraft.runtime.context import Context
 
 _SAFE_PENALTY = 1e-3  # or a step that hardly varies on the training rows would get a huge coefficient
 

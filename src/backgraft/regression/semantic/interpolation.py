@@ -8,14 +8,13 @@ from scipy import linalg
 from scipy.linalg import lapack
 
 from backgraft.evolution.selection import Indices
-from backgraft.regression.problem import Context, Dataset, Floats
+from backgraft.regression.problem import Dataset, Floats
 from backgraft.regression.semantic.history import EvolvedFit
 from backgraft.regression.semantic.options import LC
 from backgraft.regression.semantic.scaling import zero_unless_finite
 from backgraft.regression.semantic.workbench import Workbench
+from backgraft.runtime.context import Context
 from backgraft.runtime.errors import InputError
-
-MOST_ROWS = 10_000  # the solve takes their cube in time and their square in memory
 
 _BATCH = 192
 _INDEPENDENCE = 1e-6  # how much of a unit vector must lie outside the span of the others
@@ -23,17 +22,17 @@ _BARREN_BATCHES = 5  # in a row, after which the programs are taken to span all 
 
 
 def run_lc(dataset: Dataset, options: LC, context: Context) -> EvolvedFit:
-    if len(dataset.target) > MOST_ROWS:
+    if len(dataset.target) > LC.most_rows:
         raise InputError(
-            f"lc needs a program for every row and takes at most {MOST_ROWS:,} rows, not {len(dataset.target):,}: "
-            "use inv or gpinv"
+            f"lc needs a program for every row and takes at most {LC.most_rows:,} rows, "
+            f"not {len(dataset.target):,}: use inv or gpinv"
         )
     bench = Workbench(dataset, context, _BATCH, faithful=options.faithful, evolves=False)
     roots = np.sqrt(bench.weights)
     basis = _Basis(bench.target * roots)
     barren, best_fitness = 0, np.inf
     while basis.missing and barren < _BARREN_BATCHES and not (basis.rank and context.budget.expired):
-        batch = bench.populate(bench.brood_of_trees(bench.random_forest(_BATCH)))
+        batch = bench.populate(bench.brood_of_trees(bench.random_forest(_BATCH, deep=True)))
         chosen = basis.extend(zero_unless_finite(batch.values) * roots)
         bench.model = bench.model._replace(terms=np.concatenate([bench.model.terms, batch.nodes[chosen]]))
         barren = 0 if len(chosen) else barren + 1

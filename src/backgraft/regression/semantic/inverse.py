@@ -3,7 +3,7 @@
 import math
 from functools import partial
 
-from backgraft.regression.problem import Context, Dataset
+from backgraft.regression.problem import Dataset
 from backgraft.regression.semantic.geometric import breed
 from backgraft.regression.semantic.history import EvolvedFit
 from backgraft.regression.semantic.least_squares import (
@@ -15,6 +15,7 @@ from backgraft.regression.semantic.least_squares import (
 )
 from backgraft.regression.semantic.options import GPinv, Inv, PopulationMethod
 from backgraft.regression.semantic.workbench import Model, Population, Workbench
+from backgraft.runtime.context import Context
 
 _LONGEST_UNTUNED = 40  # generations
 

@@ -38,7 +38,10 @@ def solve_plain(values: Floats, target: Floats, weights: Floats) -> Solution:
     """The paper's solve: the pseudo-inverse, with no intercept."""
     roots = np.sqrt(weights)
     scaled = zero_unless_finite(values) * roots
-    coefficients = np.linalg.lstsq(scaled.T, target * roots)[0] * scaled.any(axis=1)
+    peaks = np.abs(scaled).max(axis=1)
+    # One huge term would push the others under the cut-off. With rows enough, their units do not affect the fit.
+    units = np.where(peaks > 0, peaks, 1.0) if len(values) <= len(target) else 1.0
+    coefficients = np.linalg.lstsq(scaled.T / units, target * roots)[0] / units * (peaks > 0)
     residuals = target * roots - coefficients @ scaled
     return Solution(coefficients, 0.0, float(residuals @ residuals), residuals / roots)
 

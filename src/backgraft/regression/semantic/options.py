@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import ClassVar
 
-from backgraft.regression.problem import Context, Dataset
+from backgraft.regression.problem import Dataset
 from backgraft.regression.semantic.history import EvolvedFit
+from backgraft.runtime.context import Context
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.options import require_fraction, require_whole
 
@@ -94,6 +95,8 @@ class Hybrid(GSGP):
 
 class LC(PaperMethod):
     """As many random programs as rows, weighted to pass through every row."""
+
+    most_rows: ClassVar[int] = 10_000  # the solve takes their cube in time and their square in memory
 
     def run(self, dataset: Dataset, context: Context) -> EvolvedFit:
         from backgraft.regression.semantic.interpolation import run_lc

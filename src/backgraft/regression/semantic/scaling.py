@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backgraft.regression.problem import Dataset, Floats
+from backgraft.regression.rows import distinct_rows
 
 _ROUNDING = 4 * np.finfo(np.float64).eps
 
@@ -18,19 +19,11 @@ class Scaled(NamedTuple):
     deviations: Floats
 
 
-def distinct_rows(dataset: Dataset) -> tuple[Floats, Floats, Floats]:
-    """Columns, target and weights that add up to 1, with repeated rows merged and weightless ones gone.
-
-    Leaving one row out then leaves its copies out too, and neither the rows' order nor the choice between repeating
-    and weighting a row changes a result.
-    """
-    weights = np.ones(len(dataset.target)) if dataset.weights is None else dataset.weights
-    table = np.ascontiguousarray(np.column_stack([dataset.inputs, dataset.target])[weights > 0], np.float64)
-    as_bytes = table.view(np.dtype((np.void, table.shape[1] * table.itemsize))).ravel()
-    _, firsts, groups = np.unique(as_bytes, return_index=True, return_inverse=True)
-    merged = np.bincount(groups, weights[weights > 0])
-    columns = table[firsts].T.copy()
-    return columns[:-1], columns[-1], merged / merged.sum()
+def weighted_rows(dataset: Dataset) -> tuple[Floats, Floats, Floats]:
+    """The columns and the target on the distinct rows, and weights for those rows that add up to 1."""
+    rows, weights = distinct_rows(dataset)
+    columns = np.ascontiguousarray(dataset.inputs[rows].T, np.float64)
+    return columns, np.asarray(dataset.target[rows], np.float64), weights / weights.sum()
 
 
 def standardize(raw: Floats, weights: Floats) -> Scaled:

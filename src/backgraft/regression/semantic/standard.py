@@ -5,10 +5,11 @@ from typing import NamedTuple
 from backgraft.evolution.loop import Mating
 from backgraft.evolution.trees import Forest
 from backgraft.evolution.variation import vary
-from backgraft.regression.problem import Context, Dataset, Floats
+from backgraft.regression.problem import Dataset, Floats
 from backgraft.regression.semantic.history import EvolvedFit
 from backgraft.regression.semantic.options import GP
 from backgraft.regression.semantic.workbench import Workbench
+from backgraft.runtime.context import Context
 
 
 class _Trees(NamedTuple):

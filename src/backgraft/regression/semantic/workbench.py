@@ -14,12 +14,13 @@ from backgraft.formula.formula import Formula
 from backgraft.formula.graph import Graph, Nodes
 from backgraft.formula.operators import ADD, ARITY, DIV, MUL, OPCODES, SUB
 from backgraft.formula.program import Program, ProgramBuilder
-from backgraft.regression.problem import Context, Dataset, Floats, FrontEntry
+from backgraft.regression.problem import Dataset, Floats, FrontEntry
 from backgraft.regression.semantic.broods import FIRST_TERMINAL, Brood, Kind, new_brood
 from backgraft.regression.semantic.history import EvolvedFit, Generation
 from backgraft.regression.semantic.options import Evolution
 from backgraft.regression.semantic.referee import Referee
-from backgraft.regression.semantic.scaling import Scaled, distinct_rows, standardize
+from backgraft.regression.semantic.scaling import Scaled, standardize, weighted_rows
+from backgraft.runtime.context import Context
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.jit import kernel
 from backgraft.runtime.progress import Progress
@@ -29,6 +30,7 @@ TREE_DEPTH = 6
 MOST_VALUES = 500_000_000  # programs times rows, in one generation: 4 GB
 
 _FUNCTIONS = np.array([ADD, SUB, MUL, OPCODES["protected_div"]], np.int32)
+_SHALLOW_DEPTH = 3
 _LEAF_CHANCE = 2 / 3
 _N_CONSTANTS = 8
 _VARIABLES_PER_CONSTANT = 4  # among the leaves of random trees
@@ -59,7 +61,7 @@ class Workbench:
 
     def __init__(self, dataset: Dataset, context: Context, capacity: int, *, faithful: bool, evolves: bool) -> None:
         """`capacity` is the most individuals that one generation will have."""
-        columns, target, self.weights = distinct_rows(dataset)
+        columns, target, self.weights = weighted_rows(dataset)
         if capacity * len(target) > MOST_VALUES:
             raise InputError(
                 f"{capacity:,} programs on {len(target):,} rows are more than the limit of {MOST_VALUES:,} values: "
@@ -88,8 +90,10 @@ class Workbench:
         self._nodes[:n_terminals] = self._ancestry.add(program, self._ancestry.variables)[terminals]
         self.model = Model(np.empty(0, np.int32), np.empty(0), 0.0, 1.0)  # pruning renumbers its terms in place
 
-    def random_forest(self, count: int) -> Forest:
-        return ramped_half_and_half(self.grammar, count, 1, TREE_DEPTH, self.stream)
+    def random_forest(self, count: int, *, deep: bool = False) -> Forest:
+        """Koza's depths if `deep` or faithful. Otherwise shallow trees: deep ones are mostly poles, which fit noise."""
+        depths = (2, TREE_DEPTH) if deep or self.faithful else (1, _SHALLOW_DEPTH)
+        return ramped_half_and_half(self.grammar, count, *depths, self.stream)
 
     def brood(self, kinds: Indices, forest: Forest, parents: Indices, numbers: Floats) -> Brood:
         return new_brood(len(self._table), kinds, forest, parents, numbers)

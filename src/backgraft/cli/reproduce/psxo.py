@@ -1,0 +1,140 @@
+"""`backgraft reproduce psxo`."""
+
+import re
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from backgraft.files.atomic import write_atomically
+from backgraft.files.dataset import to_dataset
+from backgraft.files.folder import prepare_folder
+from backgraft.files.table import read_table
+from backgraft.files.trials import load_trials, save_trials
+from backgraft.regression.problem import Dataset
+from backgraft.regression.semantic.options import LC, Evolution
+from backgraft.regression.semantic.study import (
+    SWEEP_SIZES,
+    Design,
+    Outcome,
+    Trial,
+    digest_of,
+    run_trials,
+    training_rows,
+)
+from backgraft.report.progress import progress_display
+from backgraft.report.psxo.evidence import gather_evidence
+from backgraft.report.psxo.pages import FILE_NAMES, claims_table, render
+from backgraft.runtime.errors import InputError
+from backgraft.runtime.progress import Progress
+from backgraft.runtime.workers import worker_count
+
+_RUNS_FILE = "psxo_runs.csv"
+_SAVE_SECONDS = 2.0
+_FEWEST_ROWS = 4
+
+
+def psxo(
+    files: list[Path],
+    /,
+    *,
+    out: Path = Path("results"),
+    target: str | None = None,
+    runs: int = 30,
+    sweep_runs: int | None = None,
+    default_runs: int | None = None,
+    population_size: int = Evolution.population_size,
+    sizes: Annotated[tuple[int, ...], Parameter(consume_multiple=True, negative="")] = SWEEP_SIZES,
+    generations: int = Evolution.generations,
+    effort: float = 1.0,
+    seed: int = 0,
+    jobs: int = -1,
+) -> None:
+    """Repeat the experiments of "PSXO: Population-Wide Semantic Crossover" (Vanneschi et al., 2017).
+
+    Finished runs are saved as they arrive, so after an interruption the same command resumes.
+
+    Parameters
+    ----------
+    files
+        The tables to compare the methods on.
+    out
+        The folder for the runs, the report psxo.md, its tables as CSV and its box plots.
+    target
+        The column to explain in every table. The last one if not given.
+    runs
+        Runs of each method on each table, each on a new 70/30 split.
+    sweep_runs
+        Runs at each population size of the sweep, or 0 for no sweep. As many as --runs if not given.
+    default_runs
+        Runs of the default search, an extra row, or 0 for none. As many as --runs if not given.
+    population_size
+        The population in the comparison of the methods.
+    sizes
+        The population sizes of the sweep.
+    generations
+        Generations of the methods that evolve.
+    effort
+        The effort of the default search.
+    seed
+        The same seed gives the same errors on any number of cores.
+    jobs
+        Cores to use, or -1 for all.
+    """
+    sweep_runs, default_runs = (runs if count is None else count for count in (sweep_runs, default_runs))
+    design = Design(
+        runs, sweep_runs, default_runs, population_size, tuple(sorted(set(sizes))), generations, effort, seed
+    )
+    workers = worker_count(jobs)
+    tables = _read_tables(files, target)
+    prepare_folder(out, [_RUNS_FILE, *FILE_NAMES], files)
+    digests = {name: digest_of(dataset) for name, dataset in tables.items()}
+    outcomes = _complete(design.plan(digests), tables, out / _RUNS_FILE, workers)
+    evidence = gather_evidence(design, digests, outcomes)
+    for name, content in render(design, evidence).items():
+        write_atomically(out / name, content)
+    print(claims_table(evidence), end="")
+    print(f"Wrote the report to {out / FILE_NAMES[0]}", file=sys.stderr)
+
+
+def _read_tables(files: Sequence[Path], target: str | None) -> dict[str, Dataset]:
+    tables: dict[str, Dataset] = {}
+    for file in dict.fromkeys(files):
+        table = read_table(file, [target] if target else [])
+        dataset, _ = to_dataset(table, len(table.names) - 1 if target is None else table.find(target))
+        for note in table.notes:
+            print(f"{file}: {note}", file=sys.stderr)
+        if len(dataset.target) < _FEWEST_ROWS:
+            raise InputError(f"{file}: a split into training and test rows needs at least {_FEWEST_ROWS} rows")
+        if (rows := training_rows(dataset)) > LC.most_rows:
+            raise InputError(f"{file}: {rows:,} training rows are more than the {LC.most_rows:,} that lc can take")
+        name = re.sub(r"\W+", "_", file.stem)  # plain text in Markdown, plots and spreadsheets alike
+        while name in tables:
+            name += "_"
+        tables[name] = dataset
+    return tables
+
+
+def _complete(plan: list[Trial], tables: Mapping[str, Dataset], path: Path, workers: int) -> dict[Trial, Outcome]:
+    """Run the trials that the file lacks, adding them to it."""
+    outcomes = load_trials(path)
+    pending = [trial for trial in plan if trial not in outcomes]
+    done, saved_at = len(plan) - len(pending), time.monotonic()
+    print(f"{len(pending):,} runs to do; {done:,} are done already.", file=sys.stderr)
+    try:
+        with progress_display() as report, closing(run_trials(pending, tables, workers)) as arrivals:
+            for trial, outcome in arrivals:
+                outcomes[trial], done = outcome, done + 1
+                report(Progress(done / len(plan), f"run {done:,} of {len(plan):,}: {trial.method} on {trial.table}"))
+                if time.monotonic() - saved_at > _SAVE_SECONDS:
+                    save_trials(path, outcomes)
+                    saved_at = time.monotonic()
+    finally:
+        save_trials(path, outcomes)
+        if done < len(plan):
+            print(f"Stopped after {done:,} of {len(plan):,} runs. The same command resumes.", file=sys.stderr)
+    return outcomes

@@ -1,0 +1,139 @@
+"""The PSXO paper's experiment: every method in its plain form, on repeated random splits of each table."""
+
+import hashlib
+import math
+import multiprocessing
+import signal
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import NamedTuple
+
+import numpy as np
+from joblib import Parallel, delayed
+
+from backgraft.regression.graft.options import Graft
+from backgraft.regression.problem import Dataset, Method
+from backgraft.regression.semantic.options import METHODS, Evolution, PopulationMethod
+from backgraft.runtime.context import new_context
+from backgraft.runtime.options import require_whole
+from backgraft.runtime.progress import silent
+from backgraft.runtime.workers import single_threaded_blas
+
+DEFAULT_SEARCH = "graft"
+SWEPT_METHODS = tuple(name for name, method in METHODS.items() if issubclass(method, PopulationMethod))
+SWEEP_SIZES = (20, 100, 200, 500, 1000)
+TRAINING_SHARE = 0.7
+
+
+class Trial(NamedTuple):
+    """All that decides one run's result. A setting that the method lacks is 0."""
+
+    table: str
+    digest: str  # of the table's numbers
+    method: str
+    population_size: int
+    generations: int
+    effort: float
+    seed: int
+    run: int
+
+
+class Outcome(NamedTuple):
+    training_rmse: float
+    test_rmse: float  # infinite if the model is undefined on a test row
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Design:
+    runs: int
+    sweep_runs: int
+    default_runs: int  # of the default search
+    population_size: int
+    sizes: tuple[int, ...]
+    generations: int
+    effort: float
+    seed: int
+
+    def __post_init__(self) -> None:
+        require_whole("runs", self.runs, 1, 1000)
+        require_whole("sweep_runs", self.sweep_runs, 0, 1000)
+        require_whole("default_runs", self.default_runs, 0, 1000)
+        require_whole("the seed", self.seed, 0)
+        Graft(effort=self.effort)
+        for size in (self.population_size, *self.sizes):
+            Evolution(population_size=size, generations=self.generations)
+
+    def comparison(self, table: str, digest: str) -> dict[str, list[Trial]]:
+        """The runs of each method."""
+        counts = dict.fromkeys(METHODS, self.runs) | {DEFAULT_SEARCH: self.default_runs}
+        return {name: self._trials(table, digest, name, self.population_size, n) for name, n in counts.items() if n}
+
+    def sweep(self, table: str, digest: str) -> dict[tuple[str, int], list[Trial]]:
+        """The runs of each method at each population size."""
+        cells = [(name, size) for name in SWEPT_METHODS for size in self.sizes if self.sweep_runs]
+        return {cell: self._trials(table, digest, *cell, self.sweep_runs) for cell in cells}
+
+    def plan(self, digests: Mapping[str, str]) -> list[Trial]:
+        """Every trial once: the comparison and then the sweep, each a run at a time."""
+        trials: list[Trial] = []
+        for stage in (self.comparison, self.sweep):
+            cells = [cell for table in digests.items() for cell in stage(*table).values()]
+            trials += sorted((trial for cell in cells for trial in cell), key=lambda trial: trial.run)
+        return list(dict.fromkeys(trials))
+
+    def _trials(self, table: str, digest: str, method: str, size: int, runs: int) -> list[Trial]:
+        known = _options(method)
+        settings = size * ("population_size" in known), self.generations * ("generations" in known)
+        effort = self.effort * ("effort" in known)
+        return [Trial(table, digest, method, *settings, effort, self.seed, run) for run in range(runs)]
+
+
+def digest_of(dataset: Dataset) -> str:
+    numbers = np.column_stack([dataset.inputs, dataset.target])
+    return hashlib.sha256(str(numbers.shape).encode() + numbers.tobytes()).hexdigest()[:16]
+
+
+def run_trials(
+    trials: Sequence[Trial], tables: Mapping[str, Dataset], n_jobs: int
+) -> Generator[tuple[Trial, Outcome], None, None]:
+    """Outcomes as they arrive. Workers are processes, because a generation of a small table is mostly Python."""
+    if n_jobs > 1:  # compile once here, and not in every worker
+        rows = np.arange(20.0)
+        sample = Dataset(rows[:, None], np.sin(rows), ("x",))
+        for trial in {trial.method: trial for trial in trials}.values():
+            run_trial(trial._replace(population_size=4, generations=1, effort=0.01), sample)
+    workers = Parallel(n_jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None)
+    yield from workers(delayed(run_trial)(trial, tables[trial.table]) for trial in trials)
+
+
+def run_trial(trial: Trial, dataset: Dataset) -> tuple[Trial, Outcome]:
+    """Every method sees the same split in the same run, so that their errors can be compared in pairs."""
+    from backgraft.formula.batch import evaluate_output
+
+    if multiprocessing.parent_process():
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C, and ends its workers
+    rng = np.random.default_rng([trial.seed, trial.run])
+    training, test = np.split(rng.permutation(len(dataset.target)), [training_rows(dataset)])
+    context = new_context(None, int(rng.integers(2**31)), 1, silent)
+    with single_threaded_blas():
+        fit = _method(trial).run(Dataset(dataset.inputs[training], dataset.target[training], dataset.names), context)
+    residuals = evaluate_output(fit.chosen.formula.program, np.ascontiguousarray(dataset.inputs.T)) - dataset.target
+    errors = (math.hypot(*residuals[rows]) / math.sqrt(len(rows)) for rows in (training, test))
+    training_rmse, test_rmse = (math.inf if math.isnan(error) else error for error in errors)
+    return trial, Outcome(training_rmse, test_rmse, round(fit.seconds, 3))
+
+
+def training_rows(dataset: Dataset) -> int:
+    return round(TRAINING_SHARE * len(dataset.target))
+
+
+def _options(method: str) -> set[str]:
+    return {field.name for field in fields(METHODS.get(method, Graft))}
+
+
+def _method(trial: Trial) -> Method:
+    # GPinv's sums do not steer its evolution, so leaving out all but the last changes nothing.
+    settings = trial._asdict() | {"faithful": True, "solve_every": max(1, trial.generations)}
+    kind: type[Method] = METHODS.get(trial.method, Graft)
+    return kind(**{name: settings[name] for name in _options(trial.method) & settings.keys()})

@@ -1,0 +1,224 @@
+import pickle
+from dataclasses import fields
+
+import numpy as np
+import pytest
+
+from backgraft import InputError, load_model, regression
+from backgraft.files.model import save_model
+from backgraft.regression.problem import Dataset
+from backgraft.regression.semantic.broods import Kind
+from backgraft.regression.semantic.options import GSGP, LC, METHODS, GPinv, Hybrid, Inv, InvMod
+from backgraft.regression.semantic.workbench import Workbench
+from backgraft.runtime.budget import Budget
+from backgraft.runtime.context import Context
+from backgraft.runtime.progress import silent
+
+every_method = pytest.mark.parametrize("name", METHODS)
+both_forms = pytest.mark.parametrize("faithful", [False, True])
+
+
+def table(inputs, target, weights=None):
+    return Dataset(inputs, target, tuple(f"x{k}" for k in range(inputs.shape[1])), weights)
+
+
+def sample(rows=120, seed=0):
+    rng = np.random.default_rng(seed)
+    z = rng.uniform(-1, 1, (rows, 3))
+    return table(
+        z * [1, 50, 0.01] + [0, 300, 0], 500 + 40 * (z[:, 0] * z[:, 1] + z[:, 2] + 0.05 * rng.normal(size=rows))
+    )
+
+
+def small(name, **options):
+    settings = {"population_size": 40, "generations": 25, **options}
+    return METHODS[name](
+        **{field.name: settings[field.name] for field in fields(METHODS[name]) if field.name in settings}
+    )
+
+
+def r2(fit, data):
+    return 1 - np.mean((fit.chosen.formula.predict(data.inputs) - data.target) ** 2) / data.target.var()
+
+
+@every_method
+@both_forms
+def test_the_model_has_the_reported_error_and_can_be_kept(name, faithful, tmp_path):
+    data, new = sample(), sample(seed=1).inputs
+    fit = regression.fit(data, small(name, faithful=faithful), seed=0)
+    formula = fit.chosen.formula
+    assert fit.chosen.r2 == pytest.approx(r2(fit, data), abs=1e-6)
+    assert fit.chosen.r2 > 0.6
+    assert fit.history[-1].rmse == fit.chosen.rmse
+
+    save_model(tmp_path / "model.json", fit, "y")
+    module = {}
+    exec(formula.to_python(), module)
+    for predict in (
+        load_model(tmp_path / "model.json").formula.predict,
+        pickle.loads(pickle.dumps(formula)).predict,
+        module["predict"],
+    ):
+        np.testing.assert_array_equal(predict(new), formula.predict(new))
+
+
+@every_method
+def test_seeds_decide_the_result_and_units_do_not(name):
+    data = sample(60)
+    first, again, other = (regression.fit(data, small(name), seed=seed).chosen for seed in (1, 1, 2))
+    assert first.formula == again.formula != other.formula
+    rescaled = table(data.inputs * [2.0**-600, 1, 2.0**80], data.target * 2.0**600)
+    assert regression.fit(rescaled, small(name), seed=1).chosen.r2 > first.r2 - 0.2
+
+
+def test_workers_do_not_change_the_result():
+    data = sample(30_000)
+    alone, shared = (regression.fit(data, GPinv(population_size=60, generations=2), seed=0, n_jobs=n) for n in (1, 2))
+    assert alone.chosen.formula == shared.chosen.formula
+
+
+@pytest.mark.parametrize("name", [name for name in METHODS if name != "lc"])
+def test_default_models_stay_tame_between_and_far_beyond_the_rows(name):
+    data = sample()
+    formula = regression.fit(data, small(name), seed=0).chosen.formula
+    assert np.abs(formula.predict(sample(20_000, seed=2).inputs) - 500).max() < 15 * data.target.std()
+    assert np.abs(formula.predict(sample(500, seed=3).inputs * 1e6) - 500).max() < 100 * data.target.std()
+
+
+@pytest.mark.parametrize("name", ["gsgp", "hybrid", "gpinv", "gpinv-mod"])
+def test_defaults_do_not_fit_noise_where_the_plain_forms_do(name):
+    rng = np.random.default_rng(0)
+    seen, unseen = (table(rng.normal(size=(rows, 50)), rng.normal(size=rows)) for rows in (80, 1000))
+    safe, plain = (
+        np.median([r2(regression.fit(seen, small(name, generations=80, faithful=f), seed=s), unseen) for s in range(5)])
+        for f in (False, True)
+    )
+    assert plain < -0.25 < safe
+
+
+def test_geometric_operators_follow_their_definitions():
+    context = Context(Budget(), np.random.SeedSequence(0), 1, silent)
+    bench = Workbench(sample(), context, 5, faithful=True, evolves=True)
+    forest = bench.random_forest(5)
+    parents = bench.populate(bench.brood_of_trees(forest))
+    t, s = parents.values, 0.5 + 0.5 * np.tanh(0.5 * parents.values)
+    kinds = np.array([Kind.CROSSOVER, Kind.MUTATION, Kind.COPY, Kind.FITTED_MUTATION])
+    couples = parents.first_variable + np.array([[1, 2], [3, 0], [4, 0], [2, 0]])
+    children = bench.evaluate(bench.brood(kinds, forest, couples, np.tile([0.3, 2.0, -5.0], (4, 1))))
+    expected = t[1] * s[0] + t[2] * (1 - s[0]), t[3] + 0.3 * (s[1] - s[2]), t[4], 0.3 + 2 * t[2] - 5 * (s[3] - s[4])
+    np.testing.assert_allclose(children, expected, atol=1e-9)
+
+
+def test_the_best_individual_survives_and_the_model_grows_linearly():
+    short, long = (regression.fit(sample(40), GSGP(generations=n, faithful=True), seed=0) for n in (50, 500))
+    errors = [generation.individual_rmse for generation in long.history]
+    assert [generation.generation for generation in long.history] == list(range(501))
+    assert errors == sorted(errors, reverse=True)
+    assert long.history[:51] == short.history
+    assert len(long.chosen.formula.program) < 20 * len(short.chosen.formula.program)
+    assert long.chosen.r2 == pytest.approx(r2(long, sample(40)))  # the ancestry was pruned several times on the way
+
+
+def test_a_sum_kept_from_an_early_generation_outlives_pruning():
+    rng = np.random.default_rng(0)
+    noise = table(rng.normal(size=(60, 20)), rng.normal(size=60))
+    fit = regression.fit(noise, GPinv(generations=200, solve_every=10), seed=0)
+    assert fit.history[100].rmse == fit.chosen.rmse
+    assert fit.chosen.r2 == pytest.approx(r2(fit, noise))
+
+
+def test_local_search_speeds_up_the_first_generations():
+    plain, hybrid = (
+        np.mean([regression.fit(sample(), method(generations=10, faithful=True), seed=s).chosen.rmse for s in range(8)])
+        for method in (GSGP, Hybrid)
+    )
+    assert hybrid < 0.9 * plain
+
+
+def test_skipping_solves_leaves_the_faithful_result_alone():
+    every, last = (regression.fit(sample(), small("gpinv", faithful=True, solve_every=n), seed=0) for n in (1, 1000))
+    assert every.chosen.formula == last.chosen.formula
+    assert all(step.rmse <= step.individual_rmse * (1 + 1e-9) for step in every.history)
+
+
+@both_forms
+def test_only_the_mod_forms_hold_the_variables(faithful):
+    inputs = np.random.default_rng(0).normal(size=(200, 30))
+    linear = table(inputs, inputs @ np.arange(30.0))
+    without, with_them = (
+        regression.fit(linear, m(population_size=5, faithful=faithful), seed=0) for m in (Inv, InvMod)
+    )
+    assert without.chosen.r2 < 0.9 < 1 - 1e-12 < r2(with_them, linear)
+
+
+def test_inv_knows_its_error_on_new_rows():
+    fit = regression.fit(sample(1000), Inv(population_size=30), seed=0)
+    assert fit.expected_r2 == pytest.approx(r2(fit, sample(5000, seed=1)), abs=0.02)
+
+
+@both_forms
+def test_lc_interpolates_and_averages_rows_that_conflict(faithful):
+    data = sample(450)
+    inputs, target = np.vstack([data.inputs, data.inputs[:1]]), np.append(data.target, data.target[0] + 10)
+    predictions = regression.fit(table(inputs, target), LC(faithful=faithful), seed=0).chosen.formula.predict(inputs)
+    np.testing.assert_allclose(predictions[:-1], data.target + 5 * (np.arange(450) == 0), atol=1e-3)
+
+
+@every_method
+@both_forms
+def test_degenerate_tables(name, faithful):
+    x = np.arange(12.0)[:, None]
+    for data in table(x, np.full(12, 0.1)), table(x[:1], np.array([0.1])):
+        assert str(regression.fit(data, small(name, faithful=faithful), seed=0).chosen.formula) == "0.1"
+    flat = regression.fit(table(np.ones((12, 2)), x[:, 0]), small(name, faithful=faithful), seed=0).chosen
+    assert not flat.formula.variables
+    assert flat.r2 == pytest.approx(0, abs=0.01)
+
+
+@pytest.mark.parametrize("name", ["gp", "hybrid", "gpinv"])
+def test_an_interrupted_run_returns_its_last_whole_generation(name):
+    class Tripping(Budget):
+        checks = 0
+
+        @property
+        def expired(self):
+            self.checks += 1
+            self.interrupted = self.checks > patience
+            return self.interrupted
+
+    for patience in range(12, 17):  # every moment of a generation
+        fit = small(name).run(sample(), Context(Tripping(), np.random.SeedSequence(patience), 1, silent))
+        assert fit.stop_reason == "interrupted"
+        assert 1 < len(fit.history) < 10
+        assert fit.chosen.r2 == pytest.approx(r2(fit, sample()))
+
+
+@pytest.mark.parametrize(
+    ("method", "rows", "message"),
+    [
+        (LC(), 10_001, "at most 10,000 rows"),
+        (Inv(population_size=6000), 6000, "at most 5,000 programs"),
+        (GSGP(population_size=100_000), 6000, "smaller population"),
+    ],
+)
+def test_limits_are_refused_at_once(method, rows, message):
+    with pytest.raises(InputError, match=message):
+        regression.fit(sample(rows), method)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"population_size": 1},
+        {"generations": -1},
+        {"generations": 2.5},
+        {"crossover_rate": 0.8},
+        {"mutation_step": 0},
+        {"mutation_rate": "a"},
+        {"solve_every": 0},
+        {"tournament_size": 0},
+    ],
+)
+def test_bad_options_are_named(options):
+    with pytest.raises(InputError, match=next(iter(options))):
+        GPinv(**options)
