@@ -15,7 +15,8 @@ def _switch(signature: str, branch: Callable[[Operator], list[str]]) -> Callable
     """Compile a function that runs `branch(operator)` for the operator whose opcode is its argument `op`."""
     lines = [f"def {signature}:"]
     for code, operator in enumerate(OPERATORS):
-        lines += [f"    {'elif' if code else 'if'} op == {code}:", *(f"        {line}" for line in branch(operator))]
+        test = "else" if operator is OPERATORS[-1] else f"{'elif' if code else 'if'} op == {code}"
+        lines += [f"    {test}:", *(f"        {line}" for line in branch(operator))]
     scope = {**vars(fastmath), "__name__": __name__}
     exec("\n".join(lines), scope)
     return lean(scope[signature.partition("(")[0]])
@@ -47,3 +48,6 @@ apply = _switch("apply(op, count, left, right, scale, offset, out)", _forward)
 differentiate = _switch(
     "differentiate(op, count, left, right, scale, offset, out, sensitivity, to_left, to_right)", _backward
 )
+
+# One value, for code that has no loop to vectorise.
+value_at = _switch("value_at(op, a, b)", lambda operator: [f"return {operator.value}"])
