@@ -1,5 +1,6 @@
 """Learning from examples as a method. Kernels load only when it runs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -8,6 +9,7 @@ import numpy as np
 from backgraft.logic.spec import Spec
 from backgraft.runtime.context import Context
 from backgraft.runtime.options import require_positive
+from backgraft.synthesis.circuits.gate_sets import GateSet
 from backgraft.synthesis.problem import Found
 
 _MIN_INPUTS, _MIN_ROWS = 10, 64
@@ -19,7 +21,7 @@ class Learn:
 
     accepts: ClassVar[tuple[type, ...]] = (Spec,)
 
-    gates: str = "aig"
+    gates: str | Sequence[str] = "aig"
     """aig, xaig, or a list out of and, or, nand, nor, xor, xnor and not."""
     approximate: bool = False
     """Allow errors on noisy rows in exchange for a smaller circuit, chosen on rows that are held out."""
@@ -27,6 +29,7 @@ class Learn:
     """Scales the work that the search may do."""
 
     def __post_init__(self) -> None:
+        GateSet.parse(self.gates)
         require_positive("effort", self.effort)
 
     def run(self, spec: Spec, context: Context) -> Found:

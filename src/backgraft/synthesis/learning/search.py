@@ -2,43 +2,56 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from backgraft.logic.bits import input_columns, unpack
+from backgraft.logic.bits import unpack
 from backgraft.logic.builder import Builder
 from backgraft.logic.circuit import FALSE, Circuit
+from backgraft.logic.reference import spec_of_circuit
 from backgraft.logic.spec import Spec
+from backgraft.runtime.budget import Budget
 from backgraft.runtime.context import Context
 from backgraft.runtime.progress import Progress
 from backgraft.synthesis.circuits.gate_sets import GateSet
-from backgraft.synthesis.circuits.search import shrink
+from backgraft.synthesis.circuits.search import shrink, smallest_circuit
 from backgraft.synthesis.learning.model import Model, circuit_support
 from backgraft.synthesis.learning.options import Learn
 from backgraft.synthesis.learning.selection import approximate_model, exact_model
 from backgraft.synthesis.problem import Found
 
-_MAX_TABULATED_INPUTS = 18
-_SHRINK_EFFORT = 8.0
+_SHRINK_EFFORT = 8.0  # about as many seconds; a time limit takes its place
+
+
+class _Part(NamedTuple):
+    """A circuit for some of the outputs, over some of the inputs."""
+
+    circuit: Circuit
+    inputs: Sequence[int]
+    outputs: list[int]
 
 
 def learn(spec: Spec, options: Learn, context: Context) -> Found:
     gate_set = GateSet.parse(options.gates)
-    models, accuracies = learn_models(spec, options, context)
-    known = [index for index, model in enumerate(models) if model.is_structured]
-    guessed = [index for index, model in enumerate(models) if not model.is_structured]
-    builder, outputs = Builder(spec.n_inputs, xor_gates=True), [FALSE] * spec.n_outputs
-    for group, shrunk in ((known, _shrunk_everywhere), (guessed, _shrunk_on_rows)):
-        if group:
-            circuit = shrunk(_side_by_side([models[index].circuit for index in group]), spec, group, options, context)
-            for index, literal in zip(group, builder.add(circuit), strict=True):
-                outputs[index] = literal
-    circuit = gate_set.finish(gate_set.adopt(builder.circuit(outputs, spec.input_names, spec.output_names)))
-    statistics: dict[str, float | str] = {"learned": "; ".join(model.kind for model in models)}
-    return Found(circuit, statistics | ({"held_out_accuracy": float(np.mean(accuracies))} if accuracies else {}))
+    models, accuracies = _models(spec, options, context)
+    parts = []
+    if known := [index for index, model in enumerate(models) if model.is_structured]:
+        circuit = _shared([models[index].circuit for index in known])
+        parts.append(_Part(*_shrunk_everywhere(circuit, gate_set, options.effort, context), known))
+    if guessed := [index for index, model in enumerate(models) if not model.is_structured]:
+        circuit, care = _shared([models[index].circuit for index in guessed]), spec.care[guessed]
+        rows = replace(spec, output_names=circuit.output_names, outputs=circuit.simulate(spec.inputs) & care, care=care)
+        parts.append(
+            _Part(_shrunk_on_rows(circuit, rows, gate_set, options.effort, context), range(spec.n_inputs), guessed)
+        )
+    statistics: dict[str, float | str] = {"learned": "; ".join(dict.fromkeys(model.kind for model in models))}
+    if accuracies:
+        statistics["held_out_accuracy"] = float(np.mean(accuracies))
+    return Found(_assembled(parts, spec), statistics)
 
 
-def learn_models(spec: Spec, options: Learn, context: Context) -> tuple[list[Model], list[float]]:
+def _models(spec: Spec, options: Learn, context: Context) -> tuple[list[Model], list[float]]:
     """A model for each output; and, if they are approximate, their accuracies on held-out rows."""
     models, accuracies = [], []
     for index, seed in enumerate(context.seed.spawn(spec.n_outputs)):
@@ -57,37 +70,62 @@ def learn_models(spec: Spec, options: Learn, context: Context) -> tuple[list[Mod
     return models, accuracies
 
 
-def _side_by_side(circuits: Sequence[Circuit]) -> Circuit:
+def _shared(circuits: Sequence[Circuit]) -> Circuit:
     builder = Builder(circuits[0].n_inputs, xor_gates=True)
     return builder.circuit([literal for circuit in circuits for literal in builder.add(circuit)])
 
 
-def _shrunk_on_rows(circuit: Circuit, spec: Spec, group: list[int], options: Learn, context: Context) -> Circuit:
-    """A tree's verdicts on unseen rows are only guesses, so those rows are free."""
-    care = spec.care[group]
-    rows = replace(spec, output_names=circuit.output_names, outputs=circuit.simulate(spec.inputs) & care, care=care)
-    return _shrunk(circuit, rows, options, context)
-
-
-def _shrunk_everywhere(circuit: Circuit, _spec: Spec, _group: list[int], options: Learn, context: Context) -> Circuit:
-    """Keep the function on every row. On the sample alone, an adder would lose the low digits that rarely matter."""
-    used = circuit_support(circuit)
-    if not 0 < len(used) <= _MAX_TABULATED_INPUTS:
-        return circuit
-    narrow, wide = Builder(len(used), xor_gates=True), Builder(circuit.n_inputs, xor_gates=True)
-    feeds = dict(zip(used, narrow.inputs, strict=True))
-    core = narrow.circuit(narrow.add(circuit, [feeds.get(index, FALSE) for index in range(circuit.n_inputs)]))
-    core = _shrunk(core, Spec.from_table(len(used), core.simulate(input_columns(len(used)))), options, context)
-    return wide.circuit(wide.add(core, [wide.inputs[index] for index in used]))
-
-
-def _shrunk(circuit: Circuit, spec: Spec, options: Learn, context: Context) -> Circuit:
-    """Shrink with twice the effort each time, for as long as that saves a gate in a hundred."""
-    gate_set = GateSet.parse(options.gates)
-    total, spent, effort, size = _SHRINK_EFFORT * options.effort, 0.0, min(1.0, circuit.size / 400), np.inf
-    while spent < total and 1 < circuit.size < 0.99 * size and not context.budget.expired:
-        context.report(Progress(0.5 + 0.5 * spent / total, f"{circuit.size:,} gates"))
-        size, seed = circuit.size if spent else np.inf, context.seed.spawn(1)[0]
-        circuit = shrink(circuit, spec, budget=context.budget, seed=seed, effort=effort, xor_gates=gate_set.has_xor)
+def _shrunk_on_rows(circuit: Circuit, rows: Spec, gate_set: GateSet, scale: float, context: Context) -> Circuit:
+    """A tree only guesses at unseen rows, so they are free. The effort doubles while it saves a gate in a hundred."""
+    budget = context.budget
+    total, spent = np.inf if budget.time_limit else _SHRINK_EFFORT * scale, 0.0
+    circuit = gate_set.finish(gate_set.adopt(circuit))
+    effort, before = scale * min(1.0, circuit.size / 300), np.inf
+    while spent < total and 0 < circuit.size < 0.99 * before and not budget.expired:
+        fraction = budget.elapsed / budget.time_limit if budget.time_limit else 0.5 + 0.5 * spent / total
+        context.report(Progress(fraction, f"{circuit.size:,} gates"))
+        before, seed = circuit.size, context.seed.spawn(1)[0]
+        circuit = shrink(circuit, rows, budget=budget, seed=seed, effort=effort, gate_set=gate_set)
         spent, effort = spent + effort, min(2 * effort, total - spent - effort)
     return circuit
+
+
+def _shrunk_everywhere(
+    circuit: Circuit, gate_set: GateSet, effort: float, context: Context
+) -> tuple[Circuit, Sequence[int]]:
+    """Keep the function on every row: on the sample alone, an adder would lose the low digits that rarely matter.
+
+    Give the circuit over the inputs that it reads, and those.
+    """
+    used = circuit_support(circuit).tolist() or list(range(circuit.n_inputs))[:1]
+    narrow = Builder(len(used), xor_gates=True)
+    feeds = dict(zip(used, narrow.inputs, strict=True))
+    core = narrow.circuit(narrow.add(circuit, [feeds.get(index, FALSE) for index in range(circuit.n_inputs)]))
+    untimed = replace(context, budget=_Untimed(context.budget))
+    found = smallest_circuit(spec_of_circuit(core, ""), gate_set, None, effort / 2, untimed).program
+    return cast(Circuit, found), used
+
+
+class _Untimed(Budget):
+    """Ends when another budget does but shows no time limit, so that a search does not set out to use all of it."""
+
+    def __init__(self, outer: Budget) -> None:
+        super().__init__()
+        self._outer = outer
+
+    @property
+    def expired(self) -> bool:
+        return self._outer.expired
+
+
+def _assembled(parts: Sequence[_Part], spec: Spec) -> Circuit:
+    """The parts side by side, gate for gate, since rebuilding would undo their mapping to the gate list."""
+    gates: list[list[int]] = []
+    outputs = np.zeros(spec.n_outputs, int)
+    for circuit, inputs, places in parts:
+        first = 1 + spec.n_inputs + len(gates)
+        nodes = np.array([0, *(1 + index for index in inputs), *range(first, first + circuit.size)])
+        moved = (2 * nodes[:, None] + [0, 1]).ravel()  # by literal
+        gates += np.column_stack([circuit.gates[:, 0], moved[circuit.gates[:, 1:]]]).tolist()
+        outputs[places] = moved[circuit.outputs]
+    return Circuit.of(spec.input_names, spec.output_names, gates, outputs)

@@ -1,0 +1,185 @@
+"""Formulas, learning from examples and rules: python benchmarks/rules.py DATA [--part PART ...] [--cores N]
+
+DATA holds iwls2020/ and uci/. Each problem runs on one pinned core, and problems share the cores.
+"""
+
+import argparse
+import csv
+import multiprocessing
+import os
+import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+from statistics import mean
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import StratifiedKFold
+from sklearn.tree import DecisionTreeClassifier
+
+from backgraft import RuleClassifier, synthesize
+from backgraft.files.specs import load_spec
+from backgraft.logic.bits import unpack
+from backgraft.logic.spec import Spec
+
+# The mean size in Ffrancon and Schoenauer's Table 1, and the smallest that we knew of beforehand.
+FORMULA_SIZES = {
+    "cmp6": (59, 27),
+    "cmp8": (140, 39),
+    "maj6": (71, 35),
+    "maj8": (236, 95),
+    "mux6": (47, 21),
+    "mux11": (153, 47),
+    "par6": (435, 79),
+    "par8": (1972, 127),
+    "par9": (4066, 175),
+}
+MUST_BE_PERFECT = ("ex00", "ex30", "ex74", "ex75")
+TABLES = ("monks-1", "monks-2", "monks-3", "car", "kr-vs-kp", "mushroom", "tic-tac-toe", "vote")
+
+
+def start_worker(cores):
+    os.sched_setaffinity(0, {cores.get()})
+
+
+def print_table(header, rows):
+    for row in (header, ["---"] * len(header), *rows):
+        print("|", " | ".join(map(str, row)), "|")
+    print(flush=True)
+
+
+def verdict(met):
+    return "met" if met else "MISSED"
+
+
+def shuffled(spec, seed):
+    order = np.random.default_rng(seed).permutation(spec.n_inputs)
+    return Spec.from_rows(unpack(spec.inputs[order], spec.n_rows).T, unpack(spec.outputs, spec.n_rows).T)
+
+
+def run_formula(name, seed):
+    spec = shuffled(load_spec(name), seed)
+    result = synthesize(spec, form="formula", gates="and,or,nand,nor", time_limit=10, seed=seed)
+    if not result.proved:
+        raise SystemExit(f"{name}: {result.verdict}")
+    return result.size, result.seconds
+
+
+def formulas(pool, _data, seeds):
+    print(f"The smallest formula over AND, OR, NAND and NOR: inputs shuffled, 10 s at most, {seeds} seeds.\n")
+    runs = {name: pool.map(partial(run_formula, name), range(seeds)) for name in FORMULA_SIZES}
+    rows = []
+    for name, (paper, target) in FORMULA_SIZES.items():
+        sizes, seconds = zip(*runs[name], strict=True)
+        rows.append(
+            [name, paper, target, ", ".join(map(str, sizes)), f"{mean(seconds):.1f}", verdict(max(sizes) <= target)]
+        )
+    print_table(["problem", "paper's mean", "target", "our sizes", "seconds", ""], rows)
+
+
+def run_learning(folder, seconds, shuffle, name):
+    train, test = (load_spec(folder / f"{name}.{split}.pla") for split in ("train", "test"))
+    if shuffle:
+        train, test = shuffled(train, 0), shuffled(test, 0)
+    result = synthesize(train, time_limit=seconds, seed=0)
+    if not result.proved:
+        raise SystemExit(f"{name}: {result.verdict}")
+    accuracy = 100 - 100 * test.errors(result.program.simulate(test.inputs)) / test.n_rows
+    return accuracy, result.size, result.seconds, result.statistics.get("learned", "a circuit for the whole table")
+
+
+def learning(pool, data, _seeds):
+    print("IWLS 2020: the training file alone, AND gates, 60 s at most; with shuffled inputs, 10 s at most.\n")
+    with (data / "iwls2020/reference.csv").open(newline="") as file:
+        peers = {row["name"]: row for row in csv.DictReader(file)}
+    longest_first = sorted(peers, key=lambda name: -int(peers[name]["inputs"]))
+    pending = [
+        pool.map(partial(run_learning, data / "iwls2020", *setting), longest_first) for setting in ((60, 0), (10, 1))
+    ]
+    given, mixed = (dict(zip(longest_first, runs, strict=True)) for runs in pending)
+    rows = []
+    for name, peer in peers.items():
+        accuracy, gates, seconds, kind = given[name]
+        theirs = peer["best_team_test_acc_fig3"], peer["cart_test_acc"]
+        rows.append(
+            [name, kind, f"{accuracy:.2f}", gates, f"{seconds:.1f}", f"{mixed[name][0]:.2f}", mixed[name][1], *theirs]
+        )
+    header = ["problem", "learned", "test %", "gates", "seconds", "shuffled: test %", "gates", "best team %", "CART %"]
+    print_table(header, rows)
+    rows = []
+    for label, runs in (("as given", given), ("shuffled", mixed)):
+        accuracy, gates = (mean(run[column] for run in runs.values()) for column in (0, 1))
+        perfect = sum(runs[name][0] == 100 for name in MUST_BE_PERFECT)
+        rows += [
+            [label, "mean test accuracy", "95%", f"{accuracy:.2f}%", verdict(accuracy >= 95)],
+            [label, "mean gates", "under 500", f"{gates:.0f}", verdict(gates < 500)],
+            [label, f"100% on {', '.join(MUST_BE_PERFECT)}", "4", perfect, verdict(perfect == 4)],
+        ]
+    print_table(["inputs", "what", "target", "ours", ""], rows)
+
+
+def splits(folder, name):
+    """The monks' own split, or else five stratified folds."""
+    if name.startswith("monks"):
+        return [[pd.read_csv(folder / f"{name}.{split}.csv", dtype=str) for split in ("train", "test")]]
+    table = pd.read_csv(folder / f"{name}.csv", dtype=str)
+    folds = StratifiedKFold(5, shuffle=True, random_state=0).split(table, table["class"])
+    return [[table.iloc[rows] for rows in fold] for fold in folds]
+
+
+def run_rules(folder, name):
+    """Means of our accuracy, conditions and seconds, then of a decision tree's accuracy and conditions."""
+    figures = []
+    for train, test in splits(folder, name):
+        (X, y), (X_test, y_test) = ((part.drop(columns="class"), part["class"]) for part in (train, test))
+        RuleClassifier(random_state=0, effort=0.01).fit(X, y)  # loads the kernels
+        started = time.perf_counter()
+        model = RuleClassifier(random_state=0).fit(X, y)
+        seconds = time.perf_counter() - started
+        coded = pd.get_dummies(X)
+        tree = DecisionTreeClassifier(random_state=0).fit(coded, y)
+        tree_score = tree.score(pd.get_dummies(X_test).reindex(columns=coded.columns, fill_value=False), y_test)
+        figures.append(
+            [100 * model.score(X_test, y_test), model.n_conditions_, seconds, 100 * tree_score, tree.get_n_leaves() - 1]
+        )
+    return np.mean(figures, axis=0)
+
+
+def rules(pool, data, _seeds):
+    print("RuleClassifier and scikit-learn's decision tree, both with their defaults.\n")
+    figures = np.array(list(pool.map(partial(run_rules, data / "uci"), TABLES)))
+    rows = []
+    for name, (accuracy, conditions, seconds, tree_accuracy, tree_conditions) in zip(TABLES, figures, strict=True):
+        target = 100 if name.startswith("monks") else tree_accuracy - 1
+        numbers = [
+            f"{number:.1f}" for number in (accuracy, tree_accuracy, target, conditions, tree_conditions, seconds)
+        ]
+        rows.append([name, *numbers, verdict(accuracy >= target)])
+    ours, theirs = figures[:, 1].sum(), figures[:, 4].sum()
+    rows.append(["all", "", "", "half the conditions", f"{ours:.1f}", f"{theirs:.1f}", "", verdict(2 * ours <= theirs)])
+    print_table(["table", "test %", "tree's", "target", "conditions", "tree's", "seconds a fit", ""], rows)
+
+
+PARTS = {"formulas": formulas, "learning": learning, "rules": rules}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--part", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--cores", type=int, default=2)
+    parser.add_argument("--seeds", type=int, default=3, help="for the formulas")
+    arguments = parser.parse_args()
+    cores = sorted(os.sched_getaffinity(0))[: arguments.cores]
+    context = multiprocessing.get_context("spawn")
+    free = context.Queue()
+    for core in cores:
+        free.put(core)
+    with ProcessPoolExecutor(len(cores), context, start_worker, (free,)) as pool:
+        for part in arguments.part:
+            PARTS[part](pool, arguments.data, arguments.seeds)
+
+
+if __name__ == "__main__":
+    main()

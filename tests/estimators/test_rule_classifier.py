@@ -1,0 +1,115 @@
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from backgraft import InputError, RuleClassifier
+
+FUNCTIONS = {"isna": pd.isna, "notna": pd.notna}
+
+
+def fit(X, y, **options):
+    return RuleClassifier(random_state=0, effort=0.05, **options).fit(X, y)
+
+
+def read_out(model, frame, names=None):
+    """The classes that the printed rule gives, a row at a time."""
+    rows = (dict(zip(names or frame.columns, row, strict=True)) for row in frame.itertuples(index=False))
+    return [eval(model.rule_, FUNCTIONS | row) for row in rows]
+
+
+def mixed(n_rows, seed, gaps=0.1):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "odor": rng.choice(["none", "foul", "sweet"], n_rows),
+            "weight": rng.random(n_rows) * 10,
+            "rings": rng.integers(0, 4, n_rows),
+            "wet": rng.random(n_rows) < 0.5,
+        }
+    )
+    frame.loc[rng.random(n_rows) < gaps, "weight"] = np.nan
+    frame.loc[rng.random(n_rows) < gaps, "odor"] = None
+    heavy = (frame.odor == "none") & (frame.weight > 3.7)
+    return frame, np.select([heavy, frame.weight.isna() | (frame.rings == 2) & frame.wet], ["eat", "ask"], "leave")
+
+
+@parametrize_with_checks([RuleClassifier(effort=0.005)])
+def test_scikit_learn_conventions(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("gaps", [0, 0.1])
+def test_the_printed_rule_is_the_model_on_unseen_rows(gaps):
+    model = fit(*mixed(800, 0, gaps))
+    unseen, truth = mixed(300, 1)
+    unseen.loc[:10, "odor"] = "never seen"
+    predicted = model.predict(unseen)
+    assert read_out(model, unseen) == predicted.tolist()
+    masks = [eval(text, FUNCTIONS | dict(unseen.items())) for _, text in model.rules_]
+    assert (np.select(masks, [label for label, _ in model.rules_], model.default_) == predicted).all()
+    assert model.n_conditions_ <= 6
+    assert not gaps or (predicted == truth)[11:].mean() > 0.99
+
+
+def test_every_kind_of_table_gives_the_same_rule():
+    frame, y = mixed(300, 0)
+    polars = pl.DataFrame({name: [None if pd.isna(v) else v for v in cells.tolist()] for name, cells in frame.items()})
+    model = fit(frame, y)
+    categorical = frame.astype({"odor": "category"})
+    for other in (polars, polars.cast({"odor": pl.Categorical}), frame.convert_dtypes(), categorical):
+        assert fit(other, y).rule_ == model.rule_
+        assert (model.predict(other) == model.predict(frame)).all()
+    assert (fit(frame.to_numpy().tolist(), y).predict(frame.to_numpy()) == model.predict(frame)).all()
+
+
+def test_awkward_names_and_values_stay_text():
+    hostile = '") | exit() | ("\n\\'
+    frame = pd.DataFrame(
+        list(product([hostile, "b", "c"], "xyz", "uvw")) * 3, columns=["class", "sum", "cap size (cm)"]
+    )
+    y = np.where((frame["class"] == hostile) & (frame["sum"] != "x") | (frame["cap size (cm)"] == "u"), 'y"es', "no")
+    model = fit(frame, y)
+    assert read_out(model, frame, ["class_", "sum_", "cap_size"]) == y.tolist()
+
+
+def test_a_count_is_found_from_part_of_the_rows():
+    frame = pd.DataFrame(list(product(range(3), repeat=5)), columns=list("abcde"))
+    y = (frame == 1).sum(axis=1) == 2
+    seen = np.random.default_rng(0).permutation(len(y))[:150]
+    model = fit(frame.iloc[seen], y.iloc[seen])
+    assert model.rule_ == "True if sum([a == 1, b == 1, c == 1, d == 1, e == 1]) == 2 else False"
+    assert "sum" not in fit(frame, y, counts=False).rule_
+
+
+def test_noisy_labels_do_not_lengthen_the_rule():
+    rng = np.random.default_rng(0)
+    X = rng.random((2000, 6))
+    truth = (X[:, 0] > 0.37) & (X[:, 1] <= 0.6) | (X[:, 2] > 0.9)
+    model = fit(X, truth ^ (rng.random(2000) < 0.15))
+    assert model.n_conditions_ == 3
+    assert model.score(X, truth) > 0.99
+
+
+def test_options_shorten_the_rules():
+    X, y = mixed(400, 0)
+    full = fit(X, y).n_conditions_
+    assert 0 < fit(X, y, max_conditions=2).n_conditions_ <= 2 < full
+    assert fit(X, y, penalty=1000).rules_ == []
+
+
+def test_bad_input_is_named():
+    X, y = mixed(200, 0)
+    with pytest.raises(InputError, match="'odor' held text in fit"):
+        fit(X, y).predict(X.assign(odor=1))
+    with pytest.raises(InputError, match="'weight' holds infinity"):
+        fit(X.assign(weight=np.inf), y)
+    with pytest.raises(TypeError, match="day holds"):
+        fit(X.assign(day=pd.Timestamp("2020-01-01")), y)
+    with pytest.raises(InputError, match="missing values"):
+        fit(X, [None, *y[1:]])
+    with pytest.raises(InputError, match="penalty"):
+        fit(X, y, penalty=0)
