@@ -1,0 +1,120 @@
+"""The small subprograms that may be grafted: every column, a random draw of pairs and functions, and borrowed subtrees."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from backgraft.formula.operators import CONSTANT, DIV, MUL, OPERATORS, POW
+from backgraft.regression.graft.functions import (
+    RECIPROCAL,
+    functions_among,
+    is_scale_free,
+    needs_positive,
+    values_of,
+    wrapped,
+)
+from backgraft.regression.graft.linear import Floats, Indices
+from backgraft.regression.graft.sample import Sample
+from backgraft.regression.graft.trace import Trace
+from backgraft.regression.graft.tree import Piece, affine, bare, bare_sizes, call, fixed, variable
+from backgraft.regression.graft.tune import P
+
+_MEASURING_ROWS = 256
+_EXPONENT = 3.0  # whole, so that it suits columns of either sign; a later move may free it
+
+
+class Family(NamedTuple):
+    """Entries of one shape. Few are ever grafted, so `piece` builds one on demand."""
+
+    values: Floats  # entries by rows
+    sizes: Floats
+    piece: Callable[[int], Piece]
+
+
+class Library:
+    """Entries by rows, standardised and in single precision. The first `column_count` entries are plain columns."""
+
+    def __init__(self, families: list[Family]) -> None:
+        self._builders: list[Callable[[], Piece]] = []
+        parts = []
+        for values, sizes, piece in families:
+            means = values.mean(axis=1)
+            centred = values - means[:, None]
+            spreads = np.sqrt(np.einsum("ij,ij->i", centred, centred) / values.shape[1])
+            centred *= 1 / spreads[:, None]
+            usable = np.flatnonzero((spreads > 1e-13 * abs(means)) & (spreads < np.inf))
+            parts.append((centred.astype(np.float32)[usable], sizes[usable], means[usable], spreads[usable]))
+            self._builders += [partial(piece, entry) for entry in usable.tolist()]
+        self.values, self.sizes, self.means, self.spreads = map(np.concatenate, zip(*parts, strict=True))
+        self.squares = np.square(self.values[:, :_MEASURING_ROWS])
+        self.column_count = len(parts[0][0])
+
+    def piece(self, entry: int) -> Piece:
+        return self._builders[entry]()
+
+
+def draw_library(
+    sample: Sample, operators: frozenset[int], interest: Floats, donors: list[Family], random: np.random.Generator
+) -> Library:
+    """Draw pairs and functions of columns, taking each column in proportion to its `interest`."""
+    table, count = sample.columns, P.get("lib", 300)
+    families = [Family(table, np.ones(len(table)), variable), *donors]
+    for op in sorted({MUL, DIV} & operators):
+        left, right = (_pick(interest, count // 6, random) for _ in range(2))
+        families.append(_pairs(op, table, left, right))
+    functions = functions_among(operators)
+    for function in functions:
+        wanted = count * (0.4 if is_scale_free(function) else 1.0) / len(functions)
+        columns = _pick(interest * sample.is_graded, round(wanted), random)
+        families.append(_transforms(function, sample, columns, random))
+    return Library(families)
+
+
+def subtrees_of(trace: Trace, random: np.random.Generator) -> Iterator[Family]:
+    """Parts of a good formula, offered to the search of another: crossover by least squares."""
+    tree, sizes = trace.tree, bare_sizes(trace.tree)
+    nodes = random.permutation(np.flatnonzero((tree["op"] < CONSTANT) & (sizes <= P.get("borrow", 30))))[:16]
+    values = (trace.values[nodes] - tree["offset"][nodes, None]) / tree["scale"][nodes, None]
+    yield Family(values, sizes[nodes].astype(np.float64), lambda entry: bare(tree, nodes[entry]))
+
+
+def _pick(chances: Floats, count: int, random: np.random.Generator) -> Indices:
+    """Columns in proportion to their chances, spread evenly rather than drawn independently."""
+    if not chances.any():
+        return np.empty(0, np.int64)
+    marks = (np.arange(count) + random.random()) / max(count, 1) * chances.sum()
+    return random.permutation(np.minimum(np.searchsorted(np.cumsum(chances), marks), len(chances) - 1))
+
+
+def _pairs(op: int, table: Floats, left: Indices, right: Indices) -> Family:
+    if op == MUL:
+        left, right = np.minimum(left, right), np.maximum(left, right)
+    left, right = np.divmod(np.unique((left * len(table) + right)[left != right]), len(table))
+    values = OPERATORS[op].numpy(table[left], table[right])
+    return Family(values, np.full(len(left), 3.0), lambda k: call(op, variable(left[k]), variable(right[k])))
+
+
+def _transforms(function: int, sample: Sample, columns: Indices, random: np.random.Generator) -> Family:
+    """`function(scale * column + offset)`, bending somewhere among the column's values."""
+    count, spreads = len(columns), sample.spreads[columns]
+    pivots = sample.columns[columns, random.integers(len(sample), size=count)]
+    shifted = random.random(count) < 0.6
+    if not is_scale_free(function):
+        scales = random.choice((-1, 1), count) * np.exp(random.uniform(-0.7, P.get("sharp", 1.8), count)) / spreads
+        offsets = -scales * pivots * shifted
+    else:
+        offsets = -pivots
+        if needs_positive(function) and function != POW:
+            offsets = spreads * np.exp(random.uniform(-4, 0, count)) - sample.ranges[columns, 0]
+        plain = np.unique(columns[~shifted])
+        columns, offsets = np.concatenate([plain, columns[shifted]]), np.concatenate([0.0 * plain, offsets[shifted]])
+        scales = np.ones(len(columns))
+
+    def piece(k: int) -> Piece:
+        argument = affine(variable(columns[k]), None if scales[k] == 1 else scales[k], offsets[k] or None)
+        return wrapped(function, argument, fixed(_EXPONENT))
+
+    values = values_of(function, scales[:, None] * sample.columns[columns] + offsets[:, None], _EXPONENT)
+    return Family(values, 2.0 + (function in (POW, RECIPROCAL)) + 2 * (scales != 1) + 2 * (offsets != 0), piece)

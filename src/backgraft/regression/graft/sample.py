@@ -1,0 +1,61 @@
+"""The rows that a search works on, laid out for its kernels."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from backgraft.regression.graft.linear import Floats
+from backgraft.regression.graft.ranges import likely_ranges
+from backgraft.regression.problem import Dataset
+from backgraft.regression.rows import Rows
+
+_BLOCK_CELLS = 2**15
+
+
+@dataclass(frozen=True)
+class Sample:
+    columns: Floats  # columns by rows
+    target: Floats
+    weights: Floats  # square roots of the rows' weights, which multiply residuals
+    ranges: Floats  # the low and high end of where each column's new values may fall
+
+    @classmethod
+    def of(cls, dataset: Dataset, rows: Rows, weights: Floats) -> "Sample":
+        columns = np.empty((dataset.inputs.shape[1], len(rows)))
+        step = max(16, _BLOCK_CELLS // max(len(columns), 1))
+        for start in range(0, len(rows), step):  # a transpose in blocks stays in cache and copies the table once
+            columns[:, start : start + step] = dataset.inputs[rows[start : start + step]].T
+        target = dataset.target[rows].astype(np.float64)
+        return cls(columns, target, np.sqrt(weights / weights.mean()), likely_ranges(columns))
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    def take(self, rows: Rows) -> "Sample":
+        """Some of the rows, with the ranges of them all."""
+        return Sample(self.columns.take(rows, axis=1), self.target[rows], self.weights[rows], self.ranges)
+
+    def head(self, count: int) -> "Sample":
+        return self if count >= len(self) else self.take(np.arange(count))
+
+    @cached_property
+    def mean(self) -> float:
+        first = self.target[0]  # measuring from it keeps a constant target exact
+        return float(first + np.average(self.target - first, weights=self.weights**2))
+
+    @cached_property
+    def variation(self) -> float:
+        """The squared error of the best constant."""
+        return float(np.sum((self.weights * (self.target - self.mean)) ** 2))
+
+    @cached_property
+    def spreads(self) -> Floats:
+        return self.columns.std(axis=1)
+
+    @cached_property
+    def is_graded(self) -> NDArray[np.bool_]:
+        """Which columns take more than two values. Any function of the others is a straight line."""
+        low, high = self.columns.min(axis=1, keepdims=True), self.columns.max(axis=1, keepdims=True)
+        return ((self.columns > low) & (self.columns < high)).any(axis=1)

@@ -1,0 +1,73 @@
+"""Starting formulas that least squares gives outright: sums of columns, and products of their powers."""
+
+from collections.abc import Iterator
+from functools import partial, reduce
+
+import numpy as np
+
+from backgraft.formula.operators import ADD, DIV, MUL, POW, SQRT, SQUARE
+from backgraft.regression.graft.linear import Floats
+from backgraft.regression.graft.sample import Sample
+from backgraft.regression.graft.tree import Piece, affine, call, constant, fixed, variable
+
+_MOST_FACTORS = 10
+
+
+def linear_models(sample: Sample, max_size: int) -> Iterator[Piece]:
+    """Sums of one, two, ... columns. Their constants are left to the fit."""
+    terms = [constant(sample.mean)]
+    unit = np.sqrt(sample.variation / len(sample))
+    for column in _forward_selection(sample.columns, sample.target, sample.weights, (max_size - 1) // 4):
+        slope = unit / sample.spreads[column]
+        terms.append(affine(variable(column), slope, -slope * sample.columns[column, 0]))
+        yield reduce(partial(call, ADD), terms)
+
+
+def power_laws(sample: Sample, operators: frozenset[int]) -> Iterator[Piece]:
+    """The best product of powers of the positive columns, found in logarithms, with exponents near halves rounded."""
+    target = sample.target * np.sign(sample.target[0])
+    positive = np.flatnonzero((sample.columns > 0).all(axis=1))
+    if not (target > 0).all() or not {POW, DIV, SQUARE, SQRT} <= operators:
+        return
+    logs, log_target = np.log(sample.columns[positive]), np.log(target)
+    chosen = list(_forward_selection(logs, log_target, sample.weights, _MOST_FACTORS))
+    if not chosen:
+        return
+    centred = logs[chosen] - logs[chosen].mean(axis=1, keepdims=True)
+    exponents = np.linalg.lstsq((centred * sample.weights).T, (log_target - log_target.mean()) * sample.weights)[0]
+    halves = np.round(2 * exponents) / 2
+    for powers, are_fixed in ((halves, True), (exponents, False)):
+        product = constant(np.sign(sample.target[0]) * np.exp(np.mean(log_target - powers @ logs[chosen])))
+        for column, power in zip(positive[chosen].tolist(), powers.tolist(), strict=True):
+            if not are_fixed:
+                product = call(MUL, product, call(POW, variable(column), constant(power)))
+            elif power:
+                product = call(MUL if power > 0 else DIV, product, _fixed_power(variable(column), abs(power)))
+        yield product
+
+
+def _fixed_power(base: Piece, exponent: float) -> Piece:
+    if exponent in (0.5, 2):
+        return call(SQUARE if exponent == 2 else SQRT, base)
+    return base if exponent == 1 else call(POW, base, fixed(exponent))
+
+
+def _forward_selection(columns: Floats, target: Floats, weights: Floats, most: int) -> Iterator[int]:
+    """Columns in the order that most lowers the error of a linear model with an intercept, while that is significant."""
+    shares = weights**2 / np.sum(weights**2)
+    centred = (columns - (columns @ shares)[:, None]) * weights
+    residual = (target - target @ shares) * weights
+    lengths = np.einsum("ij,ij->i", centred, centred)
+    novel, basis, least = lengths.copy(), np.empty((0, len(target))), 1e-24 * (residual @ residual)
+    varies = lengths > 1e-26 * np.einsum("ij,ij->i", columns, columns)
+    for _ in range(min(most, len(columns), len(target) - 2)):
+        gains = np.where(varies & (novel > 1e-10 * lengths), (centred @ residual) ** 2 / novel, 0)
+        best = int(gains.argmax())
+        if not gains[best] > max(least, 2 * (residual @ residual) / len(target)):
+            return
+        direction = centred[best] - (basis @ centred[best]) @ basis
+        direction /= np.linalg.norm(direction)
+        basis = np.vstack([basis, direction])
+        residual -= (residual @ direction) * direction
+        novel -= (centred @ direction) ** 2
+        yield best
