@@ -56,7 +56,7 @@ def synth(
     jobs
         Cores to use; -1 for all.
     output
-        Save the result as .aig, .aag, .blif, .v, .dot, .c, .py or .expr; .json for the report; .txt for the formula.
+        Save the result as .aig, .aag, .blif, .v, .dot, .c or .py; .json for the report; .txt for the formula.
     as_json
         Print the report as one JSON object.
     """

@@ -24,7 +24,7 @@ def read_aiger(path: Path) -> Circuit:
 
 class _Reader:
     def __init__(self, stream: io.BytesIO, netlist: Netlist) -> None:
-        self._stream, self._netlist, self._line = stream, netlist, 0
+        self._stream, self._netlist, self._line, self._last_literal = stream, netlist, 0, 0
 
     def read(self, binary: bool) -> Circuit:
         netlist = self._netlist
@@ -47,7 +47,8 @@ class _Reader:
         words, self._line = self._stream.readline().split(), 1
         if len(words) < 6 or words[0] not in (b"aig", b"aag") or not all(map(_is_number, words[1:])):
             raise self._error("an AIGER file starts with aig or aag and five numbers")
-        _, n_inputs, n_latches, n_outputs, n_gates, *properties = map(int, words[1:])
+        last, n_inputs, n_latches, n_outputs, n_gates, *properties = map(int, words[1:])
+        self._last_literal = 2 * last + 1
         if n_latches:
             raise self._error(f"there are latches ({n_latches:,}), but the circuit must be combinational")
         if any(properties):
@@ -62,6 +63,8 @@ class _Reader:
         if len(words := text.split()) != count or not all(map(_is_number, words)):
             ending = "" if text.endswith(b"\n") else ": the file is cut short"
             raise self._error(f"expected {count} number{'s' * (count > 1)} for {what}{ending}")
+        if not text[-1:].isspace() and 0 < 10 * int(words[-1]) <= self._last_literal:
+            raise self._error("the line has no end, so its last number may be cut short")
         return [int(word) for word in words]
 
     def _packed(self, gate: int) -> list[int]:

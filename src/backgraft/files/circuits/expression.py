@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import partial
+from typing import NamedTuple
 
 from backgraft.files.circuits.netlist import Netlist
 from backgraft.logic.builder import Builder
@@ -12,24 +13,27 @@ from backgraft.runtime.errors import InputError
 NAME = r"\\\S+|[^\W\d][\w$]*(?:\s*\[\s*[0-9]+\s*\])?"  # the first is Verilog's escaped identifier
 
 _TOKEN = re.compile(rf"{NAME}|1'[bhd][01]|[0-9]+|&&|\|\||\S")
-_CONSTANTS = {"false": FALSE, "true": TRUE} | {
-    f"{base}{bit}": bit for base in ("", "1'b", "1'h", "1'd") for bit in (0, 1)
-}
 # From the loosest to the tightest, as in Python, C and Verilog.
-_LEVELS = [
-    (OR, "or ||"),
-    (XOR, "xor"),
-    (AND, "and &&"),
-    (NOT, "not"),
-    (OR, "| +"),
-    (XOR, "^"),
-    (AND, "& *"),
-    (NOT, "~ !"),
-]
-_OPERATORS = {sign: (level, kind) for level, (kind, signs) in enumerate(_LEVELS) for sign in signs.split()}
+_LEVELS = [(OR, "or ||"), (XOR, "xor"), (AND, "and &&"), (NOT, "not")]
+_LEVELS += [(OR, "| +"), (XOR, "^"), (AND, "& *"), (NOT, "~ !")]
 _BRACKET = (-1, 0)
 
 Step = str | tuple[int] | int  # in postfix order: a name, a gate's kind in a tuple, or a constant
+
+
+class Dialect(NamedTuple):
+    operators: dict[str, tuple[int, int]]  # the level and the kind
+    constants: dict[str, int]
+
+
+TEXTBOOK = Dialect(
+    {sign: (level, kind) for level, (kind, signs) in enumerate(_LEVELS) for sign in signs.split()},
+    {"0": FALSE, "1": TRUE, "false": FALSE, "true": TRUE},
+)
+VERILOG = Dialect(  # where + and * are arithmetic, and words are names
+    {sign: TEXTBOOK.operators[sign] for sign in ("||", "&&", "|", "^", "&", "~", "!")},
+    {f"{base}{bit}": bit for base in ("", "1'b", "1'h", "1'd") for bit in (FALSE, TRUE)},
+)
 
 
 def looks_like_expression(text: str) -> bool:
@@ -45,7 +49,7 @@ def parse_equations(text: str, source: str) -> Circuit:
             name = plain_name(match[1]) if match else f"y{len(netlist.outputs)}"
             while not match and re.search(rf"\b{name}\b", text):
                 name += "_"
-            define(netlist, name, match[2] if match else statement, number)
+            define(netlist, name, match[2] if match else statement, number, TEXTBOOK)
             netlist.outputs += [] if name.startswith("_") else [(name, number)]
     read = {name: one.line for one in netlist.definitions.values() for name in one.sources}
     inputs = [name for name in read if name not in netlist.definitions]
@@ -56,9 +60,9 @@ def parse_equations(text: str, source: str) -> Circuit:
     return netlist.circuit()
 
 
-def define(netlist: Netlist, name: str, expression: str, line: int) -> None:
+def define(netlist: Netlist, name: str, expression: str, line: int, dialect: Dialect) -> None:
     try:
-        steps = list(_postfix(expression))
+        steps = list(_postfix(expression, dialect))
     except InputError as error:
         raise netlist.error(line, str(error)) from None
     netlist.define(name, line, [step for step in steps if isinstance(step, str)], partial(_evaluate, steps))
@@ -68,14 +72,14 @@ def plain_name(token: str) -> str:
     return token[1:] if token.startswith("\\") else "".join(token.split())
 
 
-def _postfix(expression: str) -> Iterator[Step]:
+def _postfix(expression: str, dialect: Dialect) -> Iterator[Step]:
     pending, wants_value = list[tuple[int, int]](), True
     for token in _TOKEN.findall(expression):
-        level, kind = operator = _OPERATORS.get(token.lower(), _BRACKET)
+        level, kind = operator = dialect.operators.get(token.lower(), _BRACKET)
         if wants_value and (token == "(" or kind == NOT):
             pending.append(operator)
-        elif wants_value and not kind and (token.lower() in _CONSTANTS or re.fullmatch(NAME, token)):
-            yield _CONSTANTS.get(token.lower(), plain_name(token))
+        elif wants_value and not kind and (token.lower() in dialect.constants or re.fullmatch(NAME, token)):
+            yield dialect.constants.get(token.lower(), plain_name(token))
             wants_value = False
         elif not wants_value and token == "'":
             yield (NOT,)

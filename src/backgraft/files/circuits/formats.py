@@ -14,7 +14,6 @@ from backgraft.files.circuits.expression import parse_equations
 from backgraft.files.circuits.verilog import read_verilog, verilog_bytes
 from backgraft.files.text import read_text
 from backgraft.logic.circuit import Circuit
-from backgraft.logic.equations import equations
 from backgraft.logic.oracle import Oracle
 from backgraft.logic.reference import spec_of_circuit
 from backgraft.logic.spec import Spec
@@ -36,7 +35,6 @@ CIRCUIT_WRITERS: dict[str, Callable[[Circuit, str], bytes]] = {
     ".dot": dot_bytes,
     ".c": c_bytes,
     ".py": python_bytes,
-    ".expr": lambda circuit, _: f"{equations(circuit)}\n".encode(),
 }
 
 

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
-from backgraft.files.circuits.expression import NAME, define, plain_name
+from backgraft.files.circuits.expression import NAME, VERILOG, define, plain_name
 from backgraft.files.circuits.netlist import MAX_PORTS, Netlist, port_names
 from backgraft.files.text import read_text
 from backgraft.logic.circuit import Circuit
@@ -23,7 +23,7 @@ _KEYWORDS = frozenset(
     tranif1 tri tri0 tri1 triand trior trireg unsigned use uwire vectored wait wand weak0 weak1 while wire wor xnor xor
     alias assert bind bit break byte class const continue cover cross dist do enum expect export final global import
     inside int let local logic new null package priority program property rand ref return sequence soft static string
-    strong struct super this type union unique var void weak with true false""".split()  # noqa: SIM905
+    strong struct super this type union unique var void weak with""".split()  # noqa: SIM905
 )
 _PIECE = re.compile(r"(//[^\n]*|/\*.*?\*/|\(\*[^)].*?\*\)|`timescale[^\n]*)|\\\S+|;|[^;/(`\\]+|.", re.DOTALL)
 _PORT = re.compile(rf"\[\s*([0-9]{{1,9}})\s*:\s*([0-9]{{1,9}})\s*\]|{NAME}")
@@ -48,10 +48,12 @@ def read_verilog(path: Path) -> Circuit:
                 order.setdefault(name, len(order))
                 ports |= {name: (direction, bits, line)} if direction else {}
         elif keyword in ("assign", "wire") and (match := re.fullmatch(rf"\s*({NAME})\s*=(.*)", rest, re.DOTALL)):
-            define(netlist, plain_name(match[1]), match[2], line)
+            define(netlist, plain_name(match[1]), match[2], line, VERILOG)
         elif keyword in _PRIMITIVES and len(pins := re.findall(rf"1'[bhd][01]|{NAME}", rest.partition("(")[2])) > 1:
             inverse = "~" * (keyword.startswith("n") or keyword == "xnor")
-            define(netlist, plain_name(pins[0]), f"{inverse}({f' {_PRIMITIVES[keyword]} '.join(pins[1:])} )", line)
+            define(
+                netlist, plain_name(pins[0]), f"{inverse}({f' {_PRIMITIVES[keyword]} '.join(pins[1:])} )", line, VERILOG
+            )
         elif keyword != "wire" or "=" in rest:
             raise netlist.error(line, f"{statement[:30]!r}: only assignments and gates on single bits can be read")
     raise netlist.error(line, "the file stops without endmodule: is it cut short?")

@@ -70,6 +70,11 @@ class Annealer:
         return replace(self._names, gates=self._gates[: self._record["size"][0]].copy(), outputs=self._outputs.copy())
 
     @property
+    def current(self) -> Circuit:
+        gates, outputs = np.empty_like(self._gates), np.empty_like(self._outputs)
+        return replace(self._names, gates=gates[: copy_out(self._network, gates, outputs)], outputs=outputs)
+
+    @property
     def best_size(self) -> int:
         return int(self._record["size"][0])
 
@@ -83,8 +88,7 @@ class Annealer:
     def _reload(self) -> None:
         """Move the walk to arrays that fit it, keeping the record."""
         best, record = self.best, self._record
-        size = copy_out(self._network, self._gates, self._outputs)
-        self._load(replace(best, gates=self._gates[:size], outputs=self._outputs), best.size)
+        self._load(self.current, best.size)
         self._gates[: best.size], self._outputs[:] = best.gates, best.outputs
         for field in ("lateness", "cost", "size"):
             self._record[field] = record[field]

@@ -55,16 +55,19 @@ class Diagram:
     def width(self) -> int:
         return int(self._widths.max(initial=0))
 
-    def sift(self, rng: np.random.Generator, stint: Stint) -> int:
-        """Move each variable in turn to its best level for as long as that helps, and give the estimated gates."""
+    def sift(self, rng: np.random.Generator, stint: Stint, insist: bool = False) -> int:
+        """Move each variable in turn to its best level for as long as that helps, and give the estimated gates.
+
+        With `insist`, large gains are taken even after the stint: building the gates that they save would take longer.
+        """
         cost, before = 3 * self.n_nodes, math.inf
-        while cost < before:
-            before, work = cost, 3000 + 30 * self.n_nodes
+        while cost < before and not (stint.over and cost > 0.8 * before):
+            before = cost
             for variable in rng.permutation(self.order).tolist():
-                if stint.over:
+                if stint.budget.interrupted or (stint.over and not insist):
                     return cost
                 cost = _sift(self._children, self._widths, self.order, self._table, self._xor_cost, variable)
-                stint.spend(work)
+                stint.spend(3000 + 30 * self.n_nodes)
         return cost
 
     def shaken(self, rng: np.random.Generator, levels: float) -> "Diagram":
@@ -137,7 +140,7 @@ def _sift(children: Literals, widths: Literals, order: Literals, table: Literals
     best_level, best_cost = level, cost
     for leg in range(3):  # to one end, to the other, and back to the best
         goal = best_level if leg == 2 else last * ((leg == 0) == (2 * best_level > last))
-        while level != goal:
+        while level != goal and (cost <= 2 * best_cost or (best_level - level) * (goal - level) > 0):
             upper = level if goal > level else level - 1
             before = _gates(children, widths, upper, xor_cost) + _gates(children, widths, upper + 1, xor_cost)
             if not _swap(children, widths, order, table, upper):

@@ -65,7 +65,8 @@ class GateSet:
     def adopt(self, circuit: Circuit) -> Circuit:
         """Any circuit in the search's form: AND, NAND, XOR and XNOR of literals, each equal to one of our gates."""
         if self.free_inverters:
-            return rebuilt(circuit, xor_gates=self.has_xor)
+            fits = np.isin(circuit.gates[:, 0], list(self.kinds)).all()
+            return circuit if fits else rebuilt(circuit, xor_gates=self.has_xor)
         mapped = self._mapped(rebuilt(circuit, xor_gates=self.has_xor))
         if self.holds(circuit) and circuit.size <= mapped.size:
             forms = {OR: (NAND, 1), NOR: (AND, 1), NOT: (NAND, 0)}

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, cycle, islice, zip_longest
 from typing import NamedTuple
 
@@ -32,6 +33,7 @@ _FIRST_SHARE, _SECOND_SHARE = 0.2, 0.35  # of what is left
 _HEATS = (0.8, 2.2)
 _KNOCKOUT = 6  # one in this many goes on to the next round
 _MOST_ENTRANTS = 32
+_HOPELESS = 6  # times the size of the best start
 _LEAST_WORK_A_GATE = 2e4  # in the first round, on short tables
 _LONG_TABLE_BLOCKS = 256  # beyond it, windows get half the time
 _MOST_BLOCKS = 1 << 23  # over all the gates; about 600 MB at worst
@@ -118,24 +120,16 @@ class _Search:
         )
 
     def _entrants(self, families: dict[str, list[Circuit]], stint: Stint) -> list[_Entrant]:
-        """The smallest of each family, then the second of each, and so on, for as many as the stint can try."""
-        ranked = [
-            sorted((_Entrant(name, one) for one in circuits), key=self.rank) for name, circuits in families.items()
-        ]
+        """The best of each family, then the second of each, and so on, for as many as the stint can try."""
+        ranked = [sorted(map(partial(_Entrant, name), circuits), key=self.rank) for name, circuits in families.items()]
         ranked.sort(key=lambda family: self.rank(family[0]))
-        ordered = [entrant for entrant in chain.from_iterable(zip_longest(*ranked)) if entrant]
-        size = 1 + ordered[0].circuit.size
+        size = 1 + ranked[0][0].circuit.size
+        hopeful = [one for one in chain(*zip_longest(*ranked)) if one and one.circuit.size <= _HOPELESS * size]
         blocks = min(self.task.blocks, _LONG_TABLE_BLOCKS) if self.task else _LONG_TABLE_BLOCKS
         affordable = _FIRST_SHARE * stint.work / (_LEAST_WORK_A_GATE * size * (1 + blocks / 8 + size / 200))
-        count = int(min(affordable, max(len(ordered), affordable / 10), _MOST_ENTRANTS))
-        hopeful = [
-            one
-            for one in ordered
-            if one.circuit.size <= 6 * size or (self.rank(one)[0] <= self.rank(ordered[0])[0] and self.max_depth)
-        ]
-        chosen = list(islice(cycle(hopeful), max(1, count)))
-        adopted = {circuit: self.gate_set.adopt(circuit) for circuit in {entrant.circuit for entrant in chosen}}
-        return [_Entrant(family, adopted[circuit]) for family, circuit, _ in chosen]
+        count = max(1, int(min(affordable, max(len(hopeful), affordable / 10), _MOST_ENTRANTS)))
+        adopted = [_Entrant(family, self.gate_set.adopt(circuit)) for family, circuit, _ in hopeful[:count]]
+        return list(islice(cycle(adopted), count))
 
     def _round(self, entrants: list[_Entrant], stint: Stint) -> list[_Entrant]:
         workers = worker_count(self.context.n_jobs) if stint.timed else 1  # counted work is the same on any number

@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 
-from backgraft.logic.bits import Words
+from backgraft.logic.bits import Words, count_ones
 from backgraft.logic.builder import Builder
 from backgraft.logic.circuit import Circuit
 from backgraft.logic.spec import MAX_TABLE_INPUTS, Spec
@@ -18,8 +18,10 @@ from backgraft.synthesis.circuits.stint import Stint
 
 _SHORT_TABLE_ROWS = 1 << 16  # rows are spread into such a table however few they are
 _MOST_SIGNALS = 16  # into a table made for the purpose
+_REORDERING_SHARE = 0.3
 _MOST_MONOMIALS = 3000
 _WIDEST_SHALLOW_DIAGRAM = 48
+_GATES_TO_ADD_AN_INPUT = 8
 _SECONDS_FOR_A_LINEAR_PROGRAM = 0.3
 
 
@@ -32,25 +34,32 @@ class Starts:
 
     def families(self, stint: Stint, variety: int) -> dict[str, list[Circuit]]:
         """Up to `variety` circuits of each kind that applies. There is always one, even if the stint is over."""
-        spec, found = self.spec, dict[str, list[Circuit]]()
-        if spec.n_inputs <= MAX_TABLE_INPUTS and 1 << spec.n_inputs <= max(_SHORT_TABLE_ROWS, 64 * spec.n_rows):
-            table = spec.as_table()
-            filled = completed(table.outputs, table.care, spec.n_inputs)
-            if not np.array_equal(filled, table.outputs):
-                found["filled diagram"] = list(self._diagrams(filled, stint.part(0.15), variety))
-            found["diagram"] = list(self._diagrams(table.outputs, stint.part(0.3), variety))
-            size = min(circuits[0].size for circuits in found.values())
-            makers = {"counters": self._counters, "quadratic": self._quadratics, "monomials": self._monomials}
-            for name, make in makers.items():
-                found[name] = [] if stint.budget.expired else list(make(table.outputs, size))
-            if (
-                stint.seconds > _SECONDS_FOR_A_LINEAR_PROGRAM
-                and spec.n_inputs <= _MOST_SIGNALS
-                and not found["counters"]
-            ):
-                found["staircase"] = list(islice(self._staircases(table.outputs, stint.part(0.7)), variety))
-        found |= self._covers(stint, min((circuits[0].size for circuits in found.values() if circuits), default=0))
-        return {name: circuits for name, circuits in found.items() if circuits}
+        n_inputs, found = self.spec.n_inputs, dict[str, list[Circuit]]()
+        if n_inputs <= MAX_TABLE_INPUTS and 1 << n_inputs <= max(_SHORT_TABLE_ROWS, 64 * self.spec.n_rows):
+            found = self._from_table(self.spec.as_table(), stint, variety)
+        size = min((circuit.size for circuits in found.values() for circuit in circuits), default=None)
+        return {name: circuits for name, circuits in (found | self._covers(stint, size)).items() if circuits}
+
+    def _from_table(self, table: Spec, stint: Stint, variety: int) -> dict[str, list[Circuit]]:
+        """Apart from the filled diagrams, these take every free row as 0 and leave the search to make use of it."""
+        tables, found = table.outputs, {}
+        if count_ones(table.care) < table.n_outputs * table.n_rows:
+            found["filled diagram"] = list(
+                self._diagrams(completed(tables, table.care, table.n_inputs), stint, variety)
+            )
+        if not (found and stint.budget.expired):
+            found["diagram"] = list(self._diagrams(tables, stint, variety))
+        size = min(circuits[0].size for circuits in found.values())
+        lazy = {
+            "counters": self._counters(tables),
+            "quadratic": self._quadratics(tables),
+            "monomials": self._monomials(tables, size),
+        }
+        found |= {name: list(circuits) for name, circuits in lazy.items() if not stint.budget.expired}
+        worth_solving = size > _GATES_TO_ADD_AN_INPUT * table.n_inputs and stint.seconds > _SECONDS_FOR_A_LINEAR_PROGRAM
+        if worth_solving and table.n_inputs <= _MOST_SIGNALS and not (found.get("counters") or stint.over):
+            found["staircase"] = list(islice(self._staircases(tables, stint.part(0.7)), variety))
+        return found
 
     def _builder(self) -> Builder:
         return Builder(self.spec.n_inputs, xor_gates=self.xor_gates)
@@ -61,7 +70,8 @@ class Starts:
     def _diagrams(self, tables: Words, stint: Stint, variety: int) -> Iterator[Circuit]:
         """Sift from random orders and from shaken good ones, and build the cheapest few."""
         diagram = Diagram(tables, self.spec.n_inputs, 1 if self.xor_gates else 3)
-        sifted = {diagram.sift(self.rng, stint): diagram}
+        sifted = {diagram.sift(self.rng, stint, insist=True): diagram}
+        stint = stint.part(_REORDERING_SHARE)
         for attempt in range(8 * self.spec.n_inputs):
             if stint.progress > 0.7:
                 break
@@ -77,7 +87,7 @@ class Starts:
             if stint.over:
                 break
 
-    def _counters(self, tables: Words, _size: int) -> Iterator[Circuit]:
+    def _counters(self, tables: Words) -> Iterator[Circuit]:
         """Count the ones in each group of symmetric inputs, in binary and by sorting."""
         classes = sums.symmetry_classes(tables, self.spec.n_inputs)
         if max(map(len, classes), default=0) < 3 or prod(len(group) + 1 for group in classes) > 1 << _MOST_SIGNALS:
@@ -110,7 +120,7 @@ class Starts:
         diagram = Diagram(completed(table.outputs, table.care, len(signals)), len(signals), 1)
         return self._circuit(builder, diagram.build(builder, signals))
 
-    def _quadratics(self, tables: Words, _size: int) -> Iterator[Circuit]:
+    def _quadratics(self, tables: Words) -> Iterator[Circuit]:
         for step in (1, -1)[: len(tables)]:  # the lowest digit first, or last
             builder = self._builder()
             if digits := sums.quadratic(builder, tables[::step], self.rng):
@@ -123,13 +133,13 @@ class Starts:
             builder = self._builder()
             yield self._circuit(builder, [factored(builder, cover, builder.xor) for cover in covers])
 
-    def _covers(self, stint: Stint, size: int) -> dict[str, list[Circuit]]:
-        """With no other circuit in hand (`size` is 0), these must finish. Otherwise they stop when they lose hope."""
+    def _covers(self, stint: Stint, size: int | None) -> dict[str, list[Circuit]]:
+        """With no other circuit in hand (`size` is None), these must finish. Otherwise they stop when they lose hope."""
         found, builder = dict[str, list[Circuit]](), self._builder()
-        if size and stint.over:
+        if size is not None and (stint.over or not size):
             return found
         covering = Covering(self.spec, self.rng, stint if size else None)
-        most = np.inf if self.shallow else size / 2
+        most = size / 2 if size and not self.shallow else np.inf
         if self.spec.n_outputs > 1 and size and (covers := covering.covers(covering.on, covering.off, most)):
             found["shared cover"] = [self._circuit(builder, shared_planes(builder, covers))]
         chosen = []

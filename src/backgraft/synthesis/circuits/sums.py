@@ -88,7 +88,7 @@ def quadratic(builder: Builder, tables: Words, rng: np.random.Generator) -> list
     That covers sums, differences, products and squares. The caller checks the rest of the rows.
     """
     n_inputs, width = len(builder.inputs), len(tables)
-    if width > _WIDEST_WORD:
+    if width > _WIDEST_WORD or not n_inputs:
         return None
     singles = [1 << index for index in range(n_inputs)]
     rows = np.array([0, *singles, *map(sum, combinations(singles, 2))])

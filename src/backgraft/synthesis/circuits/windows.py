@@ -62,21 +62,31 @@ class _Sweep:
         self._depth = circuit.depth
         self._new: list[Gate] = []
         self._levels = [0] * first_gate
-        self._moved = {node: 2 * node for node in range(first_gate)}  # the new literal of an old node
+        self._moved = 2 * np.arange(first_gate + circuit.size)  # the new literal of an old node
         stint.spend(5000 * circuit.size)
 
     def run(self, most_leaves: int, seconds_a_gate: float, rng: np.random.Generator) -> Circuit:
+        """Gates that are still waiting when the stint ends are copied as they are."""
+        first_gate = 1 + self._circuit.n_inputs
+        waiting = np.arange(len(self._moved)) >= first_gate
         for leaves, members in self._windows(most_leaves, rng):
             inside = set(members)
             exits = [node for node in members if node in self._outputs or not inside.issuperset(self._readers[node])]
             window = self._cut_out(leaves, members, exits)
-            feeds = [self._moved[leaf] for leaf in leaves]
-            if window.size > 2 and not self._stint.over:
+            feeds = self._moved[leaves].tolist()
+            if window.size > 2:
                 shrunk = self._shrunk(window, seconds_a_gate * window.size)
                 window = shrunk if self._in_time(shrunk, window, feeds, exits) else window
-            self._moved.update(zip(exits, self._paste(window, feeds), strict=True))
-        outputs = [self._moved[literal >> 1] ^ (literal & 1) for literal in self._circuit.outputs.tolist()]
-        return Circuit.of(self._circuit.input_names, self._circuit.output_names, self._new, outputs)
+            self._moved[exits], waiting[members] = self._paste(window, feeds), False
+            if self._stint.over:
+                break
+        self._moved[waiting] = 2 * (len(self._levels) + np.arange(waiting.sum()))
+        rest = self._circuit.gates[waiting[first_gate:]]
+        rest[:, 1:] = self._moved[rest[:, 1:] >> 1] ^ rest[:, 1:] & 1
+        gates, outputs = np.append(self._new, rest), self._circuit.outputs
+        return Circuit.of(
+            self._circuit.input_names, self._circuit.output_names, gates, self._moved[outputs >> 1] ^ outputs & 1
+        )
 
     def _windows(self, most_leaves: int, rng: np.random.Generator) -> Iterator[tuple[list[int], list[int]]]:
         """Leaves and gates. Each window reads only earlier ones, so no rewiring inside it can close a loop."""
@@ -85,16 +95,13 @@ class _Sweep:
             if node in placed:
                 continue
             sources = {literal >> 1 for literal in self._old[node][1:]}
-            full = len(leaves.keys() | sources.difference(members)) > most_leaves or len(members) >= _LARGEST_WINDOW
-            if full and not self._stint.over:
+            if len(leaves.keys() | sources.difference(members)) > most_leaves or len(members) >= _LARGEST_WINDOW:
                 yield list(leaves), list(members)
                 leaves, members = {}, {}
             fresh = sorted(sources.difference(members, leaves))
             leaves |= dict.fromkeys(fresh)
-            pending = [node]
-            if not self._stint.over:  # gates that need no new leaf come along
-                pending += [reader for leaf in fresh for reader in self._readers[leaf][-_MOST_READERS_TRIED:]]
-            for gate in pending:
+            pending = [node, *(reader for leaf in fresh for reader in self._readers[leaf][-_MOST_READERS_TRIED:])]
+            for gate in pending:  # gates that need no new leaf come along
                 if gate not in placed and all(one >> 1 in members or one >> 1 in leaves for one in self._old[gate][1:]):
                     placed.add(gate)
                     members[gate] = None

@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+
+
+@pytest.fixture(scope="session")
+def random_circuit():
+    """Makes circuits with every kind of gate, and with constant, repeated and input outputs among the rest."""
+    from backgraft.logic.circuit import KIND_NAMES, NOT, Circuit
+
+    def make(seed, n_inputs=6, n_gates=40, n_outputs=4):
+        rng, gates = np.random.default_rng(seed), []
+        for node in range(1 + n_inputs, 1 + n_inputs + n_gates):
+            kind, (a, b) = rng.choice(list(KIND_NAMES)), rng.integers(2 * node, size=2)
+            gates.append((kind, a, a if kind == NOT else b))
+        outputs = rng.integers(n_gates, 2 * (1 + n_inputs + n_gates), size=n_outputs).tolist()
+        outputs += [outputs[0], outputs[0] ^ 1, 0, 1, 2, 3]
+        names = [f"x{index}" for index in range(n_inputs)], [f"y{index}" for index in range(len(outputs))]
+        return Circuit.of(*names, gates, outputs)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def truth_table():
+    """A circuit's outputs on each row in turn, by the plainest evaluation."""
+
+    def tabulate(circuit):
+        table = []
+        for row in range(1 << circuit.n_inputs):
+            values = [0, *(row >> index & 1 for index in range(circuit.n_inputs))]
+            for kind, a, b in circuit.gates.tolist():
+                values.append(kind >> (values[a >> 1] ^ a & 1) + 2 * (values[b >> 1] ^ b & 1) & 1)
+            table.append([values[literal >> 1] ^ literal & 1 for literal in circuit.outputs.tolist()])
+        return table
+
+    return tabulate
