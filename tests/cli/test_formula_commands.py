@@ -74,7 +74,7 @@ def test_the_example_marks_its_choice(run):
     assert "mass" not in chosen[4]
 
 
-@pytest.mark.parametrize("operators", [["+,*,/"], ["add", "mul", "div"], ["-,+,*,/"]])
+@pytest.mark.parametrize("operators", [["+,*,/"], ["add", "mul", "div"], ["+", "-", "*", "/"]])
 def test_operators_are_passed_on(run, table, operators):
     output = run("fit", table, "--operators", *operators, "--effort", "0.05", "--json")[1]
     assert not any(call in output for call in ("sqrt(", "exp(", "log(", "sin(", "cos(", "tanh(", "**"))

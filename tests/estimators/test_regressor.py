@@ -54,10 +54,10 @@ def test_rows_without_weight_play_no_part():
 
 
 def test_noise_gives_a_constant_and_says_so(capsys):
-    noise = np.random.default_rng(2).normal(size=(20, 41))
+    inputs, target = np.repeat(X[:20], 2, axis=0), np.tile([1.0, 3.0], 20)  # each input has both values
     with pytest.warns(UserWarning, match="No formula beat a constant"):
-        assert quick().fit(noise[:, 1:], noise[:, 0]).formula_.size == 1
-    quick(verbose=1).fit(noise[:, 1:], noise[:, 0])
+        assert quick().fit(inputs, target).formula_.size == 1
+    quick(verbose=1).fit(inputs, target)
     assert "No formula beat a constant" in capsys.readouterr().out
 
 

@@ -1,6 +1,7 @@
 """`backgraft fit`."""
 
 import sys
+from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated
@@ -30,6 +31,14 @@ _METHOD_HELP = f"The default search, or a method of the PSXO paper: {', '.join(M
 _PaperFlags = method_flags(METHODS)
 
 
+@dataclass(frozen=True)
+class _GraftFlags(Graft):
+    operators: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None  # as one word or several
+
+
+_DEFAULT_FLAGS = _GraftFlags()
+
+
 def fit(
     file: TableFile | None = None,
     /,
@@ -37,7 +46,7 @@ def fit(
     target: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     ignore: Annotated[tuple[str, ...], Parameter(negative="", consume_multiple=True, show_default=False)] = (),
     time: float | None = None,
-    options: Annotated[Graft, Parameter(name="*", negative="")] = DEFAULT_METHOD,
+    options: Annotated[_GraftFlags, Parameter(name="*", negative="")] = _DEFAULT_FLAGS,
     method: Annotated[str, Parameter(help=_METHOD_HELP)] = "graft",
     paper_options: _PaperFlags = None,  # type: ignore[valid-type]
     seed: int = 0,
