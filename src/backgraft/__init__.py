@@ -7,10 +7,10 @@ if TYPE_CHECKING:
     from backgraft.estimators.backpropagation import backpropagate as backpropagate
     from backgraft.estimators.crossover import psxo as psxo
     from backgraft.estimators.regressor import SymbolicRegressor as SymbolicRegressor
+    from backgraft.estimators.rule_classifier import RuleClassifier as RuleClassifier
     from backgraft.estimators.semantic import GPRegressor as GPRegressor
     from backgraft.estimators.semantic import GSGPRegressor as GSGPRegressor
     from backgraft.estimators.semantic import PSXORegressor as PSXORegressor
-    from backgraft.estimators.rule_classifier import RuleClassifier as RuleClassifier
     from backgraft.estimators.synthesis import synthesize as synthesize
     from backgraft.estimators.verification import verify as verify
     from backgraft.files.circuits.formats import read_circuit as read_circuit
