@@ -76,11 +76,11 @@ def test_any_gate_list_builds_what_it_can_and_refuses_the_rest(gates):
     for care in (0b1111, 0b1110, 0b0111):
         for table in {table & care for table in range(16)}:
             spec = Spec.from_table(2, np.array([table], np.uint64), np.array([care], np.uint64))
-            if any(made & care == table for made in possible):
+            if table in (0, care) or any(made & care == table for made in possible):
                 result = formula(spec, gates)
                 assert result.exact
                 assert gates_of(result) <= set(gates)
-            elif table not in (0, care):
+            else:
                 with pytest.raises(InputError, match="not every function can be built"):
                     formula(spec, gates)
 

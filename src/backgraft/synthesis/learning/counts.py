@@ -1,7 +1,9 @@
 """Functions of how many of some literals are true: majorities, `exactly k`, and every other symmetric function."""
 
 import math
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +16,13 @@ from backgraft.logic.spec import Spec
 from backgraft.runtime.budget import Budget
 from backgraft.runtime.jit import kernel
 from backgraft.synthesis.circuits.sums import add_columns
-from backgraft.synthesis.learning.model import Model
+from backgraft.synthesis.learning.model import Model, choice_bits
 
 Signs = NDArray[np.int8]  # for each column: 1 to count it, -1 to count its complement, 0 to leave it out
 
 _MAX_ROWS = 2048  # that the climb looks at
-_WORK = 100_000_000  # row visits
+_MAX_START_ROWS, _MAX_COLUMNS = 16384, 1024
+_WORK = 100_000_000  # row visits, after which no further start is made
 _MAX_STARTS = 200
 
 
@@ -32,16 +35,20 @@ class Count(NamedTuple):
 
 
 def best_count(
-    columns: NDArray[np.bool_], labels: NDArray[np.bool_], rng: np.random.Generator, budget: Budget
+    columns: NDArray[np.bool_],
+    labels: NDArray[np.bool_],
+    rng: np.random.Generator,
+    budget: Budget,
+    guesses: Iterable[Signs] = (),
 ) -> Count:
     """The literals whose count describes the labels in the fewest bits, by hill climbing from several starts."""
     rows = rng.permutation(len(labels))[:_MAX_ROWS]
     sample, wanted = np.ascontiguousarray(columns[:, rows], np.int8), labels[rows].astype(np.int8)
     log_factorials = gammaln(np.arange(1, len(rows) + 3))
     best, lowest, work = np.zeros(len(columns), np.int8), math.inf, 0
-    for signs in _starts(sample, wanted, rng):
-        cost, before = math.inf, math.nan
-        while cost != before and work < _WORK and not budget.expired:
+    for signs in chain(guesses, _starts(columns[:, :_MAX_START_ROWS], labels[:_MAX_START_ROWS], rng)):
+        cost, before = sys.float_info.max, math.inf
+        while cost < before and not budget.expired:
             before, cost = cost, _sweep(sample, wanted, signs, rng.permutation(len(signs)), log_factorials)
             work += 3 * sample.size
         if cost < lowest:
@@ -56,7 +63,7 @@ def best_count(
     return Count(best, (2 * ones > seen)[nearest])
 
 
-def _starts(columns: NDArray[np.int8], labels: NDArray[np.int8], rng: np.random.Generator) -> Iterator[Signs]:
+def _starts(columns: NDArray[np.bool_], labels: NDArray[np.bool_], rng: np.random.Generator) -> Iterator[Signs]:
     """The counted literals share one correlation with the label, and so do their pairs: either can give them away."""
     centred = columns - columns.mean(axis=1, keepdims=True, dtype=np.float32)
     weighted = centred * (labels - labels.mean(dtype=np.float32))
@@ -110,9 +117,15 @@ def _sweep(
     return round(lowest, 3)
 
 
-def counts(examples: Spec, rng: np.random.Generator, budget: Budget) -> Iterator[Model]:
+def counts(
+    examples: Spec, importance: NDArray[np.float64], rng: np.random.Generator, budget: Budget
+) -> Iterator[Model]:
+    """The best function of a count. The inputs that a tree found important are among the starts."""
+    if not 3 <= examples.n_inputs <= _MAX_COLUMNS:
+        return
+    guesses = [(importance > examples.n_rows / share).astype(np.int8) for share in (16, 64)]
     columns, labels = unpack(examples.inputs, examples.n_rows), unpack(examples.outputs[0], examples.n_rows)
-    signs, verdicts = best_count(columns, labels, rng, budget)
+    signs, verdicts = best_count(columns, labels, rng, budget, guesses)
     builder = Builder(examples.n_inputs, xor_gates=True)
     literals = [builder.inputs[index] ^ int(signs[index] < 0) for index in np.flatnonzero(signs)]
     if len(literals) < 3:
@@ -121,4 +134,4 @@ def counts(examples: Spec, rng: np.random.Generator, budget: Budget) -> Iterator
     for digit in add_columns(builder, [literals], len(literals).bit_length()):
         pairs = [choices[start : start + 2] for start in range(0, len(choices), 2)]
         choices = [builder.mux(digit, pair[-1], pair[0]) for pair in pairs]
-    yield Model(builder.circuit(choices), 1.6 * examples.n_inputs + len(verdicts), "a count")
+    yield Model(builder.circuit(choices), choice_bits(examples.n_inputs, len(literals)) + 2 * len(verdicts), "a count")

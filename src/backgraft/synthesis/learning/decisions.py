@@ -5,7 +5,7 @@ grow into the parts of the function and the tree shrinks.
 """
 
 import math
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -57,28 +57,24 @@ class Grower:
         self._n_log_n = xlogy(*[np.arange(examples.n_rows + 1.0)] * 2)
         self._nodes: list[_Node] = []
 
-    def grow(self, budget: Budget | None) -> bool:
-        """Replace the tree by one that may test its parts. Say whether that was done before the budget ran out."""
+    def grow(self, budget: Budget) -> None:
+        """Replace the tree by one that may test its parts. Once time is up, it is finished in haste, without pairs."""
         signals = list(dict.fromkeys([*self._given, *self._built_signals()]))
         table = np.ascontiguousarray(self._columns(signals).T)
-        pending = [(np.flatnonzero(self._labels), np.flatnonzero(~self._labels))]
+        pending = deque([(np.flatnonzero(self._labels), np.flatnonzero(~self._labels))])
         nodes: list[_Node] = []
-        while len(nodes) < len(pending):
-            on, off = pending[len(nodes)]
-            pending[len(nodes)] = on[:0].copy(), off[:0].copy()
+        while pending:
+            on, off = pending.popleft()
             nodes.append(node := _Node(len(on), len(off)))
             if not (len(on) and len(off)):
                 continue
-            if budget and budget.expired:
-                return False
-            n_paired = min(_MAX_PAIRED, 32 + len(on) + len(off))
+            n_paired = 1 if budget.expired else min(_MAX_PAIRED, 32 + len(on) + len(off))
             kind, a, b = best_test(table, on, off, n_paired, *self._style[:2], self._n_log_n)
             if a >= 0:
-                node.test, node.first_child = self._test(kind, signals[a], signals[b]), len(pending)
+                node.test, node.first_child = self._test(kind, signals[a], signals[b]), len(nodes) + len(pending)
                 on_passes, off_passes = (_passes(kind, table[rows, a], table[rows, b]) for rows in (on, off))
                 pending += [(on[on_passes], off[off_passes]), (on[~on_passes], off[~off_passes])]
         self._nodes = nodes
-        return True
 
     def model(self, rows_per_test: float = 0) -> Model:
         """The tree as a circuit, without the tests that mend no more than `rows_per_test` rows each."""

@@ -14,7 +14,7 @@ from backgraft.runtime.budget import Budget
 from backgraft.synthesis.learning.model import Model, choice_bits
 
 _SPARE_ROWS = 24  # beyond the unknowns, so that a solution is not luck
-_MAX_TERMS = 2100
+_MAX_TERMS, _MAX_ROWS = 2100, 8192
 _NOISY_WORK = 1_000_000  # row operations spent on drawing samples free of noise
 
 
@@ -36,12 +36,14 @@ def solve(columns: list[int], target: int) -> list[int] | None:
 
 
 def parities(examples: Spec, rng: np.random.Generator, budget: Budget) -> Iterator[Model]:
-    """A polynomial of degree 1 or 2 that fits every row, or else the best of degree 1 that fits a few random ones."""
-    n_inputs = examples.n_inputs
+    """A polynomial of degree 1 or 2 that fits the rows, or else the best of degree 1 that fits a few random ones."""
+    examples, n_inputs = examples.take(np.arange(min(examples.n_rows, _MAX_ROWS))), examples.n_inputs
     terms: list[tuple[int, ...]] = [(), *combinations(range(n_inputs), 1)]
     columns = [as_integer(column) for column in (examples.care[0], *examples.inputs)]
     target = as_integer(examples.outputs[0])
     limit = min(_MAX_TERMS, examples.n_rows - _SPARE_ROWS)
+    if len(columns) > _MAX_TERMS:
+        return
     found = solve(columns, target)
     if found is None and len(terms) + math.comb(n_inputs, 2) <= limit:
         terms += combinations(range(n_inputs), 2)

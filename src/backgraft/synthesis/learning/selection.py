@@ -63,7 +63,9 @@ class _Contest:
     def run(self, effort: float, rng: np.random.Generator) -> list[Model]:
         examples, budget = self._examples, self._budget
         plain = _Entry(Grower(examples, Style()))
-        self._grow(plain, None)  # whatever the clock says, so that one model fits
+        self._grow(plain)
+        if budget.expired:
+            return self._models
         to_beat = choice_bits(examples.n_rows, count_ones(examples.outputs)) - _CONVINCING_BITS
         masked = [_Entry(Grower(examples, style)) for style in masked_styles(examples, budget)]
         entries = [plain, *masked, _Entry(Grower(examples, Style(looks_ahead=True)))]
@@ -79,26 +81,27 @@ class _Contest:
             entries = sorted(entries, key=lambda entry: entry.cost)[: _N_FINALISTS if round_number > 1 else None]
             for entry in entries:
                 if entry.stale < _PATIENCE:
-                    self._grow(entry, budget)
+                    self._grow(entry)
         return self._models
 
     def _structured(self, entries: list[_Entry], rng: np.random.Generator) -> Iterator[Model]:
         """The cheapest learners first."""
         yield from parities(self._examples, rng, self._budget)
         yield from ordered_words(self._examples, self._budget)
-        yield from counts(self._examples, rng, self._budget)
+        yield from counts(self._examples, entries[0].grower.importance(), rng, self._budget)
         for entry in entries[1:]:
-            self._grow(entry, self._budget)
+            self._grow(entry)
         importance = min(entries, key=lambda entry: entry.cost).grower.importance()
-        yield from shuffled_words(self._examples, importance, self._budget)
+        yield from shuffled_words(self._examples, importance, rng, self._budget)
 
-    def _grow(self, entry: _Entry, budget: Budget | None) -> None:
-        entry.stale += 1
-        if not (budget and budget.expired) and entry.grower.grow(budget):
-            models = [entry.grower.model(pruning) for pruning in self._prunings]
-            self._models += models
-            if (cost := min(map(self._cost, models))) < entry.cost:
-                entry.cost, entry.stale = cost, 0
+    def _grow(self, entry: _Entry) -> None:
+        if self._models and self._budget.expired:  # the first tree is always grown, so that one model fits
+            return
+        entry.grower.grow(self._budget)
+        models = [entry.grower.model(pruning) for pruning in self._prunings]
+        self._models += models
+        cost = min(map(self._cost, models))
+        entry.cost, entry.stale = (cost, 0) if cost < entry.cost else (entry.cost, entry.stale + 1)
 
     def _cost(self, model: Model) -> float:
         return model.bits + choice_bits(self._examples.n_rows, model.errors(self._examples))

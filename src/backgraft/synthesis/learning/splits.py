@@ -67,7 +67,7 @@ def best_test(
     n_ranked = min(n_ranked, n_paired)
     best, highest = (SINGLE, ranked[0], ranked[0]), gains[ranked[0]] + 1e-9
     chance = math.log(n_ranked + 1)  # about the most that one of so many signals gains by luck
-    revealed = np.zeros(n_signals)
+    revealed = np.zeros((2, n_signals))  # in the pairs that stand out, and in all of them
     for first in range(n_ranked):
         for second in range(first):
             a, b = ranked[first], ranked[second]
@@ -80,18 +80,22 @@ def best_test(
             a_off, b_off = counts[1, a] - both_off, counts[1, b] - both_off
             ons = (n_on - a_on - b_on - both_on, a_on, b_on, both_on, a_on + b_on)
             offs = (n_off - a_off - b_off - both_off, a_off, b_off, both_off, a_off + b_off)
-            joint = whole - gains[a] - gains[b] - chance
+            joint = whole - gains[a] - gains[b]
             for kind in range(DIFFER + 1):
                 joint -= _impurity(ons[kind], offs[kind], n_log_n) * (kind != DIFFER)
                 gain = whole - _after(ons[kind], offs[kind], n_on, n_off, n_log_n) - pair_charge * chance
                 if gain > highest:
                     best, highest = (kind, a, b), gain
-            revealed[a] += max(joint, 0)
-            revealed[b] += max(joint, 0)
+            for signal in (a, b):
+                revealed[0, signal] += max(joint - chance, 0)
+                revealed[1, signal] += joint
     if looks_ahead:
+        # By luck alone, twice the sum over all pairs is chi-squared, given enough rows.
+        luck = n_ranked / 2 + 3 * math.sqrt(n_ranked / 2) if min(n_on, n_off) > 32 else math.inf
         for signal in ranked[:n_ranked]:
-            if gains[signal] + revealed[signal] > highest:
-                best, highest = (SINGLE, signal, signal), gains[signal] + revealed[signal]
+            gain = gains[signal] + max(revealed[0, signal], revealed[1, signal] - luck)
+            if gain > highest:
+                best, highest = (SINGLE, signal, signal), gain
     return best
 
 

@@ -1,12 +1,13 @@
 """Finding a digit of some arithmetic on the inputs: which operation, and which input is which digit of its words.
 
 Words are first sought where people put them, in runs of neighbouring inputs. For inputs in any order, the wiring
-starts from their importance and climbs by swaps.
+starts from their importance and climbs by small reorderings.
 """
 
 import math
 from collections.abc import Iterator
-from itertools import combinations
+from functools import cache, reduce
+from itertools import combinations, permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,8 @@ _MIN_WIDTH, _PARTIAL_WIDTH = 3, 16  # of the words that are sought among more in
 _SCREEN_WORDS, _CLIMB_WORDS = 4, 128
 _BATCH_WORDS = 2048
 _MAX_CLIMB_INPUTS = 40
-_N_CLIMBS = 6
+_N_KICKED, _MAX_STALE_KICKS = 2, 30
+_STALE_WORK = 3_000_000  # gates times moves
 
 
 class _Guess(NamedTuple):
@@ -45,7 +47,7 @@ def ordered_words(examples: Spec, budget: Budget) -> Iterator[Model]:
     n_inputs = examples.n_inputs
     for operation in OPERATIONS:
         full = n_inputs // operation.n_words
-        widths = {*range(_MIN_WIDTH, min(full, _PARTIAL_WIDTH) + 1), min(full, operation.max_width)}
+        widths = {*range(_MIN_WIDTH, min(full, _PARTIAL_WIDTH) + 1), full if full <= operation.max_width else 0}
         guesses = []
         for width in sorted(widths - set(range(_MIN_WIDTH)), reverse=True):  # of equals, the widest is the true one
             if budget.expired:
@@ -57,17 +59,19 @@ def ordered_words(examples: Spec, budget: Budget) -> Iterator[Model]:
             yield _model(min(guesses, key=lambda guess: guess.errors), examples, 3 * math.log2(8 * n_inputs))
 
 
-def shuffled_words(examples: Spec, importance: NDArray[np.float64], budget: Budget) -> Iterator[Model]:
+def shuffled_words(
+    examples: Spec, importance: NDArray[np.float64], rng: np.random.Generator, budget: Budget
+) -> Iterator[Model]:
     """The same for inputs in any order, given how much each matters: high digits matter most."""
     ranked = np.argsort(-importance, kind="stable")[:_MAX_CLIMB_INPUTS]
-    starts = []
+    guesses = []
     for operation in OPERATIONS:
         width = min(len(ranked) // operation.n_words, operation.max_width)
         if width >= _MIN_WIDTH and not budget.expired:
             wiring = ranked[: width * operation.n_words].reshape(width, -1)[::-1].T.ravel()
-            starts.append(_best(operation, wiring[None], examples))
-    for start in sorted(starts, key=lambda guess: guess.errors)[:_N_CLIMBS]:
-        yield _model(_climb(start, examples, budget), examples, len(start.wiring) * math.log2(examples.n_inputs))
+            guesses.append(_climb(_best(operation, wiring[None], examples), examples, budget))
+    for guess in sorted(guesses, key=lambda guess: guess.errors)[:_N_KICKED]:
+        yield _model(_kicked(guess, examples, rng, budget), examples, len(guess.wiring) * math.log2(examples.n_inputs))
 
 
 def _layouts(n_inputs: int, n_words: int, width: int) -> Wirings:
@@ -102,16 +106,20 @@ def _best(operation: Operation, wirings: Wirings, examples: Spec) -> _Guess:
     return _Guess(int(errors.min()), operation, wirings[index], int(digit))
 
 
-def _climb(guess: _Guess, examples: Spec, budget: Budget) -> _Guess:
-    """Make the best of all swaps of two wires, and of moves of one wire or one column of digits, while any helps."""
-    size, n_words = len(guess.wiring), guess.operation.n_words
+@cache
+def _moves(size: int, n_words: int) -> Wirings:
+    """Reorderings of the wires: swap two, swap the words, or move one place's digits up or down in every word."""
     places = np.arange(size)
-    moves = [np.where(places == a, b, np.where(places == b, a, places)) for a, b in combinations(range(size), 2)]
-    if n_words == 2:
-        words = places.reshape(2, -1)
-        moves += [words[::-1].ravel()]
-        moves += [words[:, move[: size // 2]].ravel() for move in moves[:-1] if move[: size // 2].max() < size // 2]
-    orders = np.array(moves)
+    words = places.reshape(n_words, -1)
+    moves = [np.where(places == a, b, np.where(places == b, a, places)) for a, b in combinations(places, 2)]
+    moves += [words[:, np.insert(np.delete(words[0], a), b, a)].ravel() for a, b in permutations(words[0], 2)]
+    return np.unique([*moves, words[::-1].ravel()], axis=0)
+
+
+def _climb(guess: _Guess, examples: Spec, budget: Budget) -> _Guess:
+    """Make the best move for as long as one helps."""
+    size = len(guess.wiring)
+    orders = _moves(size, guess.operation.n_words)
     while guess.errors and not budget.expired:
         wirings = guess.wiring[orders]
         if guess.errors > _SCREEN_WORDS * 64:  # differences are still large enough to show on fewer rows
@@ -121,6 +129,18 @@ def _climb(guess: _Guess, examples: Spec, budget: Budget) -> _Guess:
         if better.errors >= guess.errors:
             break
         guess = better
+    return guess
+
+
+def _kicked(guess: _Guess, examples: Spec, rng: np.random.Generator, budget: Budget) -> _Guess:
+    """Leave a local optimum by a few random moves and climb again, until that has long stopped helping."""
+    moves = _moves(len(guess.wiring), guess.operation.n_words)
+    patience, stale = min(_MAX_STALE_KICKS, _STALE_WORK // (guess.template.size * len(moves))), 0
+    while guess.errors and stale < patience and not budget.expired:
+        wiring = reduce(np.take, rng.choice(moves, rng.integers(2, 6)), guess.wiring)
+        rival = _climb(_best(guess.operation, wiring[None], examples), examples, budget)
+        stale = 0 if rival.errors < 0.99 * guess.errors else stale + 1
+        guess = min(rival, guess, key=lambda guess: guess.errors)
     return guess
 
 

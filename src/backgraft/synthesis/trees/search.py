@@ -21,7 +21,7 @@ from backgraft.synthesis.trees.nodes import output
 from backgraft.synthesis.trees.options import SmallestFormula
 from backgraft.synthesis.trees.spelling import Spelling, spelling_of
 from backgraft.synthesis.trees.starts import MAX_NODES, Starts
-from backgraft.synthesis.trees.tree import XOR, Tree, children, support
+from backgraft.synthesis.trees.tree import FALSE, TRUE, XOR, Tree, children, support
 
 _DEFAULT_WORK = 6e9  # about a nanosecond each; a time limit takes its place
 _PATIENCE_STEPS = 1500  # times the square of the size, up to that of a window
@@ -70,7 +70,10 @@ class _Search:
         self._steps = self._steps_at_gain = self._annealing_work = 0
         self.best: Tree = ()
         self.size = np.inf
-        self._offer(self._best_start())
+        if spec.outputs.any() and (spec.care & ~spec.outputs).any():
+            self._offer(self._best_start())
+        else:
+            self.best, self.size = TRUE if spec.outputs.any() else FALSE, 1
 
     @property
     def work(self) -> int:
@@ -145,6 +148,8 @@ class _Search:
 
 
 def _formula(tree: Tree, spelling: Spelling, spec: Spec) -> Formula:
+    if tree in (FALSE, TRUE):
+        return Formula(np.array([GATES.first_constant + (tree == TRUE)], np.int32), spec.input_names)
     backwards, pending = [], [spelling.spell(tree)]
     while pending:
         term = pending.pop()

@@ -26,6 +26,8 @@ from backgraft.synthesis.trees.tree import FALSE, TRUE, Tree, and_, any_of, inve
 MAX_NODES = 100_000
 _MAX_SPLITS = MAX_NODES // 8
 _MAX_FILLED_INPUTS = 18  # beyond this, a few rows are not spread into a table
+_MAX_COVERED_INPUTS = 12  # of a table; beyond this a cover is slow and never the best start
+_WORDS_A_PART = 256
 _TEMPER = 0.2
 
 
@@ -51,7 +53,7 @@ class Starts:
             on, care = as_integer(table.outputs[0]), as_integer(table.care[0])
             function = Partial(on, care & ~on, tuple(range(spec.n_inputs)))
             decomposable = yield from self._finished(partial(self._decomposed, function, 0))
-        if self._spelling.is_monotone or not (spec.is_table and spec.n_inputs > 12):
+        if self._spelling.is_monotone or not (spec.is_table and spec.n_inputs > _MAX_COVERED_INPUTS):
             for inverted in (0, 1):
                 yield from self._finished(partial(self._cover, inverted))
         for _ in count() if decomposable else ():
@@ -87,7 +89,9 @@ class Starts:
         columns = map(as_integer, spec.inputs)
         literals = {leaf(index, sign): rows ^ care * sign for index, rows in enumerate(columns) for sign in signs}
         on ^= care * inverted
-        return invert(factored_cover(literals, on, care & ~on, self._give_up), inverted)
+        cube_parts = 1 + spec.n_words // _WORDS_A_PART  # a cube costs more on a longer table
+        tree = factored_cover(literals, on, care & ~on, lambda n_cubes: self._give_up(n_cubes * cube_parts))
+        return invert(tree, inverted)
 
     def _parity(self) -> Tree:
         spec = self._spec
