@@ -53,10 +53,14 @@ def time_estimator(random):
     target = inputs[:, 0] * inputs[:, 1] + np.sin(inputs[:, 2]) + random.normal(size=1000)
     model = SymbolicRegressor(time_limit=0.1, random_state=0).fit(inputs, target)
     for kind, table in ("array", inputs), ("pandas frame", pd.DataFrame(inputs).add_prefix("c")):
-        started = time.perf_counter()
-        model.fit(table, target)
-        seconds = time.perf_counter() - started
-        outside = f"{1e3 * (seconds - model.result_.seconds):.1f} ms outside the search"
+        runs = []
+        for _ in range(7):
+            started = time.perf_counter()
+            model.fit(table, target)
+            seconds = time.perf_counter() - started
+            runs.append((seconds, seconds - model.result_.seconds))
+        seconds, overhead = np.median(runs, axis=0)
+        outside = f"{1e3 * overhead:.1f} ms outside the search"
         row(f"`time_limit=0.1`, {kind} of 1,000 by 10", "0.1 s", f"{seconds:.3f} s, {outside}")
 
 
