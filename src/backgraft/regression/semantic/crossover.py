@@ -1,5 +1,6 @@
 """Population-wide semantic crossover of any programs: their weighted sum that comes nearest to the target."""
 
+import sys
 from collections.abc import Sequence
 
 import numpy as np
@@ -37,8 +38,8 @@ def _solve_guarded(values: Floats, wild: NDArray[np.bool_], target: Floats, weig
     solution = solve_shrunken(terms.values * ~wild[:, None], goal.values[0], weights)
     if wild.any():
         unguarded = solve_shrunken(terms.values, goal.values[0], weights)
-        tame_error, wild_error = (weights @ option.residuals**2 for option in (solution, unguarded))
-        if tame_error > _DEMANDED * max(wild_error, np.finfo(np.float64).eps):
+        tame_error, wild_error = (float(weights @ option.residuals**2) for option in (solution, unguarded))
+        if tame_error > _DEMANDED * max(wild_error, sys.float_info.epsilon):
             solution = unguarded
     coefficients = solution.coefficients * goal.deviations[0] / np.where(terms.deviations > 0, terms.deviations, np.inf)
     return coefficients, float(goal.means[0] + goal.deviations[0] * solution.intercept - coefficients @ terms.means)

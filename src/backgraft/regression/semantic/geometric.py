@@ -8,13 +8,12 @@ from functools import partial
 import numpy as np
 
 from backgraft.evolution.loop import Mating
-from backgraft.evolution.trees import random_trees
 from backgraft.regression.problem import Dataset, Floats
 from backgraft.regression.semantic.broods import TREES_NEEDED, Kind
 from backgraft.regression.semantic.history import EvolvedFit
 from backgraft.regression.semantic.options import GSGP
 from backgraft.regression.semantic.scaling import standardize
-from backgraft.regression.semantic.workbench import TREE_DEPTH, Population, Workbench
+from backgraft.regression.semantic.workbench import Population, Workbench
 from backgraft.runtime.context import Context
 
 _SAFE_PENALTY = 1e-3  # or a step that hardly varies on the training rows would get a huge coefficient
@@ -23,9 +22,10 @@ _SAFE_PENALTY = 1e-3  # or a step that hardly varies on the training rows would 
 def run_gsgp(dataset: Dataset, options: GSGP, context: Context) -> EvolvedFit:
     bench = Workbench(dataset, context, options.population_size, faithful=options.faithful, evolves=True)
 
-    def propose(_generation: int, population: Population) -> None:
+    def propose(generation: int, population: Population) -> None:
         best = population.fitness.argmin()
-        bench.propose_individual(population.values[best], population.nodes[best : best + 1].copy)
+        if generation == 0 or best > 0:  # the first place is the elite's, who has been proposed before
+            bench.propose_individual(population.values[best], population.nodes[best : best + 1].copy)
 
     first = bench.brood_of_trees(bench.random_forest(options.population_size))
     bench.evolve(options, bench.populate(first), partial(breed, bench, options), propose)
@@ -44,7 +44,7 @@ def breed(bench: Workbench, options: GSGP, parents: Population, mating: Mating) 
     limits = np.array([options.crossover_rate, options.crossover_rate + options.mutation_rate])
     kinds = choices[limits.searchsorted(bench.rng.random(size), side="right")]
     kinds[: len(mating.elites)] = Kind.COPY
-    forest = random_trees(bench.grammar, np.full(TREES_NEEDED[kinds].sum(), TREE_DEPTH), False, bench.stream)
+    forest = bench.trees.grown(int(TREES_NEEDED[kinds].sum()))
     numbers = options.mutation_step * bench.rng.random((size, 3))
 
     brood = partial(bench.brood, kinds, forest, parents.first_variable + couples)

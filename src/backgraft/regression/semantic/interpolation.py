@@ -32,7 +32,7 @@ def run_lc(dataset: Dataset, options: LC, context: Context) -> EvolvedFit:
     basis = _Basis(bench.target * roots)
     barren, best_fitness = 0, np.inf
     while basis.missing and barren < _BARREN_BATCHES and not (basis.rank and context.budget.expired):
-        batch = bench.populate(bench.brood_of_trees(bench.random_forest(_BATCH, deep=True)))
+        batch = bench.populate(bench.brood_of_trees(bench.trees.population(_BATCH, deep=True)))
         chosen = basis.extend(zero_unless_finite(batch.values) * roots)
         bench.model = bench.model._replace(terms=np.concatenate([bench.model.terms, batch.nodes[chosen]]))
         barren = 0 if len(chosen) else barren + 1
@@ -52,7 +52,7 @@ class _Basis:
 
     def __init__(self, target: Floats) -> None:
         self._target = target[:, None].copy()  # with every reflection so far applied
-        self._reflections: list[tuple[int, Floats, Floats]] = []  # the first row that they touch, vectors and scales
+        self._reflections: list[tuple[int, Floats, Floats]] = []  # their first row, and LAPACK's compact form
         self._columns: list[Floats] = []  # of the triangular factor, a batch each, down to the diagonal
         self.rank = 0
 
@@ -67,12 +67,12 @@ class _Basis:
         block = vectors.T / lengths
         for reflection in self._reflections:
             _reflect(block, *reflection)
-        (packed, scales), triangle, order = linalg.qr(block[self.rank :], mode="raw", pivoting=True)
-        count = int((np.abs(triangle.diagonal()) > _INDEPENDENCE).sum())
-        chosen = order[:count]
-        if count:
-            self._columns.append(np.vstack([block[: self.rank, chosen], triangle[:count, :count]]) * lengths[chosen])
-            self._reflections.append((self.rank, packed[:, :count].copy(order="F"), scales[:count]))
+        triangle, order = linalg.qr(block[self.rank :], mode="r", pivoting=True)
+        chosen = order[: (np.abs(triangle.diagonal()) > _INDEPENDENCE).sum()]
+        if count := len(chosen):
+            packed, factor, _ = lapack.dgeqrt(count, block[self.rank :, chosen])
+            self._columns.append(np.vstack([block[: self.rank, chosen], np.triu(packed[:count])]) * lengths[chosen])
+            self._reflections.append((self.rank, packed, factor))
             _reflect(self._target, *self._reflections[-1])
             self.rank += count
         return chosen
@@ -88,6 +88,5 @@ class _Basis:
         return solution
 
 
-def _reflect(block: Floats, first_row: int, vectors: Floats, scales: Floats) -> None:
-    workspace = 64 * (block.shape[1] + 65)
-    block[first_row:] = lapack.dormqr("L", "T", vectors, scales, block[first_row:], workspace)[0]
+def _reflect(block: Floats, first_row: int, packed: Floats, factor: Floats) -> None:
+    block[first_row:] = lapack.dgemqrt(packed, factor, block[first_row:], "L", "T")[0]

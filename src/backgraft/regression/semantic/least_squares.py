@@ -17,6 +17,7 @@ from backgraft.runtime.errors import InputError
 LARGEST_RANK = 5000
 
 _PENALTIES = np.logspace(1, -13, 43)  # as shares of the terms' largest principal variance
+_BLOCK = 1024  # rows on which all the penalties are tried at once
 _CONFIDENCE = 0.99
 _LEAST_SLACK = 1e-7  # of 1 - leverage. Below it, a row's leave-one-out residual is rounding noise
 
@@ -60,15 +61,19 @@ def solve_shrunken(values: Floats, target: Floats, weights: Floats) -> Solution:
     penalties = np.array([math.inf, *(largest * _PENALTIES)])
     inverses = 1.0 / (variances + penalties[:, None])
     loadings = inverses * (components @ problem.target)
-    residuals = problem.target - loadings @ components
-    held_out = problem.held_out(residuals, inverses @ np.square(components, out=components))
+    errors = np.zeros(len(penalties))
+    for start in range(0, len(target), _BLOCK):
+        rows = slice(start, start + _BLOCK)
+        held_out = problem.residuals(loadings @ components[:, rows], inverses @ components[:, rows] ** 2, rows)[1]
+        errors += np.square(held_out).sum(axis=1)
     # Near interpolation all the held-out residuals come from a few degrees of freedom, and may be small by luck.
     # So the penalties are compared by an upper confidence limit of the error.
     freedom = np.maximum(len(target) - 1 - inverses @ variances, 0.1)
-    best = int((np.square(held_out).sum(axis=1) * freedom / chdtri(freedom, _CONFIDENCE)).argmin())
+    best = int((errors * freedom / chdtri(freedom, _CONFIDENCE)).argmin())
     coefficients = terms @ (axes @ (loadings[best] / np.sqrt(variances))) if wide else axes @ loadings[best]
     coefficients *= terms.any(axis=1)  # exactly zero, and not just to rounding
-    return problem.solution(coefficients, residuals[best], held_out[best], float(penalties[best]))
+    leverages = np.einsum("i,ij,ij->j", inverses[best], components, components)
+    return problem.solution(coefficients, loadings[best] @ components, leverages, float(penalties[best]))
 
 
 def solve_with_penalty(values: Floats, target: Floats, weights: Floats, penalty: float) -> Solution:
@@ -82,11 +87,10 @@ def solve_with_penalty(values: Floats, target: Floats, weights: Floats, penalty:
     if singular:
         return solve_shrunken(values, target, weights)
     inverse = lapack.dtrtri(factor, overwrite_c=True)[0]
-    whitened = blas.dtrmm(1.0, inverse, problem.terms.T, side=True).T
+    whitened = blas.dtrmm(1.0, inverse, problem.terms.T, side=True, overwrite_b=True).T
     loadings = whitened @ problem.target
     leverages = np.einsum("ij,ij->j", whitened, whitened)
-    residuals = problem.target - loadings @ whitened
-    return problem.solution(inverse @ loadings, residuals, problem.held_out(residuals, leverages), penalty)
+    return problem.solution(inverse @ loadings, loadings @ whitened, leverages, penalty)
 
 
 class _Centred:
@@ -99,11 +103,14 @@ class _Centred:
         self.terms *= roots
         self.target = (target - self._target_mean) * roots
 
-    def held_out(self, residuals: Floats, leverages: Floats) -> Floats:
-        slack = 1.0 - self._weights - leverages  # a row's weight is its leverage on the intercept
-        return np.divide(residuals, slack, out=np.full_like(slack, math.inf), where=slack > _LEAST_SLACK)
+    def residuals(self, fitted: Floats, leverages: Floats, rows: slice = slice(None)) -> tuple[Floats, Floats]:
+        """The ordinary residuals, and those of leaving each row out."""
+        residuals = self.target[rows] - fitted
+        slack = 1.0 - self._weights[rows] - leverages  # a row's weight is its leverage on the intercept
+        return residuals, np.divide(residuals, slack, out=np.full_like(slack, math.inf), where=slack > _LEAST_SLACK)
 
-    def solution(self, coefficients: Floats, residuals: Floats, held_out: Floats, penalty: float) -> Solution:
+    def solution(self, coefficients: Floats, fitted: Floats, leverages: Floats, penalty: float) -> Solution:
+        residuals, held_out = self.residuals(fitted, leverages)
         intercept = self._target_mean - float(coefficients @ self._means)
         return Solution(
             coefficients, intercept, float(residuals @ residuals), held_out / np.sqrt(self._weights), penalty

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from backgraft.regression.problem import Dataset, Floats
 from backgraft.regression.rows import distinct_rows
@@ -41,5 +40,5 @@ def standardize(raw: Floats, weights: Floats) -> Scaled:
 
 def zero_unless_finite(values: Floats) -> Floats:
     """Rows with any undefined value become zeros, to which no solve gives weight."""
-    finite: NDArray[np.bool_] = np.isfinite(values).all(axis=1, keepdims=True)
+    finite = np.isfinite(values).all(axis=1, keepdims=True)
     return values if finite.all() else np.where(finite, values, 0.0)

@@ -1,6 +1,9 @@
 """Standard genetic programming."""
 
+from functools import partial
 from typing import NamedTuple
+
+import numpy as np
 
 from backgraft.evolution.loop import Mating
 from backgraft.evolution.trees import Forest
@@ -20,17 +23,17 @@ class _Trees(NamedTuple):
 
 def run_gp(dataset: Dataset, options: GP, context: Context) -> EvolvedFit:
     bench = Workbench(dataset, context, options.population_size, faithful=options.faithful, evolves=True)
-    rates = {"crossover_rate": options.crossover_rate, "mutation_rate": options.mutation_rate}
+    vary_trees = partial(vary, crossover_rate=options.crossover_rate, mutation_rate=options.mutation_rate)
 
     def assess(forest: Forest) -> _Trees:
         values = bench.evaluate(bench.brood_of_trees(forest))
         return _Trees(bench.fitness(values), values, forest)
 
     def breed(parents: _Trees, mating: Mating) -> _Trees:
-        return assess(vary(parents.forest, mating, bench.grammar, bench.rng, bench.stream, **rates))
+        return assess(vary_trees(parents.forest, mating, bench.trees.grammar, bench.rng, bench.trees.stream))
 
     def propose(_generation: int, trees: _Trees) -> None:
-        best = trees.fitness.argmin(keepdims=True)
+        best = np.array([trees.fitness.argmin()])
         bench.propose_individual(
             trees.values[best[0]], lambda: bench.record(bench.brood_of_trees(trees.forest.take(best)))
         )

@@ -8,32 +8,25 @@ import numpy as np
 
 from backgraft.evolution.loop import AnyPopulation, Mating, evolve
 from backgraft.evolution.selection import Indices
-from backgraft.evolution.trees import Forest, Grammar, ramped_half_and_half
+from backgraft.evolution.trees import Forest
 from backgraft.formula.batch import evaluate_nodes, evaluate_output
 from backgraft.formula.formula import Formula
 from backgraft.formula.graph import Graph, Nodes
-from backgraft.formula.operators import ADD, ARITY, DIV, MUL, OPCODES, SUB
-from backgraft.formula.program import Program, ProgramBuilder
 from backgraft.regression.problem import Dataset, Floats, FrontEntry
-from backgraft.regression.semantic.broods import FIRST_TERMINAL, Brood, Kind, new_brood
+from backgraft.regression.semantic.broods import Brood, Kind, new_brood
 from backgraft.regression.semantic.history import EvolvedFit, Generation
 from backgraft.regression.semantic.options import Evolution
+from backgraft.regression.semantic.primitives import N_CONSTANTS, TreeSource, terminal_nodes
 from backgraft.regression.semantic.referee import Referee
-from backgraft.regression.semantic.scaling import Scaled, standardize, weighted_rows
+from backgraft.regression.semantic.scaling import standardize, weighted_rows
 from backgraft.runtime.context import Context
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.jit import kernel
 from backgraft.runtime.progress import Progress
 from backgraft.runtime.random import new_stream
 
-TREE_DEPTH = 6
 MOST_VALUES = 500_000_000  # programs times rows, in one generation: 4 GB
 
-_FUNCTIONS = np.array([ADD, SUB, MUL, OPCODES["protected_div"]], np.int32)
-_SHALLOW_DEPTH = 3
-_LEAF_CHANCE = 2 / 3
-_N_CONSTANTS = 8
-_VARIABLES_PER_CONSTANT = 4  # among the leaves of random trees
 _HEADROOM = 1.25  # of bounded trees, over the target's furthest value from its mean
 _VARIABLE_HEADROOM = 2.0  # of clipped variables, over their own furthest value
 
@@ -71,14 +64,14 @@ class Workbench:
         self._columns, self.target = columns, self._target.values[0]
         self._bound = _HEADROOM * max(1.0, np.abs(self.target).max())
         self.faithful, self.context, self._names = faithful, context, dataset.names
-        self.rng, self.stream = np.random.default_rng(context.seed), new_stream(context.seed)
+        self.rng = np.random.default_rng(context.seed)
         self.history: list[Generation] = []
         self.referee = Referee(self.weights, self.rng, holds_back=evolves and not faithful)
 
         useful = np.flatnonzero(inputs.deviations)
-        constants = self.rng.uniform(-2.0, 2.0, _N_CONSTANTS)
+        constants = self.rng.uniform(-2.0, 2.0, N_CONSTANTS)
         self._n_inputs, n_terminals = len(useful), len(useful) + len(constants)
-        self.grammar = _grammar(len(useful))
+        self.trees = TreeSource(len(useful), new_stream(context.seed))
 
         # A row for each variable of a brood: the terminals, then two banks that parents and children take in turns.
         self._table = np.empty((n_terminals + 2 * capacity, len(target)))
@@ -86,14 +79,12 @@ class Workbench:
         self._spare_bank, self._used_bank = n_terminals, n_terminals + capacity
         self._ancestry = Graph(len(columns))
         self._nodes = np.zeros(len(self._table), np.int32)
-        program, terminals = _terminals(inputs, useful, constants)
+        program, terminals = terminal_nodes(inputs, useful, constants)
         self._nodes[:n_terminals] = self._ancestry.add(program, self._ancestry.variables)[terminals]
         self.model = Model(np.empty(0, np.int32), np.empty(0), 0.0, 1.0)  # pruning renumbers its terms in place
 
-    def random_forest(self, count: int, *, deep: bool = False) -> Forest:
-        """Koza's depths if `deep` or faithful. Otherwise shallow trees: deep ones are mostly poles, which fit noise."""
-        depths = (2, TREE_DEPTH) if deep or self.faithful else (1, _SHALLOW_DEPTH)
-        return ramped_half_and_half(self.grammar, count, *depths, self.stream)
+    def random_forest(self, count: int) -> Forest:
+        return self.trees.population(count, deep=self.faithful)
 
     def brood(self, kinds: Indices, forest: Forest, parents: Indices, numbers: Floats) -> Brood:
         return new_brood(len(self._table), kinds, forest, parents, numbers)
@@ -214,26 +205,6 @@ class Workbench:
 
     def _rmse(self, error: float) -> float:
         return math.sqrt(error) * float(self._target.deviations[0])
-
-
-def _grammar(n_inputs: int) -> Grammar:
-    inputs = np.tile(np.arange(n_inputs), _N_CONSTANTS * _VARIABLES_PER_CONSTANT)
-    constants = np.tile(n_inputs + np.arange(_N_CONSTANTS), max(1, n_inputs))
-    arities = np.concatenate([ARITY[:FIRST_TERMINAL], np.zeros(n_inputs + _N_CONSTANTS)]).astype(np.int32)
-    leaves = (FIRST_TERMINAL + np.concatenate([inputs, constants])).astype(np.int32)
-    return Grammar(arities, _FUNCTIONS, leaves, _LEAF_CHANCE)
-
-
-def _terminals(inputs: Scaled, useful: Indices, constants: Floats) -> tuple[Program, list[int]]:
-    """Nodes that scale the user's columns, and nodes for the constants."""
-    builder = ProgramBuilder()
-    nodes = []
-    for column in useful.tolist():
-        mean = inputs.means[column]
-        centred = builder.apply(SUB if mean > 0 else ADD, builder.variable(column), builder.constant(abs(mean)))
-        nodes.append(builder.apply(DIV, centred, builder.constant(inputs.deviations[column])))
-    nodes += [builder.constant(value) for value in constants]
-    return builder.build(), nodes
 
 
 @kernel
