@@ -62,6 +62,10 @@ class Circuit:
         """The depth of each node."""
         return _levels(self.n_inputs, self.gates)
 
+    def heights(self) -> Literals:
+        """For each node, the most gates between it and an output."""
+        return _heights(self.n_inputs, self.gates)
+
     def simulate(self, inputs: Words) -> Words:
         """The packed outputs for packed inputs, one column a row. Bits past the last row mean nothing."""
         return self.probe(inputs, self.outputs)
@@ -70,7 +74,7 @@ class Circuit:
         """The packed values of any signals."""
         if len(inputs) != self.n_inputs:
             raise ValueError(f"the circuit has {self.n_inputs} inputs, not {len(inputs)}")
-        return _simulate(self.gates, np.array(literals, np.int32), np.require(inputs, np.uint64, "CW"))
+        return _simulate(self.gates, np.array(literals, np.int32), np.require(inputs, np.uint64, ["C", "W"]))
 
     def swept(self) -> "Circuit":
         """Without the gates that no output uses."""
@@ -120,6 +124,16 @@ def _levels(n_inputs: int, gates: Literals) -> Literals:
     for index in range(len(gates)):
         levels[1 + n_inputs + index] = 1 + max(levels[gates[index, 1] >> 1], levels[gates[index, 2] >> 1])
     return levels
+
+
+@kernel
+def _heights(n_inputs: int, gates: Literals) -> Literals:
+    heights = np.zeros(1 + n_inputs + len(gates), np.int32)
+    for index in range(len(gates) - 1, -1, -1):
+        for side in range(1, 3):
+            source = gates[index, side] >> 1
+            heights[source] = max(heights[source], 1 + heights[1 + n_inputs + index])
+    return heights
 
 
 @kernel

@@ -67,7 +67,7 @@ def _places(wanted: Sequence[str], offered: Sequence[str], what: str, of_circuit
 def _first_wrong(spec: Spec, circuit: Circuit) -> Counterexample | None:
     for output, wrong in enumerate((circuit.simulate(spec.inputs) ^ spec.outputs) & spec.care):
         if wrong.any():
-            row = unpack(wrong, spec.n_rows).argmax(keepdims=True)
+            row = np.array([unpack(wrong, spec.n_rows).argmax()])
             inputs = dict(zip(spec.input_names, take_rows(spec.inputs, row)[:, 0].astype(int).tolist(), strict=True))
             return Counterexample(inputs, spec.output_names[output], int(take_rows(spec.outputs[output], row)[0]))
     return None

@@ -1,5 +1,7 @@
 """The one way into every search for a Boolean formula, a circuit or a term."""
 
+from typing import Any
+
 import numpy as np
 
 from backgraft.logic.algebra import AlgebraSpec
@@ -38,7 +40,7 @@ def synthesize(
     with context.budget.interruptible():
         found = method.run(given, context)
         seconds = context.budget.elapsed
-        rows = spec.sample(spec.check_rows, rng) if isinstance(spec, Oracle) else spec
+        rows: Any = spec.sample(spec.check_rows, rng) if isinstance(spec, Oracle) else spec
         errors = rows.errors(found.program.simulate(rows.inputs))
     return Result(
         program=found.program,

@@ -72,7 +72,7 @@ def read_blif(path: Path) -> tuple[Circuit, Circuit | None]:
 
 
 def _statements(text: str) -> Iterator[tuple[int, list[str]]]:
-    words, start = [], 0
+    words, start = list[str](), 0
     for number, line in enumerate(text.splitlines(), 1):
         line, start = line.partition("#")[0].rstrip(), start if words else number
         words += line.removesuffix("\\").split()

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from backgraft.logic.bits import Words, pack, take_rows, unpack
 from backgraft.logic.circuit import Circuit
@@ -31,6 +32,8 @@ class Task:
     care: Words
     gate_set: GateSet
     max_depth: int | None = None
+    levels_before: ArrayLike = 0  # each input, in a window of a larger circuit
+    levels_after: ArrayLike = 0  # each output
 
     @classmethod
     def of(cls, spec: Spec, gate_set: GateSet, max_depth: int | None, rng: np.random.Generator) -> "Task":
@@ -99,6 +102,7 @@ class Annealer:
         n_nodes = first_port + circuit.n_outputs
         nodes, tallies = np.zeros(n_nodes, network.NODE), np.zeros(1, network.TALLY)
         nodes["kind"][first_port:] = network.PORT
+        nodes["level"][1:first_gate], nodes["level"][first_port:] = task.levels_before, task.levels_after
         rows = _aligned_rows(2 * n_nodes + network.SHADOWS, task.blocks)
         rows[1:first_gate, : task.inputs.shape[1]] = task.inputs
         rows[first_port:n_nodes, : task.care.shape[1]] = task.care
@@ -108,7 +112,7 @@ class Annealer:
             tallies[field] = value
         lists = np.zeros((2, n_nodes), np.int32)
         self._network = network.Network(nodes, np.zeros(2 * n_nodes, network.EDGE), rows, tallies, *lists)
-        read_in(self._network, circuit.gates, circuit.outputs)
+        lateness = read_in(self._network, circuit.gates, circuit.outputs)
 
         terms = np.zeros(1, TERMS)
         terms["free_inverters"], terms["use_xors"] = task.gate_set.free_inverters, task.gate_set.has_xor
@@ -122,7 +126,6 @@ class Annealer:
             blocks=np.zeros(task.blocks, np.int32),
             stream=self._stream,
         )
-        lateness = max(0, circuit.depth - task.max_depth) if task.max_depth else 0
         self._record = np.array([(lateness, cost, circuit.size, 0, first_gate)], RECORD)
         self._gates, self._outputs = np.zeros((first_port, 3), np.int32), circuit.outputs.copy()
         self._gates[: circuit.size] = circuit.gates

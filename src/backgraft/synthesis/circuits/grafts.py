@@ -9,7 +9,7 @@ from backgraft.logic.bits import Words, popcount
 from backgraft.logic.circuit import NAND, Literals
 from backgraft.runtime.jit import lean, scalar
 from backgraft.runtime.random import Stream
-from backgraft.synthesis.circuits.network import Network, add_gate, is_xor
+from backgraft.synthesis.circuits.network import Network, add_gate, is_xor, wide
 
 WIRE = 0b1010  # the "gate" that passes on its first literal
 
@@ -113,7 +113,7 @@ def _toll(nodes: NDArray[Any], tally: Any, literal: int) -> float:
     node = nodes[literal >> 1]
     if node.cone:
         return node.toll
-    return np.float32(literal >> 1 >= tally.first_gate) / np.float32(max(node.uses, 1))
+    return int(literal >> 1 >= tally.first_gate) / max(node.uses, 1)
 
 
 @scalar
@@ -170,4 +170,4 @@ def _add_with_inverters(network: Network, table: NDArray[np.int8], kind: int, fi
 
 @scalar
 def _inverted(network: Network, literal: int, wanted: int) -> int:
-    return add_gate(network, np.int64(NAND), literal, literal) if wanted else literal
+    return add_gate(network, wide(NAND), literal, literal) if wanted else literal

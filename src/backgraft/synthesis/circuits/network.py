@@ -15,7 +15,10 @@ from backgraft.logic.circuit import XNOR, XOR, Literals
 from backgraft.runtime.jit import lean, scalar
 from backgraft.synthesis.circuits.lanes import any_set, load, spread, store
 
-INPUT, FREE, PORT = 0, -1, -2  # the kinds of the nodes that are not gates
+FREE, PORT = -1, -2  # kinds that are no gates; the constant and the inputs have kind 0
+
+# For arguments: numba compiles a function again for each literal constant and each width of integer that it is given.
+wide: Any = np.int64
 
 NODE = np.dtype(
     [
@@ -25,7 +28,7 @@ NODE = np.dtype(
         ("visit", np.int32),  # equal to the tally's while this node depends on the one being visited
         ("shadow", np.int32),  # the row of its values with the visited node flipped; elsewhere, working space
         ("stale", np.int32),
-        ("level", np.int32),
+        ("level", np.int32),  # for a port, the levels that come after it
         ("toll", np.float32),  # with `cone`, the price of keeping it when the visited node goes
         ("cone", np.int64),
     ]
@@ -222,7 +225,7 @@ def find_height(network: Network) -> int:
     height = 0
     for index in range(network.tallies[0].dependants):
         node = nodes[network.dependants[index]]
-        height, edge = -1, node.readers
+        height, edge = node.level - 1 if node.kind == PORT else -1, node.readers
         while edge:
             height = max(height, nodes[edge >> 1].shadow + 1)
             edge = edges[edge].next

@@ -14,7 +14,7 @@ from backgraft.runtime.jit import lean, scalar
 from backgraft.runtime.random import random_below, random_unit
 from backgraft.synthesis.circuits.grafts import WIRE, Workshop, close_cone, open_cone, price
 from backgraft.synthesis.circuits.lanes import any_set, count_set, fold, load, spread, store
-from backgraft.synthesis.circuits.network import CARE, OFF, ON, REST_OFF, REST_ON, SAMPLE, Network, is_xor, values
+from backgraft.synthesis.circuits.network import CARE, OFF, ON, REST_OFF, REST_ON, SAMPLE, Network, is_xor, values, wide
 
 _OTHER_PHASE = 0.25  # how often an OR is sought for an AND, or the reverse
 _XOR_SHARE = 0.3  # of the tries, for the outer gate and for the inner one
@@ -39,8 +39,8 @@ def find_graft(network: Network, workshop: Workshop, slack: float) -> bool:
     terms.allowance = open_cone(network, workshop) + slack + 1e-4
     best.score = np.inf
     draft.outer, draft.side, draft.inner = WIRE, FALSE, AND ^ 15 * inverted
-    count = _gather(network, workshop, spare + ON, np.int64(0))
-    _try_ands(network, workshop, spare + OFF, np.int64(0), count)
+    count = _gather(network, workshop, spare + ON, wide(0))
+    _try_ands(network, workshop, spare + OFF, wide(0), count)
     if best.score == np.inf or best.inner != WIRE:
         if terms.use_xors and terms.allowance >= tally.xor_cost:
             _try_xors(network, workshop, spare + ON, spare + OFF, inverted)
@@ -72,13 +72,13 @@ def _try_outer_and(network: Network, workshop: Workshop, count: int, inverted: i
         store(rows, spare + REST_OFF, block, load(rows, spare + OFF, block) & values(rows, side, block))
     draft.outer, draft.side = AND ^ 15 * inverted, side
     if terms.use_xors and random_unit(stream) < _XOR_SHARE:
-        _try_xors(network, workshop, spare + ON, spare + REST_OFF, np.int64(0))
+        _try_xors(network, workshop, spare + ON, spare + REST_OFF, wide(0))
     elif random_unit(stream) < 0.5:
         draft.inner = AND
-        _try_ands(network, workshop, spare + REST_OFF, np.int64(0), count)
+        _try_ands(network, workshop, spare + REST_OFF, wide(0), count)
     else:
         draft.inner = NAND
-        _try_ands(network, workshop, spare + ON, np.int64(1), _gather(network, workshop, spare + REST_OFF, np.int64(1)))
+        _try_ands(network, workshop, spare + ON, wide(1), _gather(network, workshop, spare + REST_OFF, wide(1)))
 
 
 @lean
@@ -97,10 +97,10 @@ def _try_outer_xor(network: Network, workshop: Workshop, inverted: int) -> None:
         store(rows, spare + REST_OFF, block, on ^ care)
     draft.outer, draft.side, draft.inner = XOR ^ 15 * (inverted ^ flip), side, AND
     if random_unit(stream) < _XOR_SHARE:
-        _try_xors(network, workshop, spare + REST_ON, spare + REST_OFF, np.int64(0))
+        _try_xors(network, workshop, spare + REST_ON, spare + REST_OFF, wide(0))
     else:
-        count = _gather(network, workshop, spare + REST_ON, np.int64(1))
-        _try_ands(network, workshop, spare + REST_OFF, np.int64(1), count)
+        count = _gather(network, workshop, spare + REST_ON, wide(1))
+        _try_ands(network, workshop, spare + REST_OFF, wide(1), count)
 
 
 @scalar
@@ -203,7 +203,7 @@ def _try_ands(network: Network, workshop: Workshop, off: int, which: int, count:
         for index in range(anchors):
             if not any_set(load(signatures, index, 0)):
                 draft.inner, draft.first, draft.second = WIRE, found[index] ^ (kind & 1), FALSE
-                _offer(network, workshop, off, off, found[index], found[index])
+                _offer(network, workshop, off, off, wide(found[index]), wide(found[index]))
         draft.inner = kind
         if constant or (workshop.grafts[1].score < np.inf and workshop.terms[0].free_inverters):
             return
@@ -214,7 +214,7 @@ def _try_ands(network: Network, workshop: Workshop, off: int, which: int, count:
         for other in range(index + 1, count):
             if not any_set(signature & load(signatures, other, 0)):
                 draft.first, draft.second = found[index], found[other]
-                _offer(network, workshop, off, off, found[index], found[other])
+                _offer(network, workshop, off, off, wide(found[index]), wide(found[other]))
                 effort += 30
         effort += 5 + count - index
         if effort > _MOST_PAIR_WORK:
@@ -241,26 +241,21 @@ def _try_xors(network: Network, workshop: Workshop, on: int, off: int, inverted:
         if partner < slot and keys[partner] == wanted and offers < _MOST_XOR_OFFERS:
             flip = int(any_set((load(rows, slot, block) ^ load(rows, partner, block) ^ load(rows, on, block)) & care))
             draft.inner, draft.first, draft.second = XOR ^ 15 * (flip ^ inverted), 2 * slot, 2 * partner
-            _offer(network, workshop, on, off, 2 * slot + flip, np.int64(2 * partner))
+            _offer(network, workshop, on, off, 2 * slot + flip, wide(2 * partner))
             offers += 1
         keys[slot] = _hash(value, complement)
-        table[np.int64(keys[slot]) * len(table) >> 31] = slot
+        table[wide(keys[slot]) * len(table) >> 31] = slot
     tally.work += 5 * tally.top + 30 * offers
 
 
 @scalar
 def _hash(value: int, complement: int) -> int:
     """31 bits, the same for a signal and its complement."""
-    return np.int64(np.uint64(min(value, value ^ complement)) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(33))
-
-
-@scalar
-def _offer(network: Network, workshop: Workshop, on: int, off: int, first: int, second: int) -> None:
-    _consider(network, workshop, on, off, np.int64(first), np.int64(second))
+    return wide(np.uint64(min(value, value ^ complement)) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(33))
 
 
 @lean
-def _consider(network: Network, workshop: Workshop, on: int, off: int, first: int, second: int) -> None:
+def _offer(network: Network, workshop: Workshop, on: int, off: int, first: int, second: int) -> None:
     """Keep the draft if it is affordable, new, the best so far and right on every row, in that order of cost."""
     rows, tally, terms = network.rows, network.tallies[0], workshop.terms[0]
     draft, best = workshop.grafts[0], workshop.grafts[1]

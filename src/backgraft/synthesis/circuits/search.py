@@ -18,6 +18,7 @@ from backgraft.runtime.progress import silent
 from backgraft.runtime.random import Stream, new_stream
 from backgraft.runtime.workers import parallel_map, worker_count
 from backgraft.synthesis.circuits.annealer import Task, anneal
+from backgraft.synthesis.circuits.bypass import hastened
 from backgraft.synthesis.circuits.gate_sets import AIG, XAIG, GateSet
 from backgraft.synthesis.circuits.starts import Starts
 from backgraft.synthesis.circuits.stint import Stint
@@ -110,6 +111,8 @@ class _Search:
         return self._round(entrants, stint.part(1))[0]
 
     def shrunk(self, circuit: Circuit, stint: Stint, stream: Stream, heat: float = 1.0) -> Circuit:
+        if self.max_depth and self.gate_set.free_inverters:
+            circuit = hastened(circuit, self.max_depth, self.gate_set.has_xor, stint)
         blocks = self.task.blocks if self.task else math.inf
         if blocks > _LONG_TABLE_BLOCKS or circuit.size * blocks > _MOST_BLOCKS:
             circuit = anneal_in_windows(circuit, self.gate_set, self.max_depth, stint.part(0.5), stream)

@@ -134,7 +134,7 @@ class Starts:
             yield self._circuit(builder, [factored(builder, cover, builder.xor) for cover in covers])
 
     def _covers(self, stint: Stint, size: int | None) -> dict[str, list[Circuit]]:
-        """With no other circuit in hand (`size` is None), these must finish. Otherwise they stop when they lose hope."""
+        """With no other circuit in hand (`size` is None), these must finish. Otherwise they may give up."""
         found, builder = dict[str, list[Circuit]](), self._builder()
         if size is not None and (stint.over or not size):
             return found

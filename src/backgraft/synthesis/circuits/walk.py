@@ -23,6 +23,7 @@ from backgraft.synthesis.circuits.network import (
     refresh,
     substitute,
     values,
+    wide,
     write_out,
 )
 from backgraft.synthesis.circuits.resubstitution import find_graft
@@ -33,11 +34,13 @@ _LARGEST_GRAFT = 8  # two gates with three inverters each
 
 
 @kernel
-def read_in(network: Network, gates: Literals, outputs: Literals) -> None:
+def read_in(network: Network, gates: Literals, outputs: Literals) -> int:
+    """Fill an empty network, and give the levels by which it is too deep."""
     for index in range(len(gates)):
-        add_gate(network, np.int64(gates[index, 0]), np.int64(gates[index, 1]), np.int64(gates[index, 2]))
+        add_gate(network, wide(gates[index, 0]), wide(gates[index, 1]), wide(gates[index, 2]))
     for index in range(len(outputs)):
-        link(network.nodes, network.edges, 2 * (network.tallies[0].first_port + index), np.int64(outputs[index]))
+        link(network.nodes, network.edges, 2 * (network.tallies[0].first_port + index), wide(outputs[index]))
+    return _lateness(network)
 
 
 @kernel
@@ -78,7 +81,7 @@ def _lateness(network: Network) -> int:
     tally, depth = network.tallies[0], 0
     if tally.max_depth:
         for port in range(tally.first_port, len(network.nodes)):
-            depth = max(depth, network.nodes[network.edges[2 * port].literal >> 1].level)
+            depth = max(depth, network.nodes[network.edges[2 * port].literal >> 1].level + network.nodes[port].level)
     return max(0, depth - tally.max_depth)
 
 

@@ -6,7 +6,6 @@ circuit keeps its function on every row, however many inputs it has.
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -53,13 +52,10 @@ class _Sweep:
         first_gate = 1 + circuit.n_inputs
         self._old: dict[int, Gate] = dict(enumerate(circuit.gates.tolist(), first_gate))
         self._readers: dict[int, list[int]] = defaultdict(list)
-        self._heights = dict.fromkeys((circuit.outputs >> 1).tolist(), 0)  # the most gates from a node to an output
-        self._outputs = set(self._heights)
-        for node, (_, *literals) in reversed(self._old.items()):
-            for source in (literal >> 1 for literal in literals):
-                self._readers[source].append(node)
-                self._heights[source] = max(self._heights.get(source, 0), self._heights[node] + 1)
-        self._depth = circuit.depth
+        for node, (_, a, b) in reversed(self._old.items()):
+            self._readers[a >> 1].append(node)
+            self._readers[b >> 1].append(node)
+        self._heights, self._outputs = circuit.heights().tolist(), set((circuit.outputs >> 1).tolist())
         self._new: list[Gate] = []
         self._levels = [0] * first_gate
         self._moved = 2 * np.arange(first_gate + circuit.size)  # the new literal of an old node
@@ -75,8 +71,9 @@ class _Sweep:
             window = self._cut_out(leaves, members, exits)
             feeds = self._moved[leaves].tolist()
             if window.size > 2:
-                shrunk = self._shrunk(window, seconds_a_gate * window.size)
-                window = shrunk if self._in_time(shrunk, window, feeds, exits) else window
+                readers = ([one for one in self._readers[node] if one not in inside] for node in exits)
+                after = [max((1 + self._heights[one] for one in outside), default=0) for outside in readers]
+                window = self._shrunk(window, feeds, after, seconds_a_gate * window.size)
             self._moved[exits], waiting[members] = self._paste(window, feeds), False
             if self._stint.over:
                 break
@@ -131,29 +128,14 @@ class _Sweep:
         ]
         return Circuit.of([""] * len(leaves), [""] * len(exits), gates, [local[node] for node in exits])
 
-    def _shrunk(self, window: Circuit, seconds: float) -> Circuit:
+    def _shrunk(self, window: Circuit, feeds: list[int], after: list[int], seconds: float) -> Circuit:
         inputs, rows = _table(window.n_inputs)
-        task = Task(inputs, np.tile(rows, (window.n_outputs, 1)), self._gate_set)
-        if self._max_depth:
-            task = replace(task, max_depth=max(1, window.depth - (self._depth > self._max_depth)))
+        before = [self._levels[feed >> 1] for feed in feeds]
+        task = Task(inputs, np.tile(rows, (window.n_outputs, 1)), self._gate_set, self._max_depth, before, after)
         stint = Stint(self._stint.budget, seconds)
         self._stint.spend(stint.work + 3e5)
         self._stint.tell(self._circuit.size)
         return anneal(window, task, stint, self._stream)
-
-    def _in_time(self, shrunk: Circuit, window: Circuit, feeds: list[int], exits: list[int]) -> bool:
-        """Whether every signal that leaves the window is early enough for the depth limit, or no later than before."""
-        if not self._max_depth:
-            return True
-
-        def arrivals(circuit: Circuit) -> list[int]:
-            levels = [0, *(self._levels[feed >> 1] for feed in feeds)]
-            for _, a, b in circuit.gates.tolist():
-                levels.append(1 + max(levels[a >> 1], levels[b >> 1]))
-            return [levels[literal >> 1] for literal in circuit.outputs.tolist()]
-
-        times = zip(arrivals(shrunk), arrivals(window), exits, strict=True)
-        return all(new <= max(old, self._max_depth - self._heights[node]) for new, old, node in times)
 
     def _paste(self, window: Circuit, feeds: list[int]) -> list[int]:
         signals = [0, *feeds]
