@@ -113,3 +113,17 @@ def test_bad_input_is_named():
         fit(X, [None, *y[1:]])
     with pytest.raises(InputError, match="penalty"):
         fit(X, y, penalty=0)
+
+
+def test_numbers_declared_as_categories_are_not_ordered():
+    codes = pd.DataFrame({0: np.arange(300) % 30})
+    model = fit(codes.astype("category"), codes[0] == 17)
+    assert model.rule_ == "True if x0 == 17 else False"
+    assert model.score(codes, codes[0] == 17) == 1
+
+
+def test_a_text_column_that_is_all_gaps_can_be_predicted():
+    X, y = mixed(300, 0)
+    blank = X.head(5).assign(odor=np.nan)
+    model = fit(X, y)
+    assert model.predict(blank).tolist() == read_out(model, blank)

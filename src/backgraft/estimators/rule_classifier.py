@@ -72,7 +72,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: ArrayLike) -> "RuleClassifier":
         options = RuleOptions(self.penalty, self.max_conditions, self.counts, self.effort)
-        columns = read_columns(X)
+        columns = read_columns(X, keep_categories=True)
         validate_data(self, X, y, skip_check_array=True)
         labels = column_or_1d(y, warn=True)
         check_consistent_length(columns[0], labels)
@@ -112,7 +112,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
             if not conditions or verdicts[-2] != verdicts[-1]:
                 break
             conditions = conditions[:-1]
-        self._conditions, self._is_text = conditions, [column.dtype == object for column in columns]
+        self._conditions, self._is_categorical = conditions, [column.dtype == object for column in columns]
         self._shares = (tallies + 1 / len(self.classes_)) / (tallies.sum(axis=1, keepdims=True) + 1)
         names = clean_names(self._labels(), FUNCTIONS)
         *labels, self.default_ = self.classes_[verdicts].tolist()
@@ -128,13 +128,14 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
     def _like_training(self, columns: list[Column]) -> list[Column]:
         """Refuse a tested column that has turned from text to numbers or back: no test of it would hold."""
         for test in (test for condition in self._conditions for test in condition.tests()):
-            column, was_text = columns[test.column], self._is_text[test.column]
-            if was_text == (column.dtype == object):
-                continue
-            if is_missing(column).all():
-                columns[test.column] = np.full(len(column), None if was_text else np.nan)
+            column, wants_text = columns[test.column], isinstance(test.value, str)
+            if column.dtype == object:
+                has_turned = not self._is_categorical[test.column]
             else:
-                then, now = ("text", "numbers") if was_text else ("numbers", "text")
+                has_turned = wants_text and not is_missing(column).all()
+                columns[test.column] = np.full(len(column), None) if wants_text else column
+            if has_turned:
+                then, now = ("text", "numbers") if wants_text else ("numbers", "text")
                 raise InputError(f"the column {self._labels()[test.column]!r} held {then} in fit, but now holds {now}")
         return columns
 

@@ -14,7 +14,16 @@ from backgraft.logic.bits import ONE, Words, popcount, trailing_zeros
 from backgraft.logic.circuit import inversion
 from backgraft.runtime.jit import helper, kernel, scalar
 from backgraft.runtime.random import Stream, random_below, random_unit
-from backgraft.synthesis.trees.nodes import Codes, Nodes, append_subtree, left_child, observed_rows, refresh, splice
+from backgraft.synthesis.trees.nodes import (
+    START,
+    Codes,
+    Nodes,
+    append_subtree,
+    left_child,
+    observed_rows,
+    refresh,
+    splice,
+)
 from backgraft.synthesis.trees.tree import AND, FIRST_INPUT, FIRST_LEAF
 
 _MAX_TERM = 8
@@ -43,7 +52,7 @@ def walk(
     n_words = len(care)
     graft, term = np.empty(len(codes), np.int32), np.empty(_MAX_TERM, np.int32)
     rows = np.empty((3, n_words), np.uint64)
-    refresh(nodes, inputs, np.int64(0), end)
+    refresh(nodes, inputs, START, end)
     best_end, best_cost, moved = 0, math.inf, True
     errors, length = 0, 0.0
     while work > 0:
@@ -60,7 +69,7 @@ def walk(
             rows[0, word] = values[node, word] ^ values[end - 1, word] ^ labels[word]
         elsewhere = errors - _count(values[node], rows[0], rows[2])
         allowed = error_costs[errors] - temperature * math.log(1 - random_unit(stream))
-        size = np.int64(0)
+        size = START
         if codes[node] < FIRST_LEAF and random_unit(stream) < _DROP_CHANCE:
             child = node - 1 if random_unit(stream) < 0.5 else left_child(spans, node)
             inverted = codes[node] & 1

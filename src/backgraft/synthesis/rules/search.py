@@ -22,12 +22,13 @@ from backgraft.synthesis.trees.spelling import FREE_INVERSION
 from backgraft.synthesis.trees.tree import FIRST_INPUT, Tree
 
 _MAX_NODES = 400  # of one rule
+_MAX_CELLS, _MIN_ROWS = 100_000_000, 2000  # with more rows times candidates, the search is on a sample
 _TEMPERATURES = np.geomspace(2.5, 0.3, 12)
 _STAGE_WORK = 400_000  # about a nanosecond each
 _MAX_STAGE_WORK = 30_000_000
 _TOTAL_WORK = 1_500_000_000
 _PATIENCE = 4  # runs without a better rule
-_MIN_TALLY_COST = 4
+_MIN_TALLY_COST = 4  # no count can beat a rule that costs less
 _WORTHWHILE_GAIN = 0.3  # in conditions
 _FACTORING_STEPS = 30  # for each node
 _NAMING_SHARE = 0.7  # of the bits that name a condition: many orders and groupings make the same rule
@@ -69,6 +70,9 @@ def find_rules(
     candidates = list(column_candidates(columns, cuts))
     if not candidates:
         return []
+    if len(classes) > (n_rows := max(_MIN_ROWS, _MAX_CELLS // len(candidates))):
+        rows = np.random.default_rng(seed.spawn(1)[0]).choice(len(classes), n_rows, replace=False)
+        columns, classes = [column[rows] for column in columns], classes[rows]
     table = _Table(columns, candidates, options, seed, budget)
     rarest_first = np.argsort(np.bincount(classes), kind="stable")
     orders = [rarest_first, rarest_first[::-1]][: 1 + (len(rarest_first) > 2)]
@@ -131,7 +135,9 @@ class _Table:
         return best.tree == trees.TRUE if best.tree in (trees.TRUE, trees.FALSE) else _condition(best.tree, candidates)
 
     def _task(self, candidates: Sequence[Candidate], holds: Mask, labels: Mask, max_length: float) -> Task:
-        lengths = np.array([0] * FIRST_INPUT + [length(side) for candidate in candidates for side in candidate], float)
+        # A leaf may be printed as either side. That of a column with gaps is longer, which only a limit must heed.
+        measure = max if self.options.max_conditions else min
+        lengths = np.append(np.zeros(FIRST_INPUT), np.repeat([measure(map(length, pair)) for pair in candidates], 2))
         n_rows = len(labels)
         return Task(pack(holds), lengths, pack(labels), row_mask(n_rows), self._error_costs(n_rows), float(max_length))
 

@@ -14,6 +14,7 @@ from backgraft.runtime.budget import Budget
 from backgraft.runtime.jit import helper, kernel, scalar
 from backgraft.runtime.random import Stream, random_below, random_unit
 from backgraft.synthesis.trees.nodes import (
+    START,
     Codes,
     Nodes,
     append_subtree,
@@ -89,8 +90,8 @@ def _walk(
     sizes, graft = np.empty((capacity, 2)), np.empty(capacity, np.int32)
     pieces, joints = np.empty(_MAX_LINKS + 1, np.int32), np.empty(_MAX_LINKS + 1, np.int32)
     options, rows = np.empty(2 * capacity, np.int32), np.empty((2, len(care)), np.uint64)
-    refresh(nodes, inputs, np.int64(0), end)
-    reprice(prices, nodes.codes, nodes.spans, sizes, np.int64(0), end)
+    refresh(nodes, inputs, START, end)
+    reprice(prices, nodes.codes, nodes.spans, sizes, START, end)
     for _ in range(steps):
         node = first + random_below(stream, end - first)
         slack = -temperature * math.log(1 - random_unit(stream))
@@ -108,9 +109,9 @@ def _walk(
         size = _root_size(nodes, sizes, prices, node, end - 1, price)
         if size > sizes[end - 1, 0] + slack:
             continue
-        length = np.int64(0)
+        length = START
         for link in range(n_pieces):
-            length = append_subtree(nodes, np.int64(pieces[link]), graft, length)
+            length = append_subtree(nodes, int(pieces[link]), graft, length)
         for link in range(n_pieces - 2, -1, -1):
             graft[length] = joints[link]
             length += 1

@@ -1,6 +1,6 @@
 """A tree laid out for kernels that edit it in place: every node's span, parent and packed values."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,8 @@ from backgraft.runtime.jit import helper, kernel, scalar
 from backgraft.synthesis.trees.tree import FIRST_INPUT, FIRST_LEAF, XOR, Tree
 
 Codes = NDArray[np.int32]
+
+START = cast(int, np.int64(0))  # a literal 0 as an argument makes numba compile the callee a second time
 
 
 class Nodes(NamedTuple):
@@ -32,7 +34,7 @@ def output(tree: Tree, inputs: Words) -> Words:
     """The packed values of a tree. Bits past the last row mean nothing."""
     codes = np.array(tree, np.int32)
     height = int(np.where(codes < FIRST_LEAF, -1, 1).cumsum().max())
-    return _output(codes, np.require(inputs, np.uint64, "CW"), height)
+    return _output(codes, np.require(inputs, np.uint64, ["C", "W"]), height)
 
 
 @kernel

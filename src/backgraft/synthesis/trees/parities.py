@@ -11,6 +11,9 @@ _Operands = tuple[list[Tree], int]  # of an XOR of any width, and whether it is 
 def without_xors(tree: Tree, max_nodes: int) -> Tree | None:
     """The same function from ANDs alone, or None if it would pass `max_nodes`."""
 
+    def at_leaf(code: int) -> _Operands:
+        return [(code & ~1,)], code & 1
+
     def at_gate(code: int, a: _Operands, b: _Operands) -> _Operands:
         if code & XOR:
             return a[0] + b[0], a[1] ^ b[1] ^ code & 1
@@ -20,7 +23,7 @@ def without_xors(tree: Tree, max_nodes: int) -> Tree | None:
         return invert(_parity(operands[0], max_nodes), operands[1])
 
     try:
-        return written(fold(tree, lambda code: ([(code & ~1,)], code & 1), at_gate))
+        return written(fold(tree, at_leaf, at_gate))
     except OverflowError:
         return None
 

@@ -19,7 +19,7 @@ from backgraft.runtime.random import new_stream
 from backgraft.synthesis.trees.annealing import anneal, step_work
 from backgraft.synthesis.trees.nodes import output
 from backgraft.synthesis.trees.options import SmallestFormula
-from backgraft.synthesis.trees.spelling import Spelling, spelling_of
+from backgraft.synthesis.trees.spelling import UNSPELLABLE, Spelling, spelling_of
 from backgraft.synthesis.trees.starts import MAX_NODES, Starts
 from backgraft.synthesis.trees.tree import FALSE, TRUE, XOR, Tree, children, support
 
@@ -50,7 +50,8 @@ def smallest_formulas(spec: Spec, options: SmallestFormula, context: Context) ->
         if work >= allowed or context.budget.expired:
             break
         size = sum(search.size for search in searches)
-        context.report(Progress(context.budget.elapsed / limit if limit else work / allowed, f"size {size:,.0f}"))
+        status = f"size {size:,.0f}" if size < UNSPELLABLE else "no formula in these gates yet"
+        context.report(Progress(context.budget.elapsed / limit if limit else work / allowed, status))
         min(unsettled, key=lambda search: search.work / len(search.best)).advance((allowed - work) / len(unsettled))
     for search, name in zip(searches, spec.output_names, strict=True):
         if search.size > MAX_NODES:

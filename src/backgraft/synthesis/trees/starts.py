@@ -52,6 +52,8 @@ class Starts:
             table = spec.as_table()
             on, care = as_integer(table.outputs[0]), as_integer(table.care[0])
             function = Partial(on, care & ~on, tuple(range(spec.n_inputs)))
+            if self._spelling.is_monotone and not function.can_be_monotone():
+                return
             decomposable = yield from self._finished(partial(self._decomposed, function, 0))
         if self._spelling.is_monotone or not (spec.is_table and spec.n_inputs > _MAX_COVERED_INPUTS):
             for inverted in (0, 1):

@@ -49,6 +49,13 @@ class Partial(NamedTuple):
     def needs(self, position: int) -> bool:
         return bool(self.either(self.on, position) & self.off)
 
+    def can_be_monotone(self) -> bool:
+        """Whether no row that is 0 lies above a row that is 1."""
+        above = self.on
+        for position in range(len(self.inputs)):
+            above |= self.fixed(above, position, 0)
+        return not above & self.off
+
     def without(self, position: int) -> "Partial":
         """Drop an input that is not needed. The last input takes its position."""
         last = len(self.inputs) - 1
