@@ -55,10 +55,22 @@ def test_a_depth_limit_costs_gates_and_an_impossible_one_is_refused():
         synthesize("par4", seed=0, max_depth=3)
 
 
-@pytest.mark.parametrize("gates", ["aig", "nand"])
+@pytest.mark.parametrize("gates", ["aig", "nand", "and,xor", "or,xnor"])
 def test_a_given_circuit_never_grows_however_short_the_search(gates):
     good = synthesize("maj7", gates=gates, seed=0).circuit
     assert synthesize(good, gates=gates, seed=1, effort=1e-6).size <= good.size
+
+
+@pytest.mark.parametrize("gates", ["nand", "and,xor"])
+def test_a_given_netlist_may_read_constants(gates):
+    text = "f = ~(a & 1); g = ~(b & ~(a & a))" if gates == "nand" else "f = 1 ^ a; g = b & (a ^ 1); h = c ^ 1"
+    result = synthesize(text, gates=gates, seed=0, effort=1e-6)
+    assert result.proved and GateSet.parse(gates).holds(result.circuit)
+
+
+def test_listed_gates_meet_a_depth_limit_with_their_inverters():
+    result = synthesize("cmp12", gates="nand", max_depth=9, seed=0, effort=0.3)
+    assert result.proved and result.depth <= 9
 
 
 def test_a_wide_circuit_is_shrunk_and_stays_equivalent():

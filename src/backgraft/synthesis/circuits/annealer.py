@@ -84,8 +84,8 @@ class Annealer:
     def run(self, temperature: float, work: int) -> None:
         walk(self._network, self._workshop, temperature, work, self._record, self._gates, self._outputs)
         tally = self._network.tallies[0]
-        wasteful = tally["cost"] < 0.75 * (tally["top"] - tally["first_gate"]) - 8  # scans pass over free slots too
-        if wasteful or tally["first_gate"] + tally["cost"] + 16 > tally["first_port"]:
+        wasteful = tally["size"] < 0.75 * (tally["top"] - tally["first_gate"]) - 8  # scans pass over free slots too
+        if wasteful or tally["first_gate"] + tally["size"] + 16 > tally["first_port"]:
             self._reload()
 
     def _reload(self) -> None:
@@ -93,12 +93,12 @@ class Annealer:
         best, record = self.best, self._record
         self._load(self.current, best.size)
         self._gates[: best.size], self._outputs[:] = best.gates, best.outputs
-        for field in ("lateness", "cost", "size"):
+        for field in ("lateness", "size"):
             self._record[field] = record[field]
 
     def _load(self, circuit: Circuit, least_room: int = 0) -> None:
-        task, first_gate, cost = self._task, 1 + circuit.n_inputs, self._task.gate_set.cost(circuit)
-        first_port = first_gate + max(cost + cost // 4, least_room) + 64
+        task, first_gate = self._task, 1 + circuit.n_inputs
+        first_port = first_gate + max(5 * circuit.size // 4, least_room) + 64
         n_nodes = first_port + circuit.n_outputs
         nodes, tallies = np.zeros(n_nodes, network.NODE), np.zeros(1, network.TALLY)
         nodes["kind"][first_port:] = network.PORT
@@ -107,8 +107,7 @@ class Annealer:
         rows[1:first_gate, : task.inputs.shape[1]] = task.inputs
         rows[first_port:n_nodes, : task.care.shape[1]] = task.care
         layout = {"blocks": task.blocks, "first_gate": first_gate, "top": first_gate, "first_port": first_port}
-        limits = {"xor_cost": task.gate_set.xor_cost, "max_depth": task.max_depth or 0}
-        for field, value in {**layout, **limits, "first_spare": n_nodes}.items():
+        for field, value in {**layout, "first_spare": n_nodes, "max_depth": task.max_depth or 0}.items():
             tallies[field] = value
         lists = np.zeros((2, n_nodes), np.int32)
         self._network = network.Network(nodes, np.zeros(2 * n_nodes, network.EDGE), rows, tallies, *lists)
@@ -126,7 +125,7 @@ class Annealer:
             blocks=np.zeros(task.blocks, np.int32),
             stream=self._stream,
         )
-        self._record = np.array([(lateness, cost, circuit.size, 0, first_gate)], RECORD)
+        self._record = np.array([(lateness, circuit.size, 0, first_gate)], RECORD)
         self._gates, self._outputs = np.zeros((first_port, 3), np.int32), circuit.outputs.copy()
         self._gates[: circuit.size] = circuit.gates
 

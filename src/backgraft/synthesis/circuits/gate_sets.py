@@ -22,7 +22,6 @@ class GateSet:
 
     kinds: frozenset[int]
     free_inverters: bool = False
-    xor_cost: int = 1
 
     @classmethod
     def parse(cls, gates: str | Sequence[str]) -> "GateSet":
@@ -59,41 +58,33 @@ class GateSet:
                 table[4 * kind + inverted] = min(ways, key=int.bit_count, default=0)
         return table
 
-    def cost(self, circuit: Circuit) -> int:
-        return circuit.size + (self.xor_cost - 1) * int(np.isin(circuit.gates[:, 0], (XOR, XNOR)).sum())
-
     def adopt(self, circuit: Circuit) -> Circuit:
         """Any circuit in the search's form: AND, NAND, XOR and XNOR of literals, each equal to one of our gates."""
         if self.free_inverters:
             fits = np.isin(circuit.gates[:, 0], list(self.kinds)).all()
             return circuit if fits else rebuilt(circuit, xor_gates=self.has_xor)
         mapped = self._mapped(rebuilt(circuit, xor_gates=self.has_xor))
-        if self.holds(circuit) and circuit.size <= mapped.size:
-            forms = {OR: (NAND, 1), NOR: (AND, 1), NOT: (NAND, 0)}
-            gates = [
-                (form, a ^ flip, b ^ flip)
-                for kind, a, b in circuit.gates.tolist()
-                for form, flip in [forms.get(kind, (kind, 0))]
-            ]
-            return replace(circuit, gates=np.array(gates, np.int32).reshape(-1, 3))
-        return mapped
+        if not self.holds(circuit) or mapped.size < circuit.size:
+            return mapped
+        gates = [_search_form(*gate) for gate in circuit.gates.tolist()]
+        return replace(circuit, gates=np.array(gates, np.int32).reshape(-1, 3))
 
     def holds(self, circuit: Circuit) -> bool:
-        """Whether a circuit is made of the listed gates alone, with no inverted literal."""
-        literals = np.append(circuit.gates[:, 1:], circuit.outputs)
-        return set(circuit.gates[:, 0].tolist()) <= self.kinds and not (literals[literals > TRUE] & 1).any()
+        """Whether a circuit is made of the listed gates alone. The only odd literal is TRUE, to invert or put out."""
+        kinds, firsts, seconds = circuit.gates.T
+        others = seconds[(kinds != XOR) | (seconds != TRUE)], circuit.outputs[circuit.outputs != TRUE]
+        return set(kinds.tolist()) <= self.kinds and not (np.concatenate([firsts, *others]) & 1).any()
 
     def finish(self, circuit: Circuit) -> Circuit:
         """A circuit in the search's form, as users get it."""
         if self.free_inverters:
             return rebuilt(circuit, xor_gates=self.has_xor)
-        signals, gates = list(range(0, 2 * circuit.n_inputs + 2, 2)), []
+        gates = []
         for kind, a, b in circuit.gates.tolist():
-            gate = _plain_kind(kind, a & 1 | (b & 1) << 1), signals[a >> 1], signals[b >> 1]
-            is_inverter = kind == NAND and a == b and not a & 1
-            gates.append(self._inverter(gate[1]) if is_inverter else gate)
-            signals.append(gate[1] ^ 1 if is_inverter and gate[1] in (FALSE, TRUE) else 2 * len(signals))
-        outputs = [signals[literal >> 1] ^ (literal & 1) for literal in circuit.outputs.tolist()]
+            gate = _plain_kind(kind, a & 1 | (b & 1) << 1), a & ~1, b & ~1
+            gates.append(self._inverter(a) if kind == NAND and a == b and not a & 1 else gate)
+        ones = {2 * node for node, gate in enumerate(gates, 1 + circuit.n_inputs) if gate == self._inverter(FALSE)}
+        outputs = [TRUE if literal in ones else literal for literal in circuit.outputs.tolist()]
         return Circuit.of(circuit.input_names, circuit.output_names, gates, outputs)
 
     def _inverter(self, literal: int) -> tuple[int, int, int]:
@@ -114,22 +105,29 @@ class GateSet:
                 made[literal] = emit(NAND, made[literal ^ 1], made[literal ^ 1])
             return made[literal]
 
+        def new_inverters(way: tuple[int, ...]) -> int:
+            output, first, second = way
+            return (first not in made) + (second not in made) + (output ^ 1 in wanted)
+
         wanted = set(circuit.outputs.tolist())
         for node, (kind, a, b) in enumerate(circuit.gates.tolist(), first_gate):
-            ways = [
-                (
-                    (a ^ flip_a not in made) + (b ^ flip_b not in made) + (2 * node + 1 - phase in wanted),
-                    phase,
-                    flip_a,
-                    flip_b,
-                )
+            ways = (
+                (2 * node + phase, a ^ flip_a, b ^ flip_b)
                 for phase, flip_a, flip_b in product(range(2), repeat=3)
                 if _plain_kind(kind ^ 15 * phase, flip_a + 2 * flip_b) in self.kinds
-            ]
-            _, phase, flip_a, flip_b = min(ways)
-            made[2 * node + phase] = emit(kind ^ 15 * phase, signal(a ^ flip_a) ^ flip_a, signal(b ^ flip_b) ^ flip_b)
+            )
+            output, first, second = min(ways, key=new_inverters)
+            made[output] = emit(kind ^ 15 * (output & 1), signal(first) ^ first ^ a, signal(second) ^ second ^ b)
         outputs = [signal(literal) for literal in circuit.outputs.tolist()]
         return Circuit.of(circuit.input_names, circuit.output_names, gates, outputs)
+
+
+def _search_form(kind: int, a: int, b: int) -> tuple[int, int, int]:
+    """A listed gate as the search holds it. There every inverter is a NAND with its inputs tied."""
+    if kind == XOR and b == TRUE:
+        return NAND, a, a
+    flip = kind in (OR, NOR)
+    return {OR: NAND, NOR: AND, NOT: NAND}.get(kind, kind), a ^ flip, b ^ flip
 
 
 def _plain_kind(kind: int, inverted: int) -> int:

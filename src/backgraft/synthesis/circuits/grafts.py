@@ -9,7 +9,7 @@ from backgraft.logic.bits import Words, popcount
 from backgraft.logic.circuit import NAND, Literals
 from backgraft.runtime.jit import lean, scalar
 from backgraft.runtime.random import Stream
-from backgraft.synthesis.circuits.network import Network, add_gate, is_xor, wide
+from backgraft.synthesis.circuits.network import Network, add_gate, wide
 
 WIRE = 0b1010  # the "gate" that passes on its first literal
 
@@ -19,7 +19,6 @@ TERMS = np.dtype(
     [
         ("node", np.int64),  # the gate to replace
         ("height", np.int64),  # the most gates between it and an output
-        ("xors", np.int64),  # which bits of the cones stand for XORs
         ("doomed", np.int64),  # the length of the list of that name
         ("allowance", np.float64),  # the most that a graft may cost
         ("free_inverters", np.int64),
@@ -27,8 +26,8 @@ TERMS = np.dtype(
     ]
 )
 _LONGEST_CONE = 63
-_TOLL = 0.2
-_LATE_LEVEL = 100.0
+_TOLL = 0.2  # in gates
+_LATE_LEVEL = 100.0  # in gates, so that depth over the limit comes before size
 
 
 class Workshop(NamedTuple):
@@ -49,8 +48,8 @@ def _inverters(table: NDArray[np.int8], kind: int, first: int, second: int) -> i
 
 
 @scalar
-def _count(inverters: int) -> int:
-    return popcount(np.uint64(inverters))
+def _count(bits: int) -> int:
+    return popcount(np.uint64(bits))
 
 
 @scalar
@@ -84,18 +83,14 @@ def open_cone(network: Network, workshop: Workshop) -> float:
                 doomed[count] = source
                 count += 1
         opened += 1
-    terms.doomed, terms.xors = count, 0
+    terms.doomed = count
     for index in range(count - 1, -1, -1):
-        node, first, second = (
-            nodes[doomed[index]],
-            edges[2 * doomed[index]].literal,
-            edges[2 * doomed[index] + 1].literal,
-        )
+        slot = doomed[index]
+        node, first, second = nodes[slot], edges[2 * slot].literal, edges[2 * slot + 1].literal
         node.cone = 1 << index | nodes[first >> 1].cone | nodes[second >> 1].cone
         node.toll = _toll(nodes, tally, first) + _toll(nodes, tally, second)
-        terms.xors |= int(is_xor(node.kind)) << index
     node = nodes[terms.node]
-    return _cone_cost(tally, terms, node.cone) + _TOLL * node.toll + _lateness(tally, terms, node.level)
+    return _count(node.cone) + _TOLL * node.toll + _lateness(tally, terms, node.level)
 
 
 @lean
@@ -117,11 +112,6 @@ def _toll(nodes: NDArray[Any], tally: Any, literal: int) -> float:
 
 
 @scalar
-def _cone_cost(tally: Any, terms: Any, cone: int) -> int:
-    return _count(cone) + (tally.xor_cost - 1) * _count(cone & terms.xors)
-
-
-@scalar
 def _lateness(tally: Any, terms: Any, level: int) -> float:
     """The charge for a path that is over the depth limit."""
     return _LATE_LEVEL * max(0, level + terms.height - tally.max_depth) if tally.max_depth else 0.0
@@ -131,18 +121,18 @@ def _lateness(tally: Any, terms: Any, level: int) -> float:
 def price(nodes: NDArray[Any], tally: Any, terms: Any, table: NDArray[np.int8], graft: Any) -> float:
     """The gates that a graft adds or keeps alive, with its tolls and its charge for depth."""
     first, second, side = nodes[graft.first >> 1], nodes[graft.second >> 1], nodes[graft.side >> 1]
-    cost = _cone_cost(tally, terms, first.cone | second.cone | side.cone)
+    cost = _count(first.cone | second.cone | side.cone)
     tolls = _toll(nodes, tally, graft.first) + _toll(nodes, tally, graft.second) + _toll(nodes, tally, graft.side)
     if graft.inner == WIRE:
         inverter = 0 if terms.free_inverters else graft.first & 1
         return cost + inverter + _TOLL * tolls + _lateness(tally, terms, first.level + inverter)
     phase = 0 if graft.outer == WIRE or terms.free_inverters else _inner_phase(table, graft)
     inverters = _inverters(table, graft.inner ^ 15 * phase, graft.first, graft.second)
-    cost += (tally.xor_cost if is_xor(graft.inner) else 1) + _count(inverters)
+    cost += 1 + _count(inverters)
     level = _level(inverters, first.level, second.level)
     if graft.outer != WIRE:
         inverters = _inverters(table, graft.outer, graft.side, phase)
-        cost += (tally.xor_cost if is_xor(graft.outer) else 1) + _count(inverters)
+        cost += 1 + _count(inverters)
         level = _level(inverters, side.level, level)
     return cost + _TOLL * tolls + _lateness(tally, terms, level)
 

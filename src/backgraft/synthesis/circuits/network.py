@@ -36,18 +36,17 @@ NODE = np.dtype(
 EDGE = np.dtype([(name, np.int32) for name in ("literal", "next", "previous")])
 TALLY = np.dtype(
     [
-        (name, np.int64)
-        for name in (
-            *("blocks", "first_gate", "first_port", "first_spare"),
-            "top",  # no gate has a slot this high
-            "free",  # the first free slot below `top`, or 0
-            "cost",  # of all the gates
-            "xor_cost",  # an AND costs 1
-            "max_depth",  # or 0
-            "visit",
-            "dependants",  # the length of the list of that name
-            "work",  # roughly nanoseconds
-        )
+        ("blocks", np.int64),  # in a row
+        ("first_gate", np.int64),
+        ("first_port", np.int64),
+        ("first_spare", np.int64),
+        ("top", np.int64),  # no gate has a slot this high
+        ("free", np.int64),  # the first free slot below `top`, or 0
+        ("size", np.int64),
+        ("max_depth", np.int64),  # or 0
+        ("visit", np.int64),
+        ("dependants", np.int64),  # the length of the list of that name
+        ("work", np.int64),  # roughly nanoseconds
     ]
 )
 
@@ -128,7 +127,7 @@ def add_gate(network: Network, kind: int, first: int, second: int) -> int:
     link(nodes, network.edges, 2 * slot, first)
     link(nodes, network.edges, 2 * slot + 1, second)
     evaluate(network.rows, tally.blocks, kind, first, second, slot)
-    tally.cost += tally.xor_cost if is_xor(kind) else 1
+    tally.size += 1
     return 2 * slot
 
 
@@ -155,7 +154,7 @@ def substitute(network: Network, old: int, literal: int) -> None:
             if nodes[source].uses == 0 and source >= tally.first_gate:
                 stack[height] = source
                 height += 1
-        tally.cost -= tally.xor_cost if is_xor(nodes[slot].kind) else 1
+        tally.size -= 1
         nodes[slot].kind, nodes[slot].readers = FREE, tally.free
         tally.free = slot
     tally.work += 60 + 3 * tally.blocks

@@ -42,7 +42,7 @@ def find_graft(network: Network, workshop: Workshop, slack: float) -> bool:
     count = _gather(network, workshop, spare + ON, wide(0))
     _try_ands(network, workshop, spare + OFF, wide(0), count)
     if best.score == np.inf or best.inner != WIRE:
-        if terms.use_xors and terms.allowance >= tally.xor_cost:
+        if terms.use_xors:
             _try_xors(network, workshop, spare + ON, spare + OFF, inverted)
         for _ in range(_TWO_GATE_TRIES):
             if min(terms.allowance, best.score) < 2:

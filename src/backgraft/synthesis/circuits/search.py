@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from backgraft.logic.builder import rebuilt
 from backgraft.logic.circuit import Circuit
 from backgraft.logic.reference import CircuitOracle, CircuitTable
 from backgraft.logic.spec import Spec
@@ -84,11 +85,9 @@ def shrink(
     budget: Budget,
     seed: np.random.SeedSequence,
     effort: float = 1.0,
-    xor_gates: bool = False,
-    gate_set: GateSet | None = None,
+    gate_set: GateSet = AIG,
 ) -> Circuit:
     """A circuit no larger with the same outputs wherever the spec cares. An `effort` of 1 is about a second's work."""
-    gate_set = gate_set or (XAIG if xor_gates else AIG)
     task = Task.of(spec, gate_set, None, np.random.default_rng(seed))
     search = _Search(task, gate_set, None, Context(budget, seed, 1, silent))
     return gate_set.finish(search.shrunk(gate_set.adopt(circuit), Stint(budget, effort), new_stream(seed)))
@@ -111,16 +110,17 @@ class _Search:
         return self._round(entrants, stint.part(1))[0]
 
     def shrunk(self, circuit: Circuit, stint: Stint, stream: Stream, heat: float = 1.0) -> Circuit:
-        if self.max_depth and self.gate_set.free_inverters:
-            circuit = hastened(circuit, self.max_depth, self.gate_set.has_xor, stint)
+        if self.max_depth and (lateness := circuit.depth - self.max_depth) > 0:
+            plain = rebuilt(circuit, xor_gates=self.gate_set.has_xor)
+            faster = self.gate_set.adopt(hastened(plain, plain.depth - lateness, self.gate_set.has_xor, stint))
+            circuit = faster if faster.depth < circuit.depth else circuit
         blocks = self.task.blocks if self.task else math.inf
         if blocks > _LONG_TABLE_BLOCKS or circuit.size * blocks > _MOST_BLOCKS:
             circuit = anneal_in_windows(circuit, self.gate_set, self.max_depth, stint.part(0.5), stream)
         if self.task is None or circuit.size * blocks > _MOST_BLOCKS:
             return anneal_in_windows(circuit, self.gate_set, self.max_depth, stint, stream)
-        return (
-            circuit if stint.over else anneal(circuit, replace(self.task, gate_set=self.gate_set), stint, stream, heat)
-        )
+        task = replace(self.task, gate_set=self.gate_set)
+        return circuit if stint.over else anneal(circuit, task, stint, stream, heat)
 
     def _entrants(self, families: dict[str, list[Circuit]], stint: Stint) -> list[_Entrant]:
         """The best of each family, then the second of each, and so on, for as many as the stint can try."""
@@ -141,9 +141,8 @@ class _Search:
 
         def run(place: int) -> _Entrant:
             family, circuit, heat = entrants[place % len(entrants)]
-            return _Entrant(
-                family, self.shrunk(circuit, stint.turn(place // workers, turns), new_stream(seeds[place]), heat), heat
-            )
+            turn = stint.turn(place // workers, turns)
+            return _Entrant(family, self.shrunk(circuit, turn, new_stream(seeds[place]), heat), heat)
 
         return sorted(parallel_map(run, range(len(seeds)), self.context.n_jobs), key=self.rank)
 

@@ -20,7 +20,7 @@ _SHORT_TABLE_ROWS = 1 << 16  # rows are spread into such a table however few the
 _MOST_SIGNALS = 16  # into a table made for the purpose
 _REORDERING_SHARE = 0.3
 _MOST_MONOMIALS = 3000
-_WIDEST_SHALLOW_DIAGRAM = 48
+_WIDEST_SHALLOW_DIAGRAM = 32
 _GATES_TO_ADD_AN_INPUT = 8
 _SECONDS_FOR_A_LINEAR_PROGRAM = 0.3
 
@@ -44,9 +44,8 @@ class Starts:
         """Apart from the filled diagrams, these take every free row as 0 and leave the search to make use of it."""
         tables, found = table.outputs, {}
         if count_ones(table.care) < table.n_outputs * table.n_rows:
-            found["filled diagram"] = list(
-                self._diagrams(completed(tables, table.care, table.n_inputs), stint, variety)
-            )
+            filled = completed(tables, table.care, table.n_inputs)
+            found["filled diagram"] = list(self._diagrams(filled, stint, variety))
         if not (found and stint.budget.expired):
             found["diagram"] = list(self._diagrams(tables, stint, variety))
         size = min(circuits[0].size for circuits in found.values())
@@ -114,9 +113,8 @@ class Starts:
     def _decoded(self, builder: Builder, signals: list[int], examples: Spec) -> Circuit:
         """Finish a circuit whose outputs follow from these signals, with a diagram over them."""
         front = builder.circuit(signals)
-        table = replace(
-            examples, input_names=front.output_names, inputs=front.simulate(examples.inputs), is_table=False
-        ).as_table()
+        values = front.simulate(examples.inputs)
+        table = replace(examples, input_names=front.output_names, inputs=values, is_table=False).as_table()
         diagram = Diagram(completed(table.outputs, table.care, len(signals)), len(signals), 1)
         return self._circuit(builder, diagram.build(builder, signals))
 

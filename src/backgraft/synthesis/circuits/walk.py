@@ -28,7 +28,7 @@ from backgraft.synthesis.circuits.network import (
 )
 from backgraft.synthesis.circuits.resubstitution import find_graft
 
-RECORD = np.dtype([(name, np.int64) for name in ("lateness", "cost", "size", "work", "cursor")])
+RECORD = np.dtype([(name, np.int64) for name in ("lateness", "size", "work", "cursor")])
 _MOST_CARE_BLOCKS = 4000  # simulated in a visit, on average; beyond it, some visits take every row to matter
 _LARGEST_GRAFT = 8  # two gates with three inverters each
 
@@ -63,11 +63,11 @@ def walk(
             _visit(network, workshop, record.cursor, temperature)
         # A large circuit on its way down sets a record at most steps: copying each would take all the time.
         due = tally.work >= min(end, record.work + 100 * record.size)
-        if due and (tally.cost < record.cost or record.lateness):
+        if due and (tally.size < record.size or record.lateness):
             lateness = _lateness(network)
-            if lateness < record.lateness or (lateness == record.lateness and tally.cost < record.cost):
+            if lateness < record.lateness or (lateness == record.lateness and tally.size < record.size):
                 record.size = write_out(network, best_gates, best_outputs)
-                record.lateness, record.cost, record.work = lateness, tally.cost, tally.work
+                record.lateness, record.work = lateness, tally.work
 
 
 @kernel
@@ -101,7 +101,7 @@ def _visit(network: Network, workshop: Workshop, slot: int, temperature: float) 
         for block in range(tally.blocks):
             store(rows, care, block, spread(1))
     changed = False
-    while tally.first_gate + tally.cost + _LARGEST_GRAFT <= tally.first_port:
+    while tally.first_gate + tally.size + _LARGEST_GRAFT <= tally.first_port:
         terms.node = slot
         if find_graft(network, workshop, -temperature * math.log(1.0 - random_unit(stream))):
             literal = build(network, workshop)

@@ -23,7 +23,7 @@ _MOST_READERS_TRIED = 200
 _SWEEPS = 8
 _MOST_SECONDS_A_GATE = 1e-3
 
-Gate = list[int]
+Gate = list[int]  # its kind and its two literals
 
 
 def anneal_in_windows(
@@ -42,13 +42,8 @@ class _Sweep:
     def __init__(
         self, circuit: Circuit, gate_set: GateSet, max_depth: int | None, stint: Stint, stream: Stream
     ) -> None:
-        self._circuit, self._gate_set, self._max_depth, self._stint, self._stream = (
-            circuit,
-            gate_set,
-            max_depth,
-            stint,
-            stream,
-        )
+        self._circuit, self._gate_set, self._max_depth = circuit, gate_set, max_depth
+        self._stint, self._stream = stint, stream
         first_gate = 1 + circuit.n_inputs
         self._old: dict[int, Gate] = dict(enumerate(circuit.gates.tolist(), first_gate))
         self._readers: dict[int, list[int]] = defaultdict(list)
@@ -59,7 +54,7 @@ class _Sweep:
         self._new: list[Gate] = []
         self._levels = [0] * first_gate
         self._moved = 2 * np.arange(first_gate + circuit.size)  # the new literal of an old node
-        stint.spend(5000 * circuit.size)
+        stint.spend(2e5 + 5000 * circuit.size)
 
     def run(self, most_leaves: int, seconds_a_gate: float, rng: np.random.Generator) -> Circuit:
         """Gates that are still waiting when the stint ends are copied as they are."""
