@@ -24,7 +24,9 @@ def nsga2_fitness(objectives: NDArray[np.floating]) -> NDArray[np.float64]:
 
     The whole part is the number of the front. The fraction is smaller for a more isolated individual.
     """
-    no_worse = (objectives[:, None] <= objectives).all(axis=2)
+    no_worse = np.ones((len(objectives), len(objectives)), bool)
+    for values in objectives.T:
+        no_worse &= values[:, None] <= values
     dominates = no_worse & ~no_worse.T
     dominators = dominates.sum(axis=0)
     fitness = np.empty(len(objectives))

@@ -67,7 +67,7 @@ def _table(name: str, table: Any, source: str) -> Elements:
     if not isinstance(name, str) or not name:
         raise refuse("needs a name")
     cells = np.array(table, dtype=object)
-    if cells.ndim not in (1, 2) or not cells.size or len(set(cells.shape)) > 1 or any(map(np.ndim, cells.flat)):
+    if cells.ndim not in (1, 2) or not cells.size or len(set(cells.shape)) > 1 or list in map(type, cells.flat):
         raise refuse("must be a list (unary) or a square list of lists (binary)")
     if len(cells) > MAX_ELEMENTS:
         raise refuse(f"has {len(cells)} elements; the limit is {MAX_ELEMENTS}")

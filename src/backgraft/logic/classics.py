@@ -33,7 +33,7 @@ def classic(name: str) -> Spec | Oracle:
     def answer(inputs: Words) -> tuple[Words, Words]:
         return function(inputs)[None], np.full((1, inputs.shape[1]), ONES)
 
-    return Oracle(*column_names(None, n_inputs, None, 1, name), answer, 1 << 20, name)
+    return Oracle(*column_names(None, n_inputs, None, 1, name), answer, min(1 << 20, (1 << 26) // n_inputs), name)
 
 
 def _less(low: Words, high: Words) -> Words:

@@ -95,25 +95,25 @@ def same_words(first: Words, second: Words) -> bool:
 @lean
 def scan(columns: Words, wish: Words, errors: NDArray[np.int32]) -> None:
     """Put each entry's substitution error in `errors`, which starts as zeros or an earlier scan. Bans stay."""
-    for entry in range(len(errors)):
-        errors[entry] &= BANNED
+    keep = np.int32(BANNED)  # of what `errors` holds: the first pass over it clears the rest
     n_cared = a = b = c = 0
     for d in range(len(columns)):  # four cared words at a time, which saves most of the traffic to `errors`
         if wish[CARE, d]:
             n_cared += 1
             if n_cared % 4 == 0:
                 for entry in range(len(errors)):
-                    errors[entry] += (
+                    errors[entry] = (errors[entry] & keep) + (
                         _missed(columns, wish, a, entry)
                         + _missed(columns, wish, b, entry)
                         + _missed(columns, wish, c, entry)
                         + _missed(columns, wish, d, entry)
                     )
+                keep = np.int32(-1)
             a, b, c = b, c, d
-    for _ in range(n_cared % 4):
+    for _ in range(n_cared % 4 if n_cared else 1):
         for entry in range(len(errors)):
-            errors[entry] += _missed(columns, wish, c, entry)
-        b, c = a, b
+            errors[entry] = (errors[entry] & keep) + _missed(columns, wish, c, entry)
+        b, c, keep = a, b, np.int32(-1)
 
 
 @lean

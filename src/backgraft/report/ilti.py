@@ -1,12 +1,12 @@
 """Table 1 and Figures 2 and 3 of the memetic paper, from our runs, as CSV, Markdown and PNG."""
 
-import io
 from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from backgraft.report.plots import png
 from backgraft.report.tables import Rows, csv_table, markdown_table
 from backgraft.synthesis.memetic.reproduction import FALLBACK_PROBLEM, MAX_STEPS, PAPER, Setting, Study
 from backgraft.synthesis.problem import Result
@@ -37,15 +37,15 @@ def render(study: Study, problems: Sequence[str]) -> dict[str, bytes]:
         "figure3.md": _fallback_page(study),
     }
     figures = {"table1.png": _size_plot(table), "figure2.png": _sweep_plot(sweep), "figure3.png": _trace_plot(traces)}
-    return {name: text.encode() for name, text in texts.items()} | {name: _png(one) for name, one in figures.items()}
+    return {name: text.encode() for name, text in texts.items()} | {name: png(one) for name, one in figures.items()}
 
 
 def _table_row(problem: str, results: list[Result]) -> dict[str, object]:
     solved = [result for result in results if result.exact]
-    measures = {
+    measures: dict[str, list[float]] = {
         "seconds": [result.seconds for result in solved],
         "size": [result.size for result in solved],
-        "iterations": [result.statistics["visits"] for result in solved],
+        "iterations": [float(result.statistics["visits"]) for result in solved],
     }
     row: dict[str, object] = {"problem": problem, "runs": len(results), "solved": len(solved)}
     for name, values in measures.items():
@@ -156,11 +156,5 @@ def _trace_plot(traces: dict[str, NDArray[np.int64]]) -> Figure:
         axes.fill_between(np.arange(runs.shape[1]), runs.min(axis=0), runs.max(axis=0), alpha=0.3, label="range")
         axes.plot(runs.mean(axis=0), label="mean")
         axes.set(title=_FALLBACKS[name], xlabel="step", ylabel="rows wrong on Par8")
-        axes.legend()
+        axes.legend(loc="upper right")
     return figure
-
-
-def _png(figure: Figure) -> bytes:
-    content = io.BytesIO()
-    figure.savefig(content, format="png", dpi=110)
-    return content.getvalue()

@@ -6,11 +6,11 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from backgraft.files.atomic import check_writable, write_atomically
+from backgraft.files.atomic import write_atomically
+from backgraft.files.folder import prepare_folder
 from backgraft.report.ilti import FILE_NAMES, render
 from backgraft.report.progress import progress_display
 from backgraft.runtime.context import new_context
-from backgraft.runtime.errors import InputError
 from backgraft.runtime.options import require_choice, require_whole
 from backgraft.synthesis.memetic.reproduction import LIBRARY_SIZES, PAPER, run_study
 
@@ -47,12 +47,7 @@ def ilti(
     for name in names:
         require_choice("a problem", name, list(PAPER))
     require_whole("runs", runs, 1, 1000)
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{out}: cannot make this folder: {error.strerror}") from error
-    for name in FILE_NAMES:
-        check_writable(out / name)
+    prepare_folder(out, FILE_NAMES)
     with progress_display() as report:
         study = run_study(names, library_sizes, runs, new_context(None, seed, jobs, report))
     if finished := min(map(len, study.values())):

@@ -1,4 +1,4 @@
-"""RDO and AGX (Pawlak, Wieloch and Krawiec): backpropagate to one random node, and put the nearest library tree there."""
+"""RDO and AGX (Pawlak, Wieloch and Krawiec): backpropagate to a random node and graft the nearest library tree."""
 
 from collections.abc import Callable
 
@@ -58,7 +58,7 @@ def _evolve(
             part = slice(first, first + _HOSTS_PER_CALL)
             if not run.budget.expired:
                 arguments = (hosts[part], points[part], wishes[part], library, constants * len(problem.constants))
-                entries[part] = _nearest_entries(machine, *parents, *arguments, run.stream)
+                entries[part] = _nearest_entries(machine, parents.symbols, parents.starts, *arguments, run.stream)
         scions = library.trees(entries)
         roots = len(parents.symbols) + scions.starts[1:] - 1
         return graft(join(parents, scions), hosts, points, roots, machine.arities, options.max_depth)

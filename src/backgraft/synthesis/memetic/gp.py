@@ -1,6 +1,7 @@
 """Koza's genetic programming, and the frame in which every population method here runs."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from backgraft.evolution.variation import vary
 from backgraft.synthesis.memetic.options import Gp
 from backgraft.synthesis.memetic.problem import Problem, Run
 
+Operator = Callable[[Forest, Mating], Forest]
+
 _INITIAL_DEPTHS = (2, 6)
 
 
@@ -23,11 +26,21 @@ class Generation(NamedTuple):
 
 
 def gp(problem: Problem, options: Gp, start: Symbols | None, run: Run) -> Symbols:
-    def cross(parents: Forest, mating: Mating) -> Forest:
-        rates = {"crossover_rate": 1.0, "mutation_rate": 0.0}
-        return vary(parents, mating, problem.grammar, run.rng, run.stream, max_depth=options.max_depth, **rates)
+    crossover = _subtree_operator(problem, options, run, crossover_rate=1.0)
+    return evolve_trees(problem, options, first_forest(problem, options, start, run), crossover, run)
 
-    return evolve_trees(problem, options, first_forest(problem, options, start, run), cross, run)
+
+def _subtree_operator(problem: Problem, options: Gp, run: Run, crossover_rate: float) -> Operator:
+    """Koza's crossover, or else his mutation."""
+    return partial(
+        vary,
+        grammar=problem.grammar,
+        rng=run.rng,
+        stream=run.stream,
+        crossover_rate=crossover_rate,
+        mutation_rate=1 - crossover_rate,
+        max_depth=options.max_depth,
+    )
 
 
 def first_forest(problem: Problem, options: Gp, start: Symbols | None, run: Run) -> Forest:
@@ -42,10 +55,10 @@ def evolve_trees(
     problem: Problem,
     options: Gp,
     forest: Forest,
-    main_operator: Callable[[Forest, Mating], Forest],
+    main_operator: Operator,
     run: Run,
     *,
-    mutation: Callable[[Forest, Mating], Forest] | None = None,
+    mutation: Operator | None = None,
     fitness: Callable[[Forest, NDArray[np.int64]], Fitness] = lambda forest, errors: errors,
     n_elites: int = 0,
 ) -> Symbols:
@@ -56,21 +69,18 @@ def evolve_trees(
     total = options.generations
     if total is None:
         total = options.usual_generations if run.budget.time_limit is None else 1 << 62
+    mutate = mutation or _subtree_operator(problem, options, run, crossover_rate=0.0)
     best, best_score = forest.tree(0), (np.inf, 0)
 
     def assess(forest: Forest) -> Generation:
         errors = problem.errors(forest.symbols)
         return Generation(forest, errors, fitness(forest, errors))
 
-    def subtree_mutation(parents: Forest, mating: Mating) -> Forest:
-        rates = {"crossover_rate": 0.0, "mutation_rate": 1.0}
-        return vary(parents, mating, problem.grammar, run.rng, run.stream, max_depth=options.max_depth, **rates)
-
     def breed(parents: Generation, mating: Mating) -> Generation:
         run.counts["generations"] += 1
         mutated = run.rng.random(len(mating.mothers)) < options.mutation_rate
         children = [parents.forest.take(mating.elites)]
-        for operator, share in ((main_operator, ~mutated), (mutation or subtree_mutation, mutated)):
+        for operator, share in ((main_operator, ~mutated), (mutate, mutated)):
             if share.any():
                 part = Mating(mating.generation, mating.elites[:0], mating.mothers[share], mating.fathers[share])
                 children.append(operator(parents.forest, part))

@@ -22,8 +22,9 @@ from backgraft.synthesis.memetic.options import Glti, Ilti, Iterated, Rdo
 from backgraft.synthesis.memetic.problem import Problem, Run
 from backgraft.synthesis.memetic.walk import Walk
 
-DEFAULT_WORK = 20_000_000_000
-
+_DEFAULT_WORK = 20_000_000_000
+_PATIENCE = 300_000  # steps without a new best, beyond as many again as the best took
+_MAX_HISTORY = 1_000_000
 _INITIAL_DEPTH = 2
 _AUTO_ENTRIES_PER_INPUT, _AUTO_MAX_ENTRIES = 32, 1 << 15
 _SUBSEARCH = Rdo(
@@ -71,16 +72,21 @@ def _first_tree(problem: Problem, start: Symbols | None, run: Run) -> Symbols:
 
 
 def _iterate(walk: Walk, advance: Callable[[int], tuple[int, list[int]]], options: Iterated, run: Run) -> Symbols:
+    by_default = options.steps is None and run.budget.time_limit is None
     max_steps = 1 << 62 if options.steps is None else options.steps
-    max_work = run.max_work or (DEFAULT_WORK if options.steps is None and not run.budget.time_limit else math.inf)
-    if not run.history:
-        run.history.append(walk.error)
-    while run.counts["steps"] < max_steps and run.work < max_work and not run.budget.expired:
-        status, errors = advance(max_steps - run.counts["steps"])
-        run.history += errors
+    max_work = run.max_work or (_DEFAULT_WORK if by_default else math.inf)
+    run.history = run.history or [walk.error]
+    record, record_step = walk.error, run.counts["steps"]
+    while (step := run.counts["steps"]) < max_steps and run.work < max_work and not run.budget.expired:
+        if walk.best_error < record:
+            record, record_step = walk.best_error, step
+        elif by_default and step > 2 * record_step + _PATIENCE:
+            break
+        status, errors = advance(max_steps - step)
+        run.history += errors[: _MAX_HISTORY - len(run.history)]
         if status in (SOLVED, FULL):
             break
-        run.report(max(run.work / max_work, run.counts["steps"] / max_steps), walk.best_error)
+        run.report(max(run.work / max_work, step / max_steps), walk.best_error)
     run.counts["library_size"] = len(walk.library.sizes)
     return walk.best_tree()
 

@@ -22,6 +22,7 @@ def random_library(problem: Problem, size: int, depth: int, constants: bool | No
 def subtree_library(problem: Problem, forest: Forest, size: int, constants: bool | None) -> Library:
     if constants:
         forest = join(Forest(problem.constants, np.arange(len(problem.constants) + 1)), forest)
+        size += len(problem.constants)
     return library_of_subtrees(problem.machine, forest, size)
 
 

@@ -155,7 +155,8 @@ def _scanned_slot(space: Workspace, scorer: Scorer, index: int) -> int:
 def _consult(space: Workspace, scorer: Scorer, policy: Policy, index: int) -> None:
     """Bring a node's notes on the library up to date."""
     node, errors = space.nodes[index], scorer.errors[_scanned_slot(space, scorer, index)]
-    own, least, worse = node.error, np.int32(NONE), np.int32(NONE)
+    own = np.int32(node.error - policy.elitist)  # where worse trees are refused, equally bad ones are the way out
+    least, worse = np.int32(NONE), np.int32(NONE)
     for entry in range(len(errors)):
         least, worse = min(least, errors[entry]), min(worse, errors[entry] if errors[entry] > own else np.int32(NONE))
     node.least, node.worse, node.consulted = least, worse, True
@@ -166,7 +167,7 @@ def _consult(space: Workspace, scorer: Scorer, policy: Policy, index: int) -> No
 
 @scalar
 def _smallest(library: Library, errors: NDArray[np.int32], error: Any) -> int:
-    """The size of the smallest library tree with this error."""
+    """The size of the smallest library tree with this error, or 0 if there is none."""
     for entry in range(len(errors)):
         if errors[entry] == error:
             return library.sizes[entry]
@@ -177,6 +178,8 @@ def _smallest(library: Library, errors: NDArray[np.int32], error: Any) -> int:
 def _draw_entry(space: Workspace, scorer: Scorer, policy: Policy, index: int, error: int, stream: Stream) -> int:
     """A library tree with this substitution error: by rank of size, or a smallest one if perfect or in GLTI."""
     errors, sizes = scorer.errors[_scanned_slot(space, scorer, index)], scorer.library.sizes
+    if not _smallest(scorer.library, errors, error):  # since banned by another node that shares the slot
+        _lift_bans(space, scorer, index)
     smallest_only = error == 0 or policy.fallback == BY_SUBSTITUTION
     max_size = _smallest(scorer.library, errors, error) if smallest_only else NONE
     count = 0

@@ -46,8 +46,6 @@ class TreeMethod:
 
     gates: str | Sequence[str] | None = None
     """Gates that a formula may use, out of and, or, nand, nor, xor, xnor and not. The default is the first four."""
-    constants: bool | None = None
-    """Offer constants in the library. By default only rdo and agx do, and only for Boolean functions."""
     runs: int = 1
     """Independent runs, of which the best is kept. They share the jobs."""
     sample_rows: int = 4096
@@ -69,7 +67,8 @@ class TreeMethod:
         return isinstance(self, Ilti) and name == "library_size" and self.library_size == "auto"
 
     def run(self, spec: AnySpec, context: Context) -> Found:
-        return _loaded_search(type(self))(spec, self, context)
+        kind: type = type(self)
+        return _loaded_search(kind)(spec, self, context)
 
 
 @cache
@@ -85,11 +84,17 @@ def _loaded_search(kind: type[TreeMethod]) -> Callable[[AnySpec, TreeMethod, Con
 
 
 @dataclass(frozen=True, kw_only=True)
-class Iterated(TreeMethod):
+class WithLibrary(TreeMethod):
     library_depth: int = 2
     """Depth of the library's trees."""
+    constants: bool | None = None
+    """Offer constants in the library. By default only rdo and agx do, and only for Boolean functions."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Iterated(WithLibrary):
     steps: int | None = None
-    """Most replacements. By default the search ends after a fixed amount of work, or at the time limit."""
+    """Most replacements. By default the time limit decides, or else a long stall or a fixed amount of work."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,7 +136,7 @@ class Gp(TreeMethod):
     population_size: int = 500
     """Trees in each generation."""
     generations: int | None = None
-    """Most generations. By default 100 (250 for bp4a), or as many as the time limit allows."""
+    """Most generations. By default 100 (250 for bp4a, 500 for rdo), or as many as the time limit allows."""
     tournament_size: int = 7
     """Trees that compete to be a parent."""
     max_depth: int = 17
@@ -141,15 +146,15 @@ class Gp(TreeMethod):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rdo(Gp):
+class Rdo(Gp, WithLibrary):
     """Random Desired Output: give a random node the library tree nearest to its wish."""
 
     solver: ClassVar[str] = "desired.rdo"
+    usual_generations: ClassVar[int] = 500  # the customary 100 leave one run in ten short of solving Par6
 
     mutation_rate: float = 0.0
     library: Literal["static", "population"] = "static"
     """Every tree up to the library depth, or the subtrees of the current population."""
-    library_depth: int = 2
     library_size: int = 50_000
 
 
@@ -159,6 +164,7 @@ class Agx(Rdo):
 
     accepts: ClassVar[tuple[type, ...]] = (Spec, Oracle)
     solver: ClassVar[str] = "desired.agx"
+    usual_generations: ClassVar[int] = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -176,7 +182,7 @@ class Bp4a(Gp):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Memetic(Gp):
+class Memetic(Gp, WithLibrary):
     """LTI inside a population: as initialisation, as mutation, and as crossover with the mate for a library."""
 
     solver: ClassVar[str] = "hybrid.memetic"
@@ -186,7 +192,6 @@ class Memetic(Gp):
     max_depth: int = 100
     mutation_rate: float = 0.7
     library_size: int = 450
-    library_depth: int = 2
     local_steps: int = 50
     """LTI steps in one mutation or crossover."""
     initial_steps: int = 10

@@ -55,7 +55,7 @@ def run_study(problems: Sequence[str], library_sizes: Sequence[int], runs: int, 
     settings = [Setting(problem) for problem in problems]
     settings += [Setting(problem, size) for problem in problems for size in library_sizes]
     settings += [Setting(FALLBACK_PROBLEM), Setting(FALLBACK_PROBLEM, fallback="error")]
-    study: Study = {setting: [] for setting in settings}
+    study: Study = {setting: [] for setting in sorted(settings)}
     specs = {setting.problem: classic(setting.problem) for setting in study}
     methods = {
         setting: Ilti(library_size=setting.library_size, fallback=setting.fallback, steps=MAX_STEPS)  # type: ignore[arg-type]

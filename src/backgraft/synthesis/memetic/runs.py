@@ -78,18 +78,24 @@ def _solve_output(spec: AnySpec, output: int, options: TreeMethod, solve: Solver
     cared = np.flatnonzero(unpack(rows.care[output], rows.n_rows))
     if not spec.input_names or not len(cared):
         return 0, np.array([GATES.first_constant + rows.outputs[output].any()], np.int32)
-    sample = rows.output(output)
+    sample, is_whole = rows.output(output), rows is spec and len(cared) <= options.sample_rows
     if len(cared) > options.sample_rows:
         cared = run.rng.choice(cared, options.sample_rows, replace=False)
     if len(cared) < rows.n_rows:
         sample = sample.take(cared)
-    previous = None
+    tree: Symbols | None = None
+    best: tuple[int, Symbols] | None = None
     while True:
         problem = Problem.of(sample, 0, options)
-        previous = tree = solve(problem, options, previous, run)
+        tree = solve(problem, options, tree, run)
+        sample_errors = int(problem.errors(tree)[0])
+        if is_whole:
+            return sample_errors, tree
         n_errors, counterexamples = _counterexamples(spec, output, tree, options.sample_rows // 8, run)
-        if not n_errors or problem.errors(tree)[0] or run.budget.expired:
-            return n_errors, tree
+        if best is None or n_errors < best[0]:
+            best = n_errors, tree
+        if not n_errors or sample_errors or run.budget.expired:
+            return best
         run.counts["counterexamples"] += counterexamples.n_rows
         sample = _joined(sample, counterexamples)
 
@@ -100,6 +106,7 @@ def _counterexamples(spec: Spec | Oracle, output: int, tree: Symbols, limit: int
         rows = spec.sample(spec.check_rows, run.rng) if isinstance(spec, Oracle) else spec
         machine, wish = encode(rows, output)
         wrong = np.flatnonzero(unpack((run_trees(machine, tree)[0] ^ wish[DESIRED]) & wish[CARE], rows.n_rows))
+        run.work += 4 * len(tree) * rows.n_words
         if len(wrong) or run.budget.expired:
             break
     return len(wrong), rows.output(output).take(run.rng.choice(wrong, min(limit, len(wrong)), replace=False))

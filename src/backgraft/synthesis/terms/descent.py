@@ -111,8 +111,8 @@ class Descent:
                 return
 
     def _floor(self, size: int) -> int:
-        steps = self._waiting.get(size, ())
-        return int(steps[-1][SCORE]) if len(steps) == self._width else _NO_FLOOR
+        steps = self._waiting.get(size, self._steps[:0])
+        return int(steps[-1, SCORE]) if len(steps) == self._width else _NO_FLOOR
 
     def _keep_best(self, steps: Steps, parent_size: int) -> None:
         siblings = steps[:, SIBLING]

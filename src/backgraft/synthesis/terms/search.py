@@ -110,7 +110,7 @@ class _TermSearch:
 
     def _offer_nearest(self) -> None:
         errors = errors_of(self.stock.terms.catalogue.values[: min(self.stock.count, 1 << 18)], self.wish)
-        self._offer(self.stock.terms.spell(errors.argmin(keepdims=True)))
+        self._offer(self.stock.terms.spell(np.array([errors.argmin()])))
 
     def _offer(self, term: Symbols) -> None:
         errors = int(errors_of(run_trees(self.stock.machine, term), self.wish)[0])
