@@ -15,12 +15,14 @@ from backgraft.regression.semantic.scaling import zero_unless_finite
 from backgraft.regression.semantic.workbench import Workbench
 from backgraft.runtime.context import Context
 from backgraft.runtime.errors import InputError
+from backgraft.runtime.workers import single_threaded_blas
 
 _BATCH = 192
 _INDEPENDENCE = 1e-6  # how much of a unit vector must lie outside the span of the others
 _BARREN_BATCHES = 5  # in a row, after which the programs are taken to span all that they can
 
 
+@single_threaded_blas()  # again, now that SciPy's is loaded
 def run_lc(dataset: Dataset, options: LC, context: Context) -> EvolvedFit:
     if len(dataset.target) > LC.most_rows:
         raise InputError(

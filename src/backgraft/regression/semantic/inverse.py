@@ -16,10 +16,12 @@ from backgraft.regression.semantic.least_squares import (
 from backgraft.regression.semantic.options import GPinv, Inv, PopulationMethod
 from backgraft.regression.semantic.workbench import Model, Population, Workbench
 from backgraft.runtime.context import Context
+from backgraft.runtime.workers import single_threaded_blas
 
 _LONGEST_UNTUNED = 40  # generations
 
 
+@single_threaded_blas()  # again, now that SciPy's is loaded
 def run_inv(dataset: Dataset, options: Inv, context: Context) -> EvolvedFit:
     bench, population = _start(dataset, options, context, evolves=False)
     solution = (solve_plain if options.faithful else solve_shrunken)(population.values, bench.target, bench.weights)
@@ -30,6 +32,7 @@ def run_inv(dataset: Dataset, options: Inv, context: Context) -> EvolvedFit:
     return bench.finish(held_out_error if held_out_error < math.inf and not options.faithful else None)
 
 
+@single_threaded_blas()
 def run_gpinv(dataset: Dataset, options: GPinv, context: Context) -> EvolvedFit:
     bench, first = _start(dataset, options, context, evolves=options.generations > 0)
     penalty, next_tuning = math.inf, 0

@@ -84,7 +84,7 @@ def _medians(tables: Mapping[str, Errors]) -> Rows:
 
     def cell(errors: Errors, method: str) -> str:
         text = _figure(errors.medians[method])
-        return f"**{text}**" if method == errors.best(methods) else text
+        return f"**{text}**" if text == _figure(errors.medians[errors.best(methods)]) else text
 
     return [
         {"method": method}
