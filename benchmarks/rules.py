@@ -107,16 +107,18 @@ def learning(pool, data, _seeds):
         )
     header = ["problem", "learned", "test %", "gates", "seconds", "shuffled: test %", "gates", "best team %", "CART %"]
     print_table(header, rows)
-    rows = []
-    for label, runs in (("as given", given), ("shuffled", mixed)):
-        accuracy, gates = (mean(run[column] for run in runs.values()) for column in (0, 1))
-        perfect = sum(runs[name][0] == 100 for name in MUST_BE_PERFECT)
-        rows += [
-            [label, "mean test accuracy", "95%", f"{accuracy:.2f}%", verdict(accuracy >= 95)],
-            [label, "mean gates", "under 500", f"{gates:.0f}", verdict(gates < 500)],
-            [label, f"100% on {', '.join(MUST_BE_PERFECT)}", "4", perfect, verdict(perfect == 4)],
-        ]
-    print_table(["inputs", "what", "target", "ours", ""], rows)
+    (accuracy, gates, perfect), others = map(learning_summary, (given, mixed))
+    rows = [
+        ["mean test accuracy", "95%", f"{accuracy:.2f}%", verdict(accuracy >= 95), f"{others[0]:.2f}%"],
+        ["mean gates", "under 500", f"{gates:.0f}", verdict(gates < 500), f"{others[1]:.0f}"],
+        [f"100% on {', '.join(MUST_BE_PERFECT)}", "all 4", perfect, verdict(perfect == 4), others[2]],
+    ]
+    print_table(["what", "target", "ours", "", "with shuffled inputs"], rows)
+
+
+def learning_summary(runs):
+    accuracy, gates = (mean(run[column] for run in runs.values()) for column in (0, 1))
+    return accuracy, gates, sum(runs[name][0] == 100 for name in MUST_BE_PERFECT)
 
 
 def splits(folder, name):

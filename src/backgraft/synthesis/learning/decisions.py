@@ -83,7 +83,7 @@ class Grower:
         gate_bits = 2 + math.log2(circuit.n_inputs + circuit.size + 1)
         if hint and self._builder.circuit([output, self._given[0]]).size == circuit.size:  # the tree uses the hint
             bits = hint.bits + hint.circuit.size * _HINT_GATE_BITS + (circuit.size - hint.circuit.size) * gate_bits
-            return Model(circuit, bits, f"{hint.kind} with exceptions", is_structured=False)
+            return Model(circuit, bits, f"a decision tree that tests {hint.kind}", is_structured=False)
         return Model(circuit, circuit.size * gate_bits, "a decision tree", is_structured=False)
 
     def importance(self) -> NDArray[np.float64]:
