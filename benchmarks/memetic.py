@@ -3,7 +3,8 @@
     python benchmarks/memetic.py DATA [--parts table1 scan large rivals algebras] [--runs N]
 
 DATA/algebras holds A1.json to A5.json and B1.json, the algebras of Spector et al. (2008). Times are those that
-results report: the search with its library, without start-up, compilation or the final check.
+results report: the search with its library, without start-up, compilation or the final check. A star marks
+a term that is proved minimal.
 """
 
 import argparse
@@ -143,7 +144,7 @@ def algebras(arguments):
             marked = [
                 f"{count}{'*' * result.statistics['minimal']}" for count, result in zip(counts, results, strict=True)
             ]
-            figure = f"{', '.join(marked)} operations (* proved minimal), slowest {slowest:.1f} s"
+            figure = f"{', '.join(marked)} operations, slowest {slowest:.1f} s"
             met = slowest <= 10 and np.isfinite(counts).all() and (np.array(counts) <= (limits or np.inf)).all()
             target = f"{', '.join(map(str, limits)) if limits else 'found'} in 10 s"
             rows.append(verdict(f"{term} terms of {', '.join(names)}", target, figure, met))
