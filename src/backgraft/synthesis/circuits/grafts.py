@@ -1,4 +1,4 @@
-"""Pricing and building grafts: replacements for one gate, made of up to two gates over the circuit's own signals."""
+"""Pricing and building grafts: replacements for one gate, made of up to three gates over the circuit's own signals."""
 
 from typing import Any, NamedTuple
 
@@ -6,15 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backgraft.logic.bits import Words, popcount
-from backgraft.logic.circuit import NAND, Literals
+from backgraft.logic.circuit import FALSE, NAND, Literals
 from backgraft.runtime.jit import lean, scalar
 from backgraft.runtime.random import Stream
 from backgraft.synthesis.circuits.network import Network, add_gate, wide
 
 WIRE = 0b1010  # the "gate" that passes on its first literal
 
-# `outer(side, inner(first, second))`. An outer WIRE passes on the inner gate.
-GRAFT = np.dtype([*((name, np.int64) for name in ("outer", "side", "inner", "first", "second")), ("score", np.float64)])
+# `outer(side, inner(first, second))`. An outer WIRE passes on the inner gate. Unless `mate` is FALSE, a third gate
+# takes the place of `side`: the NAND of the two.
+_PARTS = ("outer", "side", "mate", "inner", "first", "second")
+GRAFT = np.dtype([*((name, np.int64) for name in _PARTS), ("score", np.float64)])
 TERMS = np.dtype(
     [
         ("node", np.int64),  # the gate to replace
@@ -35,7 +37,7 @@ class Workshop(NamedTuple):
     grafts: NDArray[Any]  # the one being drafted, then the best so far
     inverters: NDArray[np.int8]  # see `gate_sets.GateSet.inverters`
     doomed: Literals  # the gates that only the replaced one uses, each before its sources
-    candidates: Literals  # two lists of literals
+    candidates: Literals  # two lists of literals; then a hash table of nodes, and their keys
     signatures: Words  # a block for each candidate
     blocks: Literals  # a list of block numbers
     stream: Stream
@@ -121,8 +123,10 @@ def _lateness(tally: Any, terms: Any, level: int) -> float:
 def price(nodes: NDArray[Any], tally: Any, terms: Any, table: NDArray[np.int8], graft: Any) -> float:
     """The gates that a graft adds or keeps alive, with its tolls and its charge for depth."""
     first, second, side = nodes[graft.first >> 1], nodes[graft.second >> 1], nodes[graft.side >> 1]
-    cost = _count(first.cone | second.cone | side.cone)
+    mate = nodes[graft.mate >> 1]
+    cost = _count(first.cone | second.cone | side.cone | mate.cone) + (graft.mate != FALSE)
     tolls = _toll(nodes, tally, graft.first) + _toll(nodes, tally, graft.second) + _toll(nodes, tally, graft.side)
+    tolls += _toll(nodes, tally, graft.mate)
     if graft.inner == WIRE:
         inverter = 0 if terms.free_inverters else graft.first & 1
         return cost + inverter + _TOLL * tolls + _lateness(tally, terms, first.level + inverter)
@@ -133,7 +137,7 @@ def price(nodes: NDArray[Any], tally: Any, terms: Any, table: NDArray[np.int8], 
     if graft.outer != WIRE:
         inverters = _inverters(table, graft.outer, graft.side, phase)
         cost += 1 + _count(inverters)
-        level = _level(inverters, side.level, level)
+        level = _level(inverters, max(side.level, mate.level) + (graft.mate != FALSE), level)
     return cost + _TOLL * tolls + _lateness(tally, terms, level)
 
 
@@ -147,7 +151,10 @@ def build(network: Network, workshop: Workshop) -> int:
         )
     phase = 0 if graft.outer == WIRE else _inner_phase(table, graft)
     inner = _add_with_inverters(network, table, graft.inner ^ 15 * phase, graft.first, graft.second)
-    return inner if graft.outer == WIRE else _add_with_inverters(network, table, graft.outer, graft.side, inner ^ phase)
+    if graft.outer == WIRE:
+        return inner
+    side = graft.side if graft.mate == FALSE else add_gate(network, wide(NAND), graft.side, graft.mate)
+    return _add_with_inverters(network, table, graft.outer, side, inner ^ phase)
 
 
 @lean

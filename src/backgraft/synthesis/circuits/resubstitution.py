@@ -8,18 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from backgraft.logic.bits import Words
 from backgraft.logic.circuit import AND, FALSE, NAND, XOR
 from backgraft.runtime.jit import lean, scalar
 from backgraft.runtime.random import random_below, random_unit
+from backgraft.synthesis.circuits.candidates import gather, list_blocks, sign
 from backgraft.synthesis.circuits.grafts import WIRE, Workshop, close_cone, open_cone, price
 from backgraft.synthesis.circuits.lanes import any_set, count_set, fold, load, spread, store
-from backgraft.synthesis.circuits.network import CARE, OFF, ON, REST_OFF, REST_ON, SAMPLE, Network, is_xor, values, wide
+from backgraft.synthesis.circuits.network import CARE, OFF, ON, REST_OFF, REST_ON, Network, is_xor, values, wide
 
 _OTHER_PHASE = 0.25  # how often an OR is sought for an AND, or the reverse
 _XOR_SHARE = 0.3  # of the tries, for the outer gate and for the inner one
 _TWO_GATE_TRIES = 2
 _TOURNAMENT = 8
+_SIDE_TRIES = 6
 _NOISE = 3.0  # in gates: among affordable grafts, a dearer one often wins
 _MOST_PAIR_WORK = 500
 _MOST_XOR_OFFERS = 16
@@ -38,8 +39,8 @@ def find_graft(network: Network, workshop: Workshop, slack: float) -> bool:
         store(rows, spare + OFF, block, care & ~value)
     terms.allowance = open_cone(network, workshop) + slack + 1e-4
     best.score = np.inf
-    draft.outer, draft.side, draft.inner = WIRE, FALSE, AND ^ 15 * inverted
-    count = _gather(network, workshop, spare + ON, wide(0))
+    draft.outer, draft.side, draft.mate, draft.inner = WIRE, FALSE, FALSE, AND ^ 15 * inverted
+    count = gather(network, workshop, spare + ON, wide(0))
     _try_ands(network, workshop, spare + OFF, wide(0), count)
     if best.score == np.inf or best.inner != WIRE:
         if terms.use_xors:
@@ -51,6 +52,8 @@ def find_graft(network: Network, workshop: Workshop, slack: float) -> bool:
                 _try_outer_xor(network, workshop, inverted)
             elif count:
                 _try_outer_and(network, workshop, count, inverted)
+        if terms.free_inverters and min(terms.allowance, best.score - 1) >= 3:
+            _try_two_nands(network, workshop, inverted)
     close_cone(network, workshop)
     tally.work += 100 + 4 * tally.blocks
     return best.score < np.inf
@@ -78,18 +81,15 @@ def _try_outer_and(network: Network, workshop: Workshop, count: int, inverted: i
         _try_ands(network, workshop, spare + REST_OFF, wide(0), count)
     else:
         draft.inner = NAND
-        _try_ands(network, workshop, spare + ON, wide(1), _gather(network, workshop, spare + REST_OFF, wide(1)))
+        _try_ands(network, workshop, spare + ON, wide(1), gather(network, workshop, spare + REST_OFF, wide(1)))
 
 
 @lean
 def _try_outer_xor(network: Network, workshop: Workshop, inverted: int) -> None:
     """Take a signal from just below the gate as the side of an outer XOR, and look for an inner gate."""
     rows, tally, stream = network.rows, network.tallies[0], workshop.stream
-    draft, spare, side = workshop.grafts[0], tally.first_spare, 2 * workshop.terms[0].node
-    for _ in range(1 + random_below(stream, 3)):
-        if side >> 1 >= tally.first_gate:
-            side = network.edges[side | random_below(stream, 2)].literal & ~1
-    flip = random_below(stream, 2)
+    draft, spare, flip = workshop.grafts[0], tally.first_spare, random_below(stream, 2)
+    side = _below(network, workshop, 2 * workshop.terms[0].node, 1 + random_below(stream, 3))
     for block in range(tally.blocks):
         care = load(rows, spare + CARE, block)
         on = (load(rows, spare + ON, block) ^ values(rows, side ^ flip, block)) & care
@@ -99,92 +99,43 @@ def _try_outer_xor(network: Network, workshop: Workshop, inverted: int) -> None:
     if random_unit(stream) < _XOR_SHARE:
         _try_xors(network, workshop, spare + REST_ON, spare + REST_OFF, wide(0))
     else:
-        count = _gather(network, workshop, spare + REST_ON, wide(1))
+        count = gather(network, workshop, spare + REST_ON, wide(1))
         _try_ands(network, workshop, spare + REST_OFF, wide(1), count)
 
 
-@scalar
-def _list_blocks(rows: Words, blocks: int, row: int, listed: Any) -> int:
-    """List the blocks in which a row has any ones, the fullest first."""
-    count, fullest, most = 0, 0, 0
-    for block in range(blocks):
-        ones = count_set(load(rows, row, block))
-        listed[count] = block
-        fullest, most = (count, ones) if ones > most else (fullest, most)
-        count += ones > 0
-    listed[0], listed[fullest] = listed[fullest], listed[0]
-    return count
-
-
 @lean
-def _gather(network: Network, workshop: Workshop, on: int, which: int) -> int:
-    """List the usable literals that are 1 all over the row `on`."""
-    nodes, rows, tally, found = network.nodes, network.rows, network.tallies[0], workshop.candidates[which]
-    blocks, visit = workshop.blocks, tally.visit
-    n_blocks = _list_blocks(rows, tally.blocks, on, blocks)
-    if n_blocks == 0:
-        found[0] = FALSE
-        return 1
-    count, block = 0, blocks[0]
-    wanted = load(rows, on, block)
-    for slot in range(1, tally.top):
-        value = load(rows, slot, block)
-        ones, zeros = any_set(wanted & value), any_set(wanted & ~value)
-        found[np.uint64(count)] = 2 * slot + zeros
-        count += ones != zeros
-    tally.work += 20 + tally.top + 2 * tally.blocks
+def _try_two_nands(network: Network, workshop: Workshop, inverted: int) -> None:
+    """Take the NAND of two signals from below the gate as a side, and look for a second NAND to do the rest.
 
-    # Sieve a block at a time while that thins the list, and then finish each survivor in one go.
-    done, before = 1, 2 * count
-    while done < n_blocks and 4 * count < 3 * before:
-        before, count, block = count, 0, blocks[done]
-        wanted = load(rows, on, block)
-        for index in range(before):
-            literal = found[index]
-            found[np.uint64(count)] = literal
-            count += not any_set(wanted & ~values(rows, literal, block))
-        done += 1
-        tally.work += 2 * before
-    before, count = count, 0
-    for index in range(before):
-        literal, missed = found[index], spread(0)
-        for later in range(done, n_blocks):
-            missed = missed | load(rows, on, blocks[later]) & ~values(rows, literal, blocks[later])
-        found[np.uint64(count)] = literal
-        count += (nodes[literal >> 1].kind >= 0) & (nodes[literal >> 1].visit != visit) & (not any_set(missed))
-    tally.work += before * (3 + n_blocks - done)
-    return count
-
-
-@lean
-def _sign(network: Network, workshop: Workshop, off: int, which: int, count: int) -> int:
-    """Give each candidate a signature: its values on up to 256 rows of `off`, drawn from every block.
-
-    One of any pair that works is 0 on half of those rows or more. Such anchors go first, and their number is returned.
+    That turns a multiplexer or an XOR into its other form, which smaller grafts reach only by climbing two gates.
     """
-    rows, tally, found, signatures = network.rows, network.tallies[0], workshop.candidates[which], workshop.signatures
-    blocks, sample = workshop.blocks, tally.first_spare + SAMPLE
-    taken, n_blocks = spread(0), 0
-    for block in range(tally.blocks):
-        fresh = load(rows, off, block) & ~taken
-        store(rows, sample, block, fresh)
-        taken = taken | fresh
-        blocks[n_blocks] = block
-        n_blocks += any_set(fresh)
-    anchors, total = 0, count_set(taken)
-    for index in range(count):
-        literal, signature = found[index], spread(0)
-        for listed in range(n_blocks):
-            signature = signature | load(rows, sample, blocks[listed]) & values(rows, literal, blocks[listed])
-        is_anchor = 2 * count_set(signature) <= total
-        place = anchors if is_anchor else index
-        found[index] = found[place]
-        store(signatures, index, 0, load(signatures, place, 0))
-        found[place] = literal
-        store(signatures, place, 0, signature)
-        anchors += is_anchor
-    tally.work += 20 + tally.blocks + count * (5 + n_blocks)
-    return anchors
+    rows, tally, stream, draft = network.rows, network.tallies[0], workshop.stream, workshop.grafts[0]
+    swap, spare, root = random_below(stream, 2), tally.first_spare, 2 * workshop.terms[0].node
+    on, off = spare + (OFF if swap else ON), spare + (ON if swap else OFF)
+    for _ in range(_SIDE_TRIES):
+        side = _below(network, workshop, root, 2 + random_below(stream, 4) // 3) ^ random_below(stream, 2)
+        mate = _below(network, workshop, root, 2 + random_below(stream, 4) // 3) ^ random_below(stream, 2)
+        tally.work += 25
+        block, done = 0, spread(0)
+        while block < tally.blocks and side >> 1 != mate >> 1 and mate != FALSE:
+            both = values(rows, side, block) & values(rows, mate, block)
+            if any_set(both & load(rows, on, block)):
+                break
+            store(rows, spare + REST_OFF, block, load(rows, off, block) & ~both)
+            block, done = block + 1, done | both & load(rows, off, block)
+        if block == tally.blocks and any_set(done):
+            draft.outer, draft.side, draft.mate, draft.inner = AND ^ 15 * (inverted ^ swap), side, mate, NAND
+            _try_ands(network, workshop, on, wide(1), gather(network, workshop, spare + REST_OFF, wide(1)))
+            return
+
+
+@lean
+def _below(network: Network, workshop: Workshop, literal: int, steps: int) -> int:
+    """The plain literal of a node this many random steps down, or of an input on the way."""
+    for _ in range(steps):
+        if literal >> 1 >= network.tallies[0].first_gate:
+            literal = network.edges[literal | random_below(workshop.stream, 2)].literal & ~1
+    return literal
 
 
 @lean
@@ -192,7 +143,7 @@ def _try_ands(network: Network, workshop: Workshop, off: int, which: int, count:
     """Offer the pairs of candidates, or failing an outer gate the single ones, that are never all 1 on `off`."""
     found, signatures, draft = workshop.candidates[which], workshop.signatures, workshop.grafts[0]
     tally, kind = network.tallies[0], draft.inner
-    anchors = _sign(network, workshop, off, which, count)
+    anchors = sign(network, workshop, off, which, count)
     if draft.outer == WIRE:
         constant = True
         for block in range(tally.blocks):
@@ -226,7 +177,7 @@ def _try_ands(network: Network, workshop: Workshop, off: int, which: int, count:
 def _try_xors(network: Network, workshop: Workshop, on: int, off: int, inverted: int) -> None:
     """Offer the XORs of two signals that are 1 on `on` and 0 on `off`. A linear hash of one block pairs them up."""
     nodes, rows, tally, draft = network.nodes, network.rows, network.tallies[0], workshop.grafts[0]
-    _list_blocks(rows, tally.blocks, on, workshop.blocks)
+    list_blocks(rows, tally.blocks, on, workshop.blocks)
     block, table, keys = workshop.blocks[0], workshop.candidates[2], workshop.candidates[3]
     care = load(rows, on, block) | load(rows, off, block)
     target, complement, offers = fold(load(rows, on, block)), fold(care), 0
@@ -270,13 +221,15 @@ def _offer(network: Network, workshop: Workshop, on: int, off: int, first: int, 
         if any_set(wrong & (a ^ b) | load(rows, on, block) & ~(a ^ b) if is_xor(draft.inner) else wrong & a & b):
             return
     tally.work += tally.blocks
-    best.outer, best.side, best.inner = draft.outer, draft.side, draft.inner
+    best.outer, best.side, best.mate, best.inner = draft.outer, draft.side, draft.mate, draft.inner
     best.first, best.second, best.score = draft.first, draft.second, score
 
 
 @scalar
 def _is_idle(nodes: Any, edges: Any, node: int, draft: Any) -> bool:
     """Whether the draft reads a signal twice, or only repeats the gate, or the gate and one that it reads."""
+    if draft.mate != FALSE:
+        return False
     if draft.outer != WIRE:
         if draft.side >> 1 == draft.first >> 1 or draft.side >> 1 == draft.second >> 1:
             return True

@@ -31,12 +31,13 @@ _SECONDS_FOR_STARTS = 0.5
 _SECONDS_A_GATE, _LEAST_SECONDS, _MOST_SECONDS = 0.02, 0.1, 10.0
 
 _STARTS_SHARE = 0.15
-_FIRST_SHARE, _SECOND_SHARE = 0.2, 0.35  # of what is left
+_XOR_SHARE, _FIRST_SHARE, _SECOND_SHARE = 0.04, 0.2, 0.35  # of what is left
 _HEATS = (0.8, 2.2)
 _KNOCKOUT = 6  # one in this many goes on to the next round
 _MOST_ENTRANTS = 32
 _HOPELESS = 6  # times the size of the best start
 _LEAST_WORK_A_GATE = 2e4  # in the first round, on short tables
+_LEAST_WORK_FOR_XORS = 5e4  # in the whole search, for each gate and block
 _LONG_TABLE_BLOCKS = 256  # beyond it, windows get half the time
 _MOST_BLOCKS = 1 << 23  # over all the gates; about 600 MB at worst
 
@@ -65,6 +66,11 @@ def smallest_circuit(
     stint = Stint(budget, budget.time_limit - budget.elapsed if budget.time_limit else seconds, timed, context.report)
 
     search = _Search(task, gate_set, max_depth, context)
+    if task and not gate_set.has_xor and stint.work > _LEAST_WORK_FOR_XORS * size * task.blocks:
+        # An XOR of three ANDs is hard to move about, so one entrant gets its shape while it is a single gate.
+        start = min(chain(*families.values()), key=lambda circuit: circuit.size)
+        with_xors, stream = replace(search, gate_set=XAIG), new_stream(context.seed.spawn(1)[0])
+        families["XORs"] = [rebuilt(with_xors.shrunk(XAIG.adopt(start), stint.part(_XOR_SHARE), stream))]
     if gate_set.free_inverters:
         best = search.knockout(families, stint)
     else:  # inverters slow the walk down, so the shape is found without them first
