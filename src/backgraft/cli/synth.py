@@ -30,7 +30,7 @@ def synth(
     target: Annotated[list[str] | None, Parameter(negative="")] = None,
     algebra: Path | None = None,
     time: float | None = None,
-    seed: int | None = None,
+    seed: int = 0,
     jobs: int = 1,
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
     as_json: Annotated[bool, Parameter(name="--json", negative="")] = False,
