@@ -26,7 +26,7 @@ def distinct_rows(dataset: Dataset) -> tuple[Rows, Floats]:
 
 
 def observations(dataset: Dataset, random: np.random.Generator) -> tuple[Rows, Floats]:
-    """Shuffled rows and their weights. Copies are merged, unless the inputs are so coarse that rows repeat by chance."""
+    """Shuffled rows and their weights. Copies are merged, unless coarse inputs make rows repeat by chance."""
     rows, weights = distinct_rows(dataset)
     total = weights.sum()
     if len(rows) < total <= max(len(dataset.target), _MOST_COPIES) and np.all(weights % 1 == 0):

@@ -11,7 +11,6 @@ from backgraft.regression.graft.functions import is_scale_free, needs_positive, 
 from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.trace import Trace
 from backgraft.regression.graft.tree import Move, Tree, affine, bare, constant, parent_ops, replace
-from backgraft.regression.graft.tune import P
 
 _SHAPES = 5  # compared in each step
 _EXPONENTS = (-2, -0.5, 0.3, 1.5, 2.5, 3, 4)
@@ -42,7 +41,10 @@ def bend(trace: Trace, functions: list[int], random: Random) -> list[Move]:
     if not functions or tree["op"][node] == CONSTANT or not 0 < spread < math.inf:
         return []
     shapes = [_random_shape(random.choice(functions), argument, spread, random) for _ in range(_SHAPES)]
-    shapes += [_Shape()] * (source != node)
+    if source != node:  # strip the function, or swap it alone
+        scale, offset = (float(tree[field][source]) for field in ("scale", "offset"))
+        kept = _Shape(random.choice(functions), None if scale == 1 else scale, offset or None, 2.5)
+        shapes += [_Shape(), kept, kept._replace(offset=None)]
 
     # Match each shape to the node's old values with a scale and an offset, and score what differs.
     new, old = np.array([shape.values(argument) for shape in shapes]), trace.values[node]
@@ -55,14 +57,14 @@ def bend(trace: Trace, functions: list[int], random: Random) -> list[Move]:
     if source == node:  # fitting can soften a new bend, so overshooting counts for little
         gains = np.where((pull > 0) & (pull < novel), pull * pull / novel - 0.1 * (novel - pull), gains)
     best = int(np.fmax(gains, -np.inf).argmax())
-    if not gains[best] > P.get("bmin", -0.1):
+    if not gains[best] > -0.1:
         return []
     function, scale, offset, exponent = shapes[best]
     piece = affine(bare(tree, source), scale, offset)
     if function is not None:
         piece = wrapped(function, piece, constant(exponent))
     shift = old_mean - slopes[best] * means[best]
-    skips_offset = not tree["shifted"][node] and random.random() < P.get("bskip", 0.3)
+    skips_offset = not tree["shifted"][node] and random.random() < 0.3
     if skips_offset and abs(means[best]) > 0 and abs(shift) < abs(old_mean):
         return [Move(replace(tree, node, affine(piece, old_mean / means[best])), math.nan)]
     return [Move(replace(tree, node, affine(piece, slopes[best], shift)), math.nan)]

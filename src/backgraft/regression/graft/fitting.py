@@ -16,7 +16,14 @@ _LEAST_RIDGE = 1e-12  # some fitted constants are redundant by design
 
 @kernel
 def fit_constants(
-    tree: Tree, columns: Floats, target: Floats, weights: Floats, work: Floats, steps: int, goal: float, tolerance: float
+    tree: Tree,
+    columns: Floats,
+    target: Floats,
+    weights: Floats,
+    work: Floats,
+    steps: int,
+    goal: float,
+    tolerance: float,
 ) -> tuple[float, int, Indices, Floats]:
     """Improve the constants in place, giving up once the squared error looks unable to fall below `goal`.
 
@@ -87,7 +94,14 @@ def _forward(tree: Tree, columns: Floats, start: int, count: int, work: Floats, 
 
 @lean
 def _normal_equations(
-    tree: Tree, centres: Floats, rows: Indices, columns: Floats, target: Floats, weights: Floats, work: Floats, gram: Floats
+    tree: Tree,
+    centres: Floats,
+    rows: Indices,
+    columns: Floats,
+    target: Floats,
+    weights: Floats,
+    work: Floats,
+    gram: Floats,
 ) -> None:
     nodes = len(tree)
     for i in range(len(rows)):
@@ -112,7 +126,9 @@ def _normal_equations(
             if ARITY[node.op]:
                 left, right = work[node.left, at:], work[node.right, at:]
                 to_left, to_right = work[nodes + node.left, at:], work[nodes + node.right, at:]
-                differentiate(node.op, count, left, right, node.scale, node.offset, value, sensitivity, to_left, to_right)
+                differentiate(
+                    node.op, count, left, right, node.scale, node.offset, value, sensitivity, to_left, to_right
+                )
         add_products(work, rows, work, rows, at, count, gram, True)
 
 

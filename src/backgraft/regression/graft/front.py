@@ -3,16 +3,18 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from backgraft.regression.graft.tree import Tree
-from backgraft.regression.graft.tune import P
 
 LEAST_PRICE = 0.0005  # of a node, as a fall in log error: however many rows there are, less is not worth reading
+SEARCH_DOUBT = 0.7  # less than the final choice usually doubts, so as to keep exploring
+_MARGIN = 1e-5  # another spelling of the same formula does not displace it
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Candidate:
     """A fitted tree and what speaks against it. All but `error` are in units of log squared error."""
 
@@ -23,16 +25,14 @@ class Candidate:
     luck: float  # the most that picking this structure from all the others could gain on pure noise
     risk: float  # of poles, wild values and cancellation
 
-    @property
+    @cached_property
     def loss(self) -> float:
-        """What the search minimises at each size. It doubts less than the final choice does, so as to keep exploring."""
-        return self.doubted(P.get("alpha", 0.5))
+        """What the search minimises at each size."""
+        return math.log(self.error) + self.inflation + self.risk + SEARCH_DOUBT * self.luck
 
-    def doubted(self, doubt: float) -> float:
-        return math.log(self.error) + self.inflation + self.risk + doubt * self.luck
-
-    def priced(self, doubt: float) -> float:
-        return self.doubted(doubt) + LEAST_PRICE * self.size
+    def priced(self, doubt: float = SEARCH_DOUBT) -> float:
+        """What a choice among sizes minimises, charging `doubt` times the luck."""
+        return self.loss + (doubt - SEARCH_DOUBT) * self.luck + LEAST_PRICE * self.size
 
 
 class Front:
@@ -47,7 +47,7 @@ class Front:
         return float(self._bars[size]) if size < len(self._bars) else -math.inf
 
     def offer(self, candidate: Candidate) -> None:
-        if candidate.loss < self.bar(candidate.size):
+        if candidate.size < len(self._bars) and candidate.loss < self._bars[candidate.size] - _MARGIN:
             self._members[candidate.size] = candidate
             np.minimum(self._bars[candidate.size :], candidate.loss, out=self._bars[candidate.size :])
 

@@ -7,13 +7,25 @@ import numpy as np
 
 from backgraft.formula.operators import ADD, CONSTANT, DIV, EXP, MUL
 from backgraft.regression.graft.library import Library
+from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.scoring import Join, exact_gains, rough_gains
 from backgraft.regression.graft.trace import Trace
-from backgraft.regression.graft.tree import Move, Piece, Tree, affine, bare, bare_sizes, call, parent_ops, replace, subtree
-from backgraft.regression.graft.tune import P
+from backgraft.regression.graft.tree import (
+    Move,
+    Piece,
+    Tree,
+    affine,
+    bare,
+    bare_sizes,
+    call,
+    parent_ops,
+    replace,
+    subtree,
+)
 
-SITES = 6  # scored roughly in each step
+_SITES = 6  # scored roughly in each step
 _EXACT_SITES = 2
+_ROOT_CHANCE = 0.45  # that one of the sites is a new term at the root
 _SHORTLISTED_COLUMNS = 24  # columns are many and often collinear, which the rough score cannot see
 _SHORTLISTED_OTHERS = 12
 _OWN_SUBTREES = 6
@@ -41,8 +53,10 @@ class Grafts:
     def propose(self, random: Random, generator: np.random.Generator) -> list[Move]:
         """The best graft at each of the most promising among a few random sites, best first."""
         trace, library = self._trace, self._library
-        sites = random.sample(self._sites, min(len(self._sites), P.get("sites", SITES)))
-        if random.random() < P.get("root", 0.3):
+        if not len(library.values):  # every column is constant
+            return []
+        sites = random.sample(self._sites, min(len(self._sites), _SITES))
+        if random.random() < _ROOT_CHANCE:
             sites[0] = (len(trace.tree) - 1, Join.ADD)
         directions, lengths, rough = rough_gains(
             trace.tree, trace.work, np.array(sites), trace.misfit, library.values, library.squares
@@ -50,8 +64,8 @@ class Grafts:
         own = np.array(random.sample(self._subtrees, min(len(self._subtrees), _OWN_SUBTREES)), np.int64)
         # Rank by gain for size, a little differently each time, so that asking again gives other grafts.
         sizes = np.concatenate([library.sizes, self._sizes[own]])
-        appeal = (sizes + 3) ** -random.choice(P.get("bias", (0.5, 1.0, 1.0))) * generator.uniform(P.get("noise", 0.7), 1, len(sizes))
-        rough *= -appeal[: len(library.sizes)]
+        appeal = (sizes + 3) ** -random.choice((0.5, 1.0, 1.0)) * generator.uniform(0.6, 1, len(sizes))
+        rough = _log_change(rough) * appeal[: len(library.sizes)]
 
         ranked = []
         for site in rough.min(axis=1).argsort()[:_EXACT_SITES].tolist():
@@ -62,7 +76,7 @@ class Grafts:
             needs_constant, gains, slopes, novelties, centres, spreads = exact_gains(
                 trace.work, directions[site], trace.basis, trace.misfit, library.values, shortlist, own
             )
-            scores = gains * np.concatenate([appeal[shortlist], appeal[len(library.sizes) :]])
+            scores = -_log_change(gains) * np.concatenate([appeal[shortlist], appeal[len(library.sizes) :]])
             if not scores.any():
                 continue
             best = int(scores.argmax())
@@ -109,6 +123,11 @@ class Grafts:
         if EXP in self._operators and random.random() < 0.2:
             return MUL, call(EXP, affine(piece, slope, -power))
         return MUL, affine(piece, slope, 1 - power)
+
+
+def _log_change(gains: Floats) -> Floats:
+    """Gains as changes of log error, which sets a near-perfect graft far above a good one."""
+    return np.log1p(-np.minimum(gains, 0.9999))
 
 
 def _sites(tree: Tree) -> list[tuple[int, Join]]:

@@ -2,150 +2,175 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from random import Random
 
 import numpy as np
 
 from backgraft.formula.operators import SUB, VARIABLE
+from backgraft.regression.graft import costs
 from backgraft.regression.graft.bending import bend, loosen
-from backgraft.regression.graft.front import LEAST_PRICE, Candidate, Front
+from backgraft.regression.graft.front import LEAST_PRICE, SEARCH_DOUBT, Candidate, Front
 from backgraft.regression.graft.functions import functions_among
-from backgraft.regression.graft.growing import SITES, Grafts
-from backgraft.regression.graft.judge import POLE_RISK, Judge, pass_cost
-from backgraft.regression.graft.library import draw_library, subtrees_of
+from backgraft.regression.graft.growing import Grafts
+from backgraft.regression.graft.judge import POLE_RISK, Judge
+from backgraft.regression.graft.library import columns_of, draw_library, subtrees_of
 from backgraft.regression.graft.pruning import cuts
 from backgraft.regression.graft.sample import Sample
+from backgraft.regression.graft.snapping import snaps
 from backgraft.regression.graft.trace import Trace, work_shape
-from backgraft.regression.graft.tree import Move, Piece, Tree, constant
-from backgraft.regression.graft.tune import P
+from backgraft.regression.graft.tree import Move, Piece, constant
+
+IsOver = Callable[[], bool]
 
 _OVERSHOOT = 25  # nodes past the size limit that a walk may visit, to prune its way back
+_CUT_SHARE = 0.3
+_SNAP_SHARE, _BEND_SHARE, _LOOSEN_SHARE = 0.03, 0.25, 0.08  # of the other steps; grafts take the rest
+_PATIENCE = 100  # steps without a move that make a dead end
+_HEAT = 1.0  # at the start of a search, in prices of a node
 
 
 class Island:
     """A walk that accepts a move if it lowers the loss by more than the price of its nodes, give or take the heat.
 
-    The price follows the size, rising while the formula is larger than the caller's aim.
+    The price follows the size: it rises while the formula is over the limit, and falls while it is under.
     """
+
+    _FRONT = Front
 
     def __init__(self, sample: Sample, operators: frozenset[int], max_size: int, seed: np.random.SeedSequence) -> None:
         self.sample, self._operators, self._max_size = sample, operators, max_size
         self._generator = np.random.default_rng(seed)
         self._random = Random(int(self._generator.integers(2**63)))  # far quicker for one number at a time
-        self._functions = functions_among(operators)
+        self._functions, self._columns = functions_among(operators), columns_of(sample)
         self.judge = Judge(sample, operators, max_size + _OVERSHOOT)
-        # One holds the current formula's trace and the other a rival's. Pages that are never touched cost nothing.
+        # For a rival's trace, then the current formula's. Pages that are never touched cost nothing.
         self._memories = [np.empty(math.prod(work_shape(self.judge.largest, len(sample)))) for _ in range(2)]
-        self.front = Front(max_size)
-        self.price = 0.003
+        self.front = self._FRONT(max_size)
+        self._price = 0.003
         self._idle_steps = 0
         self.plant([constant(sample.mean)])
 
     @property
-    def is_exact(self) -> bool:
-        return self.front.best(1.0).error < 10 * self.judge.floor
+    def best(self) -> Candidate:
+        return self.front.best(SEARCH_DOUBT)
 
-    def plant(self, drafts: Iterable[Piece]) -> None:
-        """Fit formulas from elsewhere and offer them to the front."""
+    def plant(self, drafts: Iterable[Piece], is_over: IsOver = lambda: False) -> None:
+        """Fit formulas from elsewhere, offer them to the front, and go to its best."""
         for draft in drafts:
             if candidate := self.judge.assess(draft):
                 self.front.offer(candidate)
-
-    def restock(self, donors: list[Tree]) -> None:
-        """Draw a new library, with parts of the donors and with more of the columns that have proved useful."""
-        sample, interest = self.sample, np.ones(len(self.sample.columns))
-        for tree in donors:
-            interest[tree["column"][tree["op"] == VARIABLE]] = 1 + len(interest) / 10
-        families = [family for tree in donors for family in subtrees_of(Trace(tree, sample), self._generator)]
-        self._library = draw_library(sample, self._operators, interest * (sample.spreads > 0), families, self._generator)
-        self._grafts = None
-        self.judge.work_done += 1.5e-3 + 8e-9 * self._library.values.size
+            if is_over():
+                break
+        self.stand_on(self.best)
 
     def stand_on(self, candidate: Candidate) -> None:
         self._arrive(candidate, Trace(candidate.tree, self.sample, self._memories[0]))
+        self._idle_steps = 0
 
-    def walk(self, aim: float, heat: float, is_over: Callable[[], bool]) -> None:
-        """Step until `is_over`, keeping to about `aim` nodes."""
-        steps_left = math.inf
-        while steps_left and not is_over():
-            self._step(aim, heat)
-            if steps_left == math.inf and self.current.error < 10 * self.judge.floor:
-                steps_left = 150  # enough to shorten an exact formula
-            steps_left -= 1
+    def walk(self, donors: list[Candidate], heat: float, is_over: IsOver) -> None:
+        """Draw a new library, with parts of the donors, then step until `is_over`. The heat runs from 1 to 0."""
+        self._restock(donors)
+        while not self.judge.is_exact(self._current) and not is_over():
+            self._step(heat)
+        self.shorten()
 
-    def _step(self, aim: float, heat: float) -> None:
-        random, size, rows = self._random, self.current.size, len(self.sample)
-        excess = max(-10.0, min(size - aim, 10.0))
-        self.price = min(max(self.price * math.exp(P.get("adapt", 0.005) * excess), LEAST_PRICE), 0.2)
-        price = max(self.price * math.exp(P.get("prop", 0.1) * excess), LEAST_PRICE)
-        temperature = heat * (P.get("hp", 0.7) * price + P.get("hn", 1.0) / rows)
-        bar = self.current.loss + price * size + temperature * random.expovariate(1)
+    def shorten(self) -> None:
+        """Take every snap that pays from the best formula and, if that is exact, every cut that keeps it so."""
+        walker = self._current
+        self.stand_on(self.best)
+        while True:
+            drafts = list(snaps(self._current.tree, self._operators))
+            if self.judge.is_exact(self._current):
+                drafts += [cut.draft for cut in self._new_cuts()]
+            bar = self._current.priced() - 1e-9
+            if not any(self._try(Move(draft, math.nan), LEAST_PRICE, bar) for draft in drafts):
+                break
+        self.stand_on(walker)
+
+    def _restock(self, donors: list[Candidate]) -> None:
+        sample, interest = self.sample, np.ones(len(self.sample.columns))
+        families = [self._columns]
+        for donor in donors:
+            interest[donor.tree["column"][donor.tree["op"] == VARIABLE]] = 1 + len(interest) / 10
+            families.append(subtrees_of(Trace(donor.tree, sample, self._memories[0]), self._generator))
+        self._library = draw_library(sample, self._operators, families, interest, self._generator)
+        self._grafts = None
+        self.judge.work_done += costs.restocking(self._library.values.size)
+
+    def _step(self, heat: float) -> None:
+        size = self._current.size
+        excess = max(-10, min(size + 1 - self._max_size, 10))
+        self._price = min(max(self._price * math.exp(0.003 * excess), LEAST_PRICE), 1.0)
+        price = max(self._price * math.exp(0.07 * excess), LEAST_PRICE)
+        temperature = heat * _HEAT * (price + 0.5 / len(self.sample))
+        bar = self._current.loss + price * size + temperature * self._random.expovariate(1)
 
         self._idle_steps += 1
-        if self._idle_steps > P.get("idle", 40) + P.get("idles", 0.0) * size:
-            self._escape(aim)
-            return
-        for move in self._moves(excess):
-            if self._try(move, price, bar):
-                break
+        if self._idle_steps > _PATIENCE:
+            self._escape()
+        else:
+            any(self._try(move, price, bar) for move in self._moves(excess))
 
-    def _moves(self, excess: float) -> list[Move]:
-        random, cost = self._random, pass_cost(self._trace.tree, len(self.sample))
-        if random.random() < 0.3 + 0.01 * excess and (cut := self._next_cut()):
-            return [cut]
-        luck = random.random()
-        if luck < P.get("pbend", 0.25):
-            self.judge.work_done += 110e-6 + 90e-9 * len(self.sample)
-            return bend(self._trace, self._functions, random)
-        if luck < P.get("pbend", 0.25) + 0.08:
-            self.judge.work_done += 60e-6 + 1.5 * cost
-            return loosen(self._trace, self._generator)
-        self._grafts = self._grafts or Grafts(self._trace, self._library, self._operators)
-        self.judge.work_done += 170e-6 + 1.5 * cost + 5e-11 * SITES * self._library.values.size
-        return self._grafts.propose(random, self._generator)
+    def _moves(self, excess: int) -> list[Move]:
+        """A few moves of one random kind, best first."""
+        trace, rows = self._trace, len(self.sample)
+        if self._random.random() < _CUT_SHARE + 0.01 * excess:
+            self._cuts = self._cuts or self._new_cuts()
+            if cut := next(self._cuts, None):
+                return [cut]
+        luck = self._random.random()
+        if luck < _SNAP_SHARE:
+            drafts = list(snaps(trace.tree, self._operators))
+            return [Move(self._random.choice(drafts), math.nan)] if drafts else []
+        if luck < _SNAP_SHARE + _BEND_SHARE:
+            self.judge.work_done += costs.bending(rows)
+            return bend(trace, self._functions, self._random)
+        if luck < _SNAP_SHARE + _BEND_SHARE + _LOOSEN_SHARE:
+            self.judge.work_done += costs.loosening(len(trace.tree), rows)
+            return loosen(trace, self._generator)
+        self._grafts = self._grafts or Grafts(trace, self._library, self._operators)
+        self.judge.work_done += costs.grafting(len(trace.tree), rows, self._library.values.size)
+        return self._grafts.propose(self._random, self._generator)
 
-    def _next_cut(self) -> Move | None:
-        if self._cuts is None:
-            self._cuts = cuts(self._trace, SUB in self._operators, self._generator)
-            self.judge.work_done += 150e-6 + 0.25e-6 * len(self._trace.tree) ** 2
-        return next(self._cuts, None)
+    def _new_cuts(self) -> Iterator[Move]:
+        self.judge.work_done += costs.cutting(len(self._trace.tree))
+        return cuts(self._trace, SUB in self._operators, self._generator)
 
-    def _escape(self, aim: float) -> None:
-        """Leave a dead end by a step that is not worth its price: a few forced cuts, or a jump along the front."""
+    def _escape(self) -> None:
+        """Leave a dead end by a jump along the front, or by a cut or two that are not worth their price."""
         random = self._random
-        if random.random() < P.get("jump", 0.3):
+        if random.random() < 0.4:
             members = list(self.front)
             self.stand_on(members[int(len(members) * random.random() ** 0.5)])
             return
-        for _ in range(random.randint(1, P.get("kicks", 3))):
-            choices = list(cuts(self._trace, SUB in self._operators, self._generator))[: P.get("kickn", 6)]
-            self.judge.work_done += 250e-6 + 0.3e-6 * len(self._trace.tree) ** 2
-            if choices:
-                self._try(random.choice(choices)._replace(forecast=math.nan), 0.0, self.current.loss + 1.0)
+        for _ in range(random.randint(1, 2)):
+            if cheapest := list(islice(self._new_cuts(), 6)):
+                self._try(Move(random.choice(cheapest).draft, math.nan), 0.0, self._current.loss + 1.0)
         self._idle_steps = 0
 
     def _try(self, move: Move, price: float, bar: float) -> bool:
         """Offer a move's result to the front, and go there if its priced loss is under `bar`."""
-        judge, current = self.judge, self.current
+        judge, current = self.judge, self._current
         tree = judge.tidy(move.draft)
         if tree is None:
             return False
         size = int(tree["size"][-1])
-        wanted = bar - price * size
-        # The error that would do, if the new formula is about as trustworthy as this one.
-        slack = (P.get("slack", 2) + 6 * (size < current.size)) / len(self.sample) + current.risk * (size < current.size)
-        goal = current.error * math.exp(min(max(wanted, self.front.bar(size)) - current.loss + slack, 50))
+        goal = self._error_needed(max(bar - price * size, self.front.bar(size)), size)
         hope = current.error * (1 + move.forecast * (1.5 if move.forecast < 0 else 0.5))
-        if (hope > goal and current.error > 10 * judge.floor) or (move.forecast > -0.5 and current.risk < POLE_RISK and move.forecast < 0 and judge.may_be_undefined(tree)):
+        avoids_poles = current.risk < POLE_RISK
+        if hope > goal or (avoids_poles and -0.5 < move.forecast < 0 and judge.may_be_undefined(tree)):
             return False
-        fitted = judge.fit(tree, goal, P.get("steps", 10), P.get("tol", 1e-3))
+
+        fitted = judge.fit(tree, goal)
         if fitted is None:
             return False
         tree, error = fitted
-        if error < 1e-3 * current.error:  # probably a law, which deserves all its digits
+        if error < 0.02 * current.error or judge.is_exact(current):  # probably a law, which deserves all its digits
             tree, error = judge.fit(tree, steps=30) or fitted
-        elif current.risk < POLE_RISK and error * math.exp(POLE_RISK) > goal and judge.may_be_undefined(tree):
+        elif avoids_poles and error * math.exp(POLE_RISK) > goal and judge.may_be_undefined(tree):
             return False
+
         trace = Trace(tree, self.sample, self._memories[0])
         candidate = judge.weigh(tree, trace)
         if candidate is None:
@@ -153,17 +178,19 @@ class Island:
         self.front.offer(candidate)
         if not candidate.loss + price * candidate.size < bar:
             return False
-        if abs(candidate.loss - current.loss) < 2e-3 and candidate.size == current.size:
-            idle = self._idle_steps  # a refit is no way out of a dead end
-            self._arrive(candidate, trace)
-            self._idle_steps = idle
-        else:
-            self._arrive(candidate, trace)
+        if candidate.size != current.size or abs(candidate.loss - current.loss) > 2e-3:  # more than a refit
+            self._idle_steps = 0
+        self._arrive(candidate, trace)
         return True
 
+    def _error_needed(self, loss: float, size: int) -> float:
+        """The squared error that would reach this loss, if a smaller formula is a little more trustworthy."""
+        current = self._current
+        slack = 8 / len(self.sample) + current.risk if size < current.size else 1 / len(self.sample)
+        return current.error * math.exp(min(loss - current.loss + slack, 50))
+
     def _arrive(self, candidate: Candidate, trace: Trace) -> None:
-        self.current, self._trace = candidate, trace
+        self._current, self._trace = candidate, trace
         self._memories.reverse()
         self._grafts: Grafts | None = None
         self._cuts: Iterator[Move] | None = None
-        self._idle_steps = 0

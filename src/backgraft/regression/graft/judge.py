@@ -1,10 +1,12 @@
 """From a draft to a candidate: tidy it, fit its constants, and weigh how far its error can be trusted."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 
-from backgraft.formula.operators import ADD, ARITY, CONSTANT, DIV, MUL, OPERATORS, POW, SQUARE, VARIABLE
+from backgraft.formula.operators import ARITY, DIV, MUL, OPERATORS, POW, SQUARE, VARIABLE
+from backgraft.regression.graft import costs
 from backgraft.regression.graft.fitting import BLOCK, fit_constants
 from backgraft.regression.graft.front import Candidate
 from backgraft.regression.graft.normal_form import normalize
@@ -12,101 +14,118 @@ from backgraft.regression.graft.ranges import output_width
 from backgraft.regression.graft.redundancy import is_redundant
 from backgraft.regression.graft.sample import Sample
 from backgraft.regression.graft.trace import Trace, work_shape
-from backgraft.regression.graft.tree import NODE, Piece, Tree, unpack
-from backgraft.regression.graft.tune import P
+from backgraft.regression.graft.tree import NODE, SCALE_FREE, Piece, Tree, unpack
 
 POLE_RISK = 1.5  # a formula that may be undefined within the columns' ranges must cut the squared error 4.5-fold
-EXACT = 1e-20  # a squared error this far below the target's variation is rounding
+_ROUNDING = 1e-20  # squared error, as a share of the target's variation, below which no formula is better than another
+_TOLERANCE = 5e-4  # a fit ends when a step gains less than this share of the error
 
+# What picking the best of a node's alternatives gains on pure noise, in log squared error times rows.
 _IS_FUNCTION = (ARITY == 1) | (np.arange(len(ARITY)) == POW)
 _IS_PERIODIC = np.array([op.turns is not None and op.turns.period < math.inf for op in OPERATORS] + [False, False])
-
-
-def pass_cost(tree: Tree, rows: int) -> float:
-    """About the seconds that one pass of fitting takes. Budgets count these, never a clock, so that seeds reproduce."""
-    nodes = len(tree)
-    return 3e-6 + 1e-9 * ((rows + 40) * nodes * (1.1 + 0.016 * nodes))
+_NODE_LUCK = 5.0 * (_IS_FUNCTION | np.isin(np.arange(len(ARITY)), (MUL, DIV))) + 3.0 * _IS_PERIODIC
+_NESTING_LUCK = 3.0  # for each function inside another
 
 
 class Judge:
     """Judges drafts on one sample. It owns scratch memory, so each thread needs its own."""
 
     def __init__(self, sample: Sample, operators: frozenset[int], largest: int) -> None:
-        self.sample, self.largest = sample, largest
+        self.sample, self.operators, self.largest = sample, operators, largest
         self.work_done = 0.0
-        self.floor = max(EXACT * sample.variation, 1e-30 * sample.mean**2 * len(sample), 1e-300)
+        self.floor = max(_ROUNDING * sample.variation, 1e-30 * sample.mean**2 * len(sample), 1e-290)
         self._has_powers = {POW, SQUARE} <= operators
-        room = 4 * largest + 40  # a draft may hold a subtree twice, with a node for each constant
+        room = 4 * largest + 60  # a draft may hold a subtree twice, with a node for each constant
         self._nodes, self._stack = np.empty(room, NODE), np.empty(room, np.int64)
         self._keys, self._bounds = np.empty(room), np.empty((room, 2))
         self._work = np.empty(work_shape(largest, BLOCK))
+        self._node_luck = _NODE_LUCK.copy()
+        self._node_luck[VARIABLE] = math.log(len(sample.columns) + 1)
 
-        # Twice the log of the number of alternatives to each node: what the best of them gains on noise, times rows.
-        self._choices = np.where(_IS_FUNCTION, P.get("cf", 6.0), 0.0) + P.get("cp", 5.0) * _IS_PERIODIC
-        self._choices[[MUL, DIV]] = P.get("cm", 5.0)
-        self._choices[VARIABLE] = P.get("cv", 1.0) * math.log(len(sample.columns) + 1)
-        self._choices[[ADD, CONSTANT]] = 0.0
-        self._target_range = float(np.ptp(sample.target)) or 1.0
-        offsets = np.nan_to_num(sample.columns[:, 0] / sample.spreads, posinf=0, neginf=0)
-        self._natural_cancellation = 1e5 * max(1.0, float(np.max(offsets**2, initial=0))) * (sample.variation + self.floor * 1e10)
+    def is_exact(self, candidate: Candidate) -> bool:
+        return candidate.error < 10 * self.floor
 
     def tidy(self, draft: Piece) -> Tree | None:
         """The draft in normal form, unless that is too large or can be simplified at sight."""
-        self.work_done += 12e-6
+        self.work_done += costs.TIDYING
         length = normalize(unpack(draft), self._nodes, self._stack)
         tree = self._nodes[:length]
-        if not length or tree["size"][-1] > self.largest or is_redundant(tree, self._has_powers, self._keys, self._stack):
+        if (
+            not length
+            or tree["size"][-1] > self.largest
+            or is_redundant(tree, self._has_powers, self._keys, self._stack)
+        ):
             return None
         return tree.copy()
 
     def may_be_undefined(self, tree: Tree) -> bool:
         return not output_width(tree, self.sample.ranges, self._bounds) < math.inf
 
-    def fit(self, tree: Tree, goal: float = math.inf, steps: int = 10, tolerance: float = 1e-3) -> tuple[Tree, float] | None:
+    def fit(self, tree: Tree, goal: float = math.inf, steps: int = 10) -> tuple[Tree, float] | None:
         """The fitted tree and its squared error, if that is under `goal`."""
         sample, tree = self.sample, tree.copy()
         error, passes, _, _ = fit_constants(
-            tree, sample.columns, sample.target, sample.weights, self._work, steps, goal, tolerance
+            tree, sample.columns, sample.target, sample.weights, self._work, steps, goal, _TOLERANCE
         )
-        self.work_done += 15e-6 + passes * pass_cost(tree, len(sample))
+        self.work_done += costs.fitting(len(tree), len(sample), passes)
         fitted = self.tidy(tree.tobytes()) if error < goal else None
         return None if fitted is None else (fitted, error)
 
     def error_of(self, tree: Tree) -> float:
         """The squared error with the constants as they are."""
         sample = self.sample
-        return fit_constants(tree.copy(), sample.columns, sample.target, sample.weights, self._work, 0, math.inf, 0.0)[0]
+        return fit_constants(tree.copy(), sample.columns, sample.target, sample.weights, self._work, 0, math.inf, 0.0)[
+            0
+        ]
 
     def weigh(self, tree: Tree, trace: Trace) -> Candidate | None:
         """None if the formula has a constant for every row, or is not finite."""
         rows = len(self.sample)
-        self.work_done += 70e-6 + 2.2 * pass_cost(tree, rows)
+        self.work_done += costs.weighing(len(tree), rows)
         left_out, constants = trace.leave_one_out()
         freedom = rows - round(constants, 1) if constants < math.inf else 0
         if not left_out < math.inf or (freedom < 1 and len(tree) > 1):
             return None
         error = trace.error + self.floor
         inflation = math.log((left_out + self.floor) / error)
-        luck = self._choice_cost(tree) / max(freedom, 1)
-        return Candidate(tree, int(tree["size"][-1]), error, inflation, luck, self._risk(tree, trace))
+        risk = self._risk(tree, trace)
+        luck = (self._structure_luck(tree, risk < POLE_RISK) + constants) / max(freedom, 1)
+        return Candidate(tree, int(tree["size"][-1]), error, inflation, luck, risk)
 
-    def assess(self, draft: Piece, steps: int = 10) -> Candidate | None:
-        """All three steps at once."""
+    def assess(self, draft: Piece) -> Candidate | None:
+        """Tidy, fit and weigh."""
         tree = self.tidy(draft)
-        fitted = None if tree is None else self.fit(tree, steps=steps)
-        return fitted and self.weigh(fitted[0], Trace(fitted[0], self.sample))
+        fitted = None if tree is None else self.fit(tree)
+        return None if fitted is None else self.weigh(fitted[0], Trace(fitted[0], self.sample))
 
-    def _choice_cost(self, tree: Tree) -> float:
+    def _structure_luck(self, tree: Tree, has_bounds: bool) -> float:
         functions = np.flatnonzero(_IS_FUNCTION[tree["op"]])
         nested = np.arange(len(functions)) - np.searchsorted(functions, tree["first"][functions])
-        return float(self._choices[tree["op"]].sum() + P.get("cn", 3.0) * nested.sum())
+        luck = self._node_luck[tree["op"]].sum() + _NESTING_LUCK * nested.sum()
+        if has_bounds:  # a steep step or a fast wave can be placed in many more ways than a gentle one
+            bounds = self._bounds[tree["left"][functions[~SCALE_FREE[tree["op"][functions]]]]]
+            luck += 2 * np.log(np.maximum((bounds[:, 1] - bounds[:, 0]) / 5, 1)).sum()
+        return float(luck)
 
     def _risk(self, tree: Tree, trace: Trace) -> float:
-        width = output_width(tree, self.sample.ranges, self._bounds) / self._target_range
+        """The charge for what may happen between and beyond the rows. It leaves each node's interval in `_bounds`."""
+        rows = len(self.sample)
+        width = output_width(tree, self.sample.ranges, self._bounds)
         if not width < math.inf:
             return POLE_RISK
-        wildness = math.log(max(width / P.get("w0", 10), 1.0))
+        wildness = math.log(max(width / self._usual_width, 1.0)) * max(0.005, 5 / rows)
         # Huge parts that nearly cancel need every digit of their constants, and usually stand for something simpler.
-        parts = trace.sensitivities[:, :32] * trace.values[:, :32]
-        cancellation = float(np.max(parts * parts)) * len(self.sample) / self._natural_cancellation
-        return min(POLE_RISK, P.get("w1", 0.005) * wildness * max(1, P.get("wn", 1000) / len(self.sample)) + 0.01 * math.log(max(cancellation, 1.0)))
+        largest_part = float(np.max(np.square(trace.sensitivities[:, :32] * trace.values[:, :32])))
+        cancellation = 0.01 * math.log(max(largest_part / self._usual_part, 1.0))
+        return min(wildness + cancellation, 0.99 * POLE_RISK)
+
+    @cached_property
+    def _usual_width(self) -> float:
+        return 10 * float(np.ptp(self.sample.target)) or 1.0  # intervals overstate, as they ignore correlation
+
+    @cached_property
+    def _usual_part(self) -> float:
+        """The largest square that a part of a sound formula reaches. A column far from zero makes it larger."""
+        sample = self.sample
+        remoteness = np.max((sample.columns[:, 0] / sample.spreads)[sample.spreads > 0] ** 2, initial=1.0)
+        return float(1e5 * remoteness * (sample.variation + 1e10 * self.floor) / len(sample))

@@ -1,7 +1,8 @@
-"""The small subprograms that may be grafted: every column, a random draw of pairs and functions, and borrowed subtrees."""
+"""The subprograms that may be grafted: every column, a random draw of pairs and functions, and borrowed subtrees."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -15,69 +16,78 @@ from backgraft.regression.graft.functions import (
     values_of,
     wrapped,
 )
-from backgraft.regression.graft.linear import Floats, Indices
+from backgraft.regression.graft.linear import Floats, Indices, Singles
 from backgraft.regression.graft.sample import Sample
 from backgraft.regression.graft.trace import Trace
 from backgraft.regression.graft.tree import Piece, affine, bare, bare_sizes, call, fixed, variable
-from backgraft.regression.graft.tune import P
 
-_MEASURING_ROWS = 256
+_DRAWN = 330  # about this many pairs and functions
+_SUBTREES, _LARGEST_SUBTREE = 12, 20  # from each donor
+_MEASURING_ROWS = 256  # enough for the length of an entry, though not for its fit
 _EXPONENT = 3.0  # whole, so that it suits columns of either sign; a later move may free it
 
 
 class Family(NamedTuple):
-    """Entries of one shape. Few are ever grafted, so `piece` builds one on demand."""
+    """Entries of one shape. Few are ever grafted, so each has a function that builds it on demand."""
 
-    values: Floats  # entries by rows
+    values: Singles  # entries by rows, standardised
     sizes: Floats
-    piece: Callable[[int], Piece]
+    means: Floats
+    spreads: Floats
+    builders: list[Callable[[], Piece]]
+
+
+def _family(values: Floats, sizes: Floats, piece: Callable[[int], Piece], precision: float = 1e-13) -> Family:
+    """Standardise entries, leaving out those that are not finite, or constant to the given precision."""
+    means = values.mean(axis=1)
+    centred = values - means[:, None]
+    spreads = np.sqrt(np.einsum("ij,ij->i", centred, centred) / values.shape[1])
+    centred *= 1 / spreads[:, None]
+    usable = np.flatnonzero((spreads > precision * abs(means)) & (spreads < np.inf))
+    builders: list[Callable[[], Piece]] = [partial(piece, entry) for entry in usable.tolist()]
+    return Family(centred.astype(np.float32)[usable], sizes[usable], means[usable], spreads[usable], builders)
 
 
 class Library:
-    """Entries by rows, standardised and in single precision. The first `column_count` entries are plain columns."""
+    """Families laid end to end. The first is the plain columns."""
 
     def __init__(self, families: list[Family]) -> None:
-        self._builders: list[Callable[[], Piece]] = []
-        parts = []
-        for values, sizes, piece in families:
-            means = values.mean(axis=1)
-            centred = values - means[:, None]
-            spreads = np.sqrt(np.einsum("ij,ij->i", centred, centred) / values.shape[1])
-            centred *= 1 / spreads[:, None]
-            usable = np.flatnonzero((spreads > 1e-13 * abs(means)) & (spreads < np.inf))
-            parts.append((centred.astype(np.float32)[usable], sizes[usable], means[usable], spreads[usable]))
-            self._builders += [partial(piece, entry) for entry in usable.tolist()]
-        self.values, self.sizes, self.means, self.spreads = map(np.concatenate, zip(*parts, strict=True))
+        *arrays, builders = zip(*families, strict=True)
+        self.values, self.sizes, self.means, self.spreads = map(np.concatenate, arrays)
         self.squares = np.square(self.values[:, :_MEASURING_ROWS])
-        self.column_count = len(parts[0][0])
+        self.column_count = len(families[0].values)
+        self._builders = list(chain.from_iterable(builders))
 
     def piece(self, entry: int) -> Piece:
         return self._builders[entry]()
 
 
+def columns_of(sample: Sample) -> Family:
+    return _family(sample.columns, np.ones(len(sample.columns)), variable)
+
+
+def subtrees_of(trace: Trace, random: np.random.Generator) -> Family:
+    """Parts of a good formula, offered to the search of another: crossover by least squares."""
+    tree, sizes = trace.tree, bare_sizes(trace.tree)
+    nodes = random.permutation(np.flatnonzero((tree["op"] < CONSTANT) & (sizes <= _LARGEST_SUBTREE)))[:_SUBTREES]
+    values = (trace.values[nodes] - tree["offset"][nodes, None]) / tree["scale"][nodes, None]
+    return _family(values, sizes[nodes].astype(np.float64), lambda entry: bare(tree, nodes[entry]))
+
+
 def draw_library(
-    sample: Sample, operators: frozenset[int], interest: Floats, donors: list[Family], random: np.random.Generator
+    sample: Sample, operators: frozenset[int], given: list[Family], interest: Floats, random: np.random.Generator
 ) -> Library:
-    """Draw pairs and functions of columns, taking each column in proportion to its `interest`."""
-    table, count = sample.columns, P.get("lib", 300)
-    families = [Family(table, np.ones(len(table)), variable), *donors]
+    """Add pairs and functions of columns to the given families, taking each column in proportion to its `interest`."""
+    families = list(given)
     for op in sorted({MUL, DIV} & operators):
-        left, right = (_pick(interest, count // 6, random) for _ in range(2))
-        families.append(_pairs(op, table, left, right))
+        left, right = (_pick(interest * (sample.spreads > 0), _DRAWN // 6, random) for _ in range(2))
+        families.append(_pairs(op, sample.columns, left, right))
     functions = functions_among(operators)
     for function in functions:
-        wanted = count * (0.4 if is_scale_free(function) else 1.0) / len(functions)
+        wanted = _DRAWN * (0.4 if is_scale_free(function) else 1.0) / len(functions)
         columns = _pick(interest * sample.is_graded, round(wanted), random)
         families.append(_transforms(function, sample, columns, random))
     return Library(families)
-
-
-def subtrees_of(trace: Trace, random: np.random.Generator) -> Iterator[Family]:
-    """Parts of a good formula, offered to the search of another: crossover by least squares."""
-    tree, sizes = trace.tree, bare_sizes(trace.tree)
-    nodes = random.permutation(np.flatnonzero((tree["op"] < CONSTANT) & (sizes <= P.get("borrow", 30))))[:16]
-    values = (trace.values[nodes] - tree["offset"][nodes, None]) / tree["scale"][nodes, None]
-    yield Family(values, sizes[nodes].astype(np.float64), lambda entry: bare(tree, nodes[entry]))
 
 
 def _pick(chances: Floats, count: int, random: np.random.Generator) -> Indices:
@@ -93,7 +103,7 @@ def _pairs(op: int, table: Floats, left: Indices, right: Indices) -> Family:
         left, right = np.minimum(left, right), np.maximum(left, right)
     left, right = np.divmod(np.unique((left * len(table) + right)[left != right]), len(table))
     values = OPERATORS[op].numpy(table[left], table[right])
-    return Family(values, np.full(len(left), 3.0), lambda k: call(op, variable(left[k]), variable(right[k])))
+    return _family(values, np.full(len(left), 3.0), lambda k: call(op, variable(left[k]), variable(right[k])))
 
 
 def _transforms(function: int, sample: Sample, columns: Indices, random: np.random.Generator) -> Family:
@@ -102,7 +112,7 @@ def _transforms(function: int, sample: Sample, columns: Indices, random: np.rand
     pivots = sample.columns[columns, random.integers(len(sample), size=count)]
     shifted = random.random(count) < 0.6
     if not is_scale_free(function):
-        scales = random.choice((-1, 1), count) * np.exp(random.uniform(-0.7, P.get("sharp", 1.8), count)) / spreads
+        scales = random.choice((-1, 1), count) * np.exp(random.uniform(-0.7, 2.2, count)) / spreads
         offsets = -scales * pivots * shifted
     else:
         offsets = -pivots
@@ -117,4 +127,4 @@ def _transforms(function: int, sample: Sample, columns: Indices, random: np.rand
         return wrapped(function, argument, fixed(_EXPONENT))
 
     values = values_of(function, scales[:, None] * sample.columns[columns] + offsets[:, None], _EXPONENT)
-    return Family(values, 2.0 + (function in (POW, RECIPROCAL)) + 2 * (scales != 1) + 2 * (offsets != 0), piece)
+    return _family(values, 2.0 + (function in (POW, RECIPROCAL)) + 2 * (scales != 1) + 2 * (offsets != 0), piece, 1e-4)

@@ -37,7 +37,7 @@ def add_products(a: Any, a_rows: Any, b: Any, b_rows: Any, at: int, count: int, 
 
 @lean
 def cholesky(gram: Floats, size: int, ridge: Floats, factor: Floats) -> None:
-    """Factor the leading lower triangle, its diagonal raised by the shares in `ridge`, storing reciprocals on the diagonal.
+    """Factor the leading lower triangle, its diagonal raised by the shares in `ridge`. The diagonal gets reciprocals.
 
     An unknown that earlier ones explain gets a reciprocal of 0, which leaves it out of every solve.
     """

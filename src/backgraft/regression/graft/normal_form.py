@@ -60,47 +60,68 @@ def normalize(draft: Tree, out: Tree, stack: NDArray[np.int64]) -> int:
 def _fold(draft: Tree, index: int) -> int:
     """Raise the children's constants into a node. Returns the node that now stands for it, or -1."""
     node = draft[index]
-    left, right = draft[node.left], draft[node.right]
     if node.op == IDENTITY:
         return _merge_into(draft, node.left, node)
-
     if node.op == ADD:
-        node.offset += node.scale * (left.offset + right.offset)
-        node.shifted |= left.shifted | right.shifted
-        left.offset = right.offset = 0.0
-        left.shifted = right.shifted = False
-        if left.op == CONSTANT or right.op == CONSTANT:
-            return _merge_into(draft, node.right if left.op == CONSTANT else node.left, node)
-        if (left.scaled and right.scaled) or (left.scale == -1.0 and right.scale == -1.0):
-            node.scaled |= left.scaled
-            right.scale /= left.scale
-            node.scale *= _take_scale(left, left.scale)
-        return index
+        return _fold_sum(draft, index)
+    return _fold_product(draft, index) if node.op in (MUL, DIV) else _fold_function(draft, index)
 
-    if node.op in (MUL, DIV):
-        for side in range(2):
-            factor = right if side else left
-            node.scaled |= factor.shifted if factor.op == CONSTANT else factor.scaled
-            taken = _take_scale(factor, factor.offset if factor.op == CONSTANT else factor.scale)
-            node.scale *= 1.0 / taken if side and node.op == DIV else taken
-        if left.op == CONSTANT and node.op == MUL:
+
+@lean
+def _fold_sum(draft: Tree, index: int) -> int:
+    node = draft[index]
+    left, right = draft[node.left], draft[node.right]
+    node.offset += node.scale * (left.offset + right.offset)
+    node.shifted |= left.shifted | right.shifted | (node.offset != 0.0)
+    left.offset = right.offset = 0.0
+    left.shifted = right.shifted = False
+    if left.op == CONSTANT or right.op == CONSTANT:
+        return _merge_into(draft, node.right if left.op == CONSTANT else node.left, node)
+    if (left.scaled and right.scaled) or (left.scale == -1.0 and right.scale == -1.0):
+        node.scaled |= left.scaled
+        right.scale /= left.scale
+        node.scale *= _take_scale(left, left.scale)
+    return index
+
+
+@lean
+def _fold_product(draft: Tree, index: int) -> int:
+    node = draft[index]
+    left, right = draft[node.left], draft[node.right]
+    for side in range(2):
+        factor = right if side else left
+        node.scaled |= factor.shifted if factor.op == CONSTANT else factor.scaled
+        taken = _take_scale(factor, factor.offset if factor.op == CONSTANT else factor.scale)
+        node.scale *= 1.0 / taken if side and node.op == DIV else taken
+    if left.op == CONSTANT and node.op == MUL:
+        return _merge_into(draft, node.right, node)
+    if right.op == CONSTANT:
+        return _merge_into(draft, node.left, node)
+    if node.op == DIV and right.op == EXP and not right.shifted and draft[right.left].scaled:  # a / exp(k*b)
+        exponent = draft[right.left]
+        node.op, exponent.scale, exponent.offset = MUL, -exponent.scale, -exponent.offset
+        if left.op == CONSTANT:
             return _merge_into(draft, node.right, node)
-        if right.op == CONSTANT:
-            return _merge_into(draft, node.left, node)
-        if _is_reciprocal(draft, right):  # a * (1/b) and a / (1/b)
-            node.op, node.right = MUL + DIV - node.op, right.right
-            if left.op == CONSTANT:
-                return _merge_into(draft, node.right, node)
-        elif node.op == MUL and _is_reciprocal(draft, left):  # (1/a) * b
-            node.op, node.left, node.right = DIV, node.right, left.right
-        elif _is_reciprocal(draft, left):  # (1/a) / b
-            left.op, left.left, node.left, node.right = MUL, node.right, left.left, node.left
-        return index
+    if _is_reciprocal(draft, right):  # a * (1/b) and a / (1/b)
+        node.op, node.right = MUL + DIV - node.op, right.right
+        if left.op == CONSTANT:
+            return _merge_into(draft, node.right, node)
+    elif node.op == MUL and _is_reciprocal(draft, left):  # (1/a) * b
+        node.op, node.left, node.right = DIV, node.right, left.right
+    elif _is_reciprocal(draft, left):  # (1/a) / b
+        left.op, left.left, node.left, node.right = MUL, node.right, left.left, node.left
+    return index
 
+
+@lean
+def _fold_function(draft: Tree, index: int) -> int:
+    node = draft[index]
+    left, right = draft[node.left], draft[node.right]
     if left.op == CONSTANT:
         return -1
-    if left.scale == -1.0 and _PARITY[node.op]:
-        left.scale, left.offset = 1.0, -left.offset
+    sign_is_free = _PARITY[node.op] > 0 or node.absorbs or (not left.scaled and not left.shifted)
+    if left.scale < 0 and _PARITY[node.op] and sign_is_free:
+        left.scale, left.offset = -left.scale, -left.offset
         node.scale *= _PARITY[node.op]
     if node.op == EXP and left.shifted and abs(left.offset) < _LARGEST_FOLDED_EXPONENT:
         node.scale *= np.exp(left.offset)
@@ -109,8 +130,7 @@ def _fold(draft: Tree, index: int) -> int:
         node.offset += node.scale * np.log(_take_scale(left, abs(left.scale)))
         node.shifted = True
     elif (node.op == POW or _DEGREE[node.op]) and left.scaled:
-        taken = _take_scale(left, left.scale if _PARITY[node.op] > 0 else abs(left.scale))
-        node.scale *= abs(taken) ** (right.offset if node.op == POW else _DEGREE[node.op])
+        node.scale *= _take_scale(left, abs(left.scale)) ** (right.offset if node.op == POW else _DEGREE[node.op])
         node.scaled = True
     return index
 
@@ -191,7 +211,7 @@ def _sink_scales(tree: Tree, length: int) -> None:
 
 @lean
 def _measure(tree: Tree, index: int) -> None:
-    """Count a subtree as printing.to_program will write it."""
+    """Count a subtree as printing.to_formula will write it."""
     node = tree[index]
     node.size = 1
     if node.op == CONSTANT:

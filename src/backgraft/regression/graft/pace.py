@@ -3,14 +3,14 @@
 import math
 from collections.abc import Callable, Sequence
 
-from backgraft.regression.graft.island import Island
+import numpy as np
+
+from backgraft.regression.graft.island import Island, IsOver
 from backgraft.runtime import clock
 from backgraft.runtime.context import Context
 from backgraft.runtime.workers import parallel_map
 
-_USUAL_SECONDS, _USUAL_CELLS = 3.0, 10_000
-
-IsOver = Callable[[], bool]
+_USUAL_SECONDS, _USUAL_CELLS = 3.0, 10_000  # the default budget grows with the root of the table, within bounds
 
 
 class Pace:
@@ -37,7 +37,8 @@ class Pace:
         def take_turn(island: Island) -> float:
             meter = clock.now if self.is_timed else lambda: island.judge.work_done
             start = meter()
-            task(island, lambda: meter() - start >= slot or self._budget.interrupted)
+            with np.errstate(all="ignore"):  # which each thread sets for itself
+                task(island, lambda: meter() - start >= slot or self._budget.expired)
             return meter() - start
 
         self._work += sum(parallel_map(take_turn, islands, min(self.workers, len(islands))))

@@ -1,20 +1,21 @@
 """From the search's tree to the program that is printed, with signs where a person would put them."""
 
+from collections import namedtuple
 from typing import Any
 
+from backgraft.formula.formula import Formula
 from backgraft.formula.operators import ADD, ARITY, CONSTANT, DIV, MUL, NEG, SUB, VARIABLE
-from backgraft.formula.program import Program, ProgramBuilder
+from backgraft.formula.program import ProgramBuilder
 from backgraft.regression.graft.tree import NODE, Tree
-from collections import namedtuple
 
 _Node = namedtuple("_Node", NODE.names)  # type: ignore[misc]
 
 
-def to_program(tree: Tree, subtract: bool) -> Program:
-    """Write out a tree in normal form. Negative terms are subtracted if `subtract`, and added otherwise."""
-    writer = _Writer([_Node(*fields) for fields in tree.tolist()], subtract)
+def to_formula(tree: Tree, names: tuple[str, ...], operators: frozenset[int]) -> Formula:
+    """Write out a tree in normal form. Negative terms are subtracted, if `operators` allow."""
+    writer = _Writer([_Node(*fields) for fields in tree.tolist()], SUB in operators)
     writer.whole(writer.nodes[-1])
-    return writer.builder.build()
+    return Formula(writer.builder.build(), names)
 
 
 class _Writer:
@@ -60,6 +61,8 @@ class _Writer:
         above: list[Any] = []
         below: list[Any] = []
         self._factors(node, above, below)
+        for side in (above, below):
+            side.sort(key=lambda factor: (factor.size, factor.column))
         leading = [self.builder.constant(coefficient)] if node.scaled or not above else []
         factors = leading + [self.whole(factor) for factor in above]
         if coefficient < 0 and not leading:

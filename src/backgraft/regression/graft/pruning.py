@@ -9,7 +9,6 @@ from backgraft.formula.operators import ADD, CONSTANT, DIV, MUL
 from backgraft.regression.graft.linear import Indices, unexplained
 from backgraft.regression.graft.trace import Trace
 from backgraft.regression.graft.tree import Move, Tree, constant, parent_ops, replace
-from backgraft.regression.graft.tune import P
 
 _ROWS = 400  # enough to rank cuts, which differ far more than grafts do
 _BRANCH, _OFFSET, _SCALE = range(3)
@@ -30,10 +29,10 @@ def cuts(trace: Trace, can_subtract: bool, random: np.random.Generator) -> Itera
     lost = nodes + len(tree) * (kinds != _OFFSET)
     amounts = np.choose(kinds, [1.0, tree["offset"][nodes], 1 - 1 / magnitudes[nodes]])
     squares = unexplained(gram, lost, _remaining(tree, above, kinds, nodes, lost)) * amounts**2
-    rises = np.maximum(squares, 0) * (len(trace.residual) / effects.shape[1] / trace.error)
+    rises = np.maximum(squares, 0) * (len(trace.residual) / effects.shape[1]) / trace.error
 
     savings = np.where(kinds == _BRANCH, tree["size"][nodes] + 1, 2)
-    luck = np.exp(random.normal(0, P.get("cutnoise", 0.7), len(nodes)))
+    luck = np.exp(random.normal(0, 1.0, len(nodes)))
     for cut in np.argsort(np.log1p(rises) / savings * luck).tolist():
         node = nodes[cut]
         if kinds[cut] == _BRANCH:
@@ -49,7 +48,9 @@ def cuts(trace: Trace, can_subtract: bool, random: np.random.Generator) -> Itera
         yield Move(draft.tobytes(), rises[cut])
 
 
-def _remaining(tree: Tree, above: NDArray[np.int32], kinds: Indices, nodes: Indices, lost: Indices) -> NDArray[np.bool_]:
+def _remaining(
+    tree: Tree, above: NDArray[np.int32], kinds: Indices, nodes: Indices, lost: Indices
+) -> NDArray[np.bool_]:
     """For each cut, which offsets and then which scales are still free to make up for it."""
     index, is_branch = np.arange(len(tree)), kinds == _BRANCH
     kept = ~((index >= tree["first"][nodes, None]) & (index <= nodes[:, None]) & is_branch[:, None])

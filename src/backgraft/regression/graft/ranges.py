@@ -6,13 +6,14 @@ import numpy as np
 
 from backgraft.formula.interpreter import value_at
 from backgraft.formula.operators import CONSTANT, OPERATORS, VARIABLE, Points
-from backgraft.regression.graft.tree import Tree
 from backgraft.regression.graft.linear import Floats
+from backgraft.regression.graft.tree import Tree
 from backgraft.runtime.jit import kernel, lean
 
 _NOWHERE = Points(math.nan)
 _TURNS = np.array([op.turns or _NOWHERE for op in OPERATORS])
 _POLES = np.array([op.poles or _NOWHERE for op in OPERATORS])
+_RARE = 0.06  # a count whose lowest value is on fewer of the rows than this may have lower ones
 _TAIL = 5  # how many of a column's extreme values tell how much further new ones may go
 
 
@@ -27,10 +28,14 @@ def likely_ranges(columns: Floats) -> Floats:
         lowest = np.array([np.partition(sign * column, tail)[: tail + 1] for column in columns])
         lowest.sort(axis=1)
         edge, inner = lowest[:, 0], lowest[:, -1]
-        is_count = (np.diff(lowest) == 0).any(axis=1) & (lowest[:, min(2, tail)] > edge)
-        by_ratio = np.where(is_count, 0.0, edge * (edge / inner) ** 2)
-        by_difference = edge - 2.0 * (inner - edge)
-        ranges[:, end] = sign * np.where(edge >= 0, np.fmax(by_difference, by_ratio), by_difference)
+        by_ratio, by_difference = edge * (edge / inner) ** 2, edge - 2.0 * (inner - edge)
+        reach = np.where(edge >= 0, np.fmax(by_difference, by_ratio), by_difference)
+        for k in np.flatnonzero(
+            (edge > 0) & (np.diff(lowest) == 0).any(axis=1) & (np.isin(edge, (1, 2)) | (by_difference <= 0))
+        ):
+            if np.mean(sign * columns[k] == edge[k]) < _RARE:
+                reach[k] = 0.0
+        ranges[:, end] = sign * reach
     return ranges
 
 

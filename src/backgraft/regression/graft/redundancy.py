@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backgraft.formula.operators import ADD, CONSTANT, DIV, EXP, LOG, MUL, POW, SQRT, SQUARE, VARIABLE
-from backgraft.regression.graft.tree import Tree
 from backgraft.regression.graft.linear import Floats
+from backgraft.regression.graft.tree import Tree
 from backgraft.runtime.jit import kernel, lean
 
 

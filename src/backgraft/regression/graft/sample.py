@@ -10,8 +10,10 @@ from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.ranges import likely_ranges
 from backgraft.regression.problem import Dataset
 from backgraft.regression.rows import Rows
+from backgraft.runtime.errors import InputError
 
 _BLOCK_CELLS = 2**15
+_LARGEST_MAGNITUDE = 1e120  # sums of squares, and their rounding errors, must be representable
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,12 @@ class Sample:
         for start in range(0, len(rows), step):  # a transpose in blocks stays in cache and copies the table once
             columns[:, start : start + step] = dataset.inputs[rows[start : start + step]].T
         target = dataset.target[rows].astype(np.float64)
-        return cls(columns, target, np.sqrt(weights / weights.mean()), likely_ranges(columns))
+        ranges = likely_ranges(columns)
+        magnitudes = [*abs(ranges).max(axis=1), abs(target).max()]
+        for name, magnitude in zip([*dataset.names, "the target"], magnitudes, strict=True):
+            if magnitude and not 1 / _LARGEST_MAGNITUDE < magnitude < _LARGEST_MAGNITUDE:
+                raise InputError(f"{name} has a magnitude outside 1e-120 to 1e120, the limit of the search: rescale it")
+        return cls(columns, target, np.sqrt(weights / weights.mean()), ranges)
 
     def __len__(self) -> int:
         return len(self.target)
@@ -49,6 +56,9 @@ class Sample:
     def variation(self) -> float:
         """The squared error of the best constant."""
         return float(np.sum((self.weights * (self.target - self.mean)) ** 2))
+
+    def r2(self, squared_error: float) -> float:
+        return 1 - squared_error / self.variation if self.variation else 1.0
 
     @cached_property
     def spreads(self) -> Floats:

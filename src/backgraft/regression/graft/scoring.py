@@ -69,7 +69,13 @@ def rough_gains(
 
 @kernel
 def exact_gains(
-    work: Floats, direction: Singles, basis: Singles, misfit: Singles, entries: Singles, shortlist: Indices, nodes: Indices
+    work: Floats,
+    direction: Singles,
+    basis: Singles,
+    misfit: Singles,
+    entries: Singles,
+    shortlist: Indices,
+    nodes: Indices,
 ) -> tuple[bool, Floats, Floats, Floats, Floats, Floats]:
     """Score shortlisted entries, then the tree's own `nodes`, at one site whose direction is freed with the graft.
 

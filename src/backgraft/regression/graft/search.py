@@ -1,25 +1,34 @@
-"""The default formula search from start to end: scout, walk on islands, finish on all rows."""
+"""The default formula search from start to end: seed, scout, walk on islands, finish on all rows."""
 
 import math
-from dataclasses import replace
+from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
 from backgraft.formula.operators import resolve_operators
-from backgraft.regression.graft import finishing, scouting
-from backgraft.regression.graft.front import Candidate, Front
-from backgraft.regression.graft.island import Island
+from backgraft.regression.graft import costs, scouting
+from backgraft.regression.graft.finishing import finish
+from backgraft.regression.graft.front import Candidate
+from backgraft.regression.graft.island import Island, IsOver
 from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.options import Graft
-from backgraft.regression.graft.pace import IsOver, Pace
+from backgraft.regression.graft.pace import Pace
+from backgraft.regression.graft.printing import to_formula
+from backgraft.regression.graft.rover import Rover
 from backgraft.regression.graft.sample import Sample
-from backgraft.regression.graft.scouting import Lesson
 from backgraft.regression.graft.seeds import linear_models, power_laws
-from backgraft.regression.graft.tune import P
 from backgraft.regression.problem import Dataset, Fit
 from backgraft.regression.rows import observations
 from backgraft.runtime.context import Context
 from backgraft.runtime.progress import Progress
+
+_SHORTEST_TURN = 0.05  # seconds that an island walks between exchanges
+_ROUNDS = 40  # of exchanges, in searches long enough for it
+_STALL_SHARE, _SHORTEST_STALL = 0.4, 0.5  # of the budget, and in seconds
+_LAWFUL_R2, _CLEAN_R2 = 0.97, 0.998
+_SHORT_ROWS = 400
+_MOST_SAMPLE_ROWS, _MOST_SAMPLE_CELLS = 20_000, 4_000_000
 
 
 def search(dataset: Dataset, options: Graft, context: Context) -> Fit:
@@ -33,130 +42,137 @@ class _Search:
         self.operators = resolve_operators(options.operators)
         self.table = Sample.of(dataset, *observations(dataset, np.random.default_rng(context.seed.spawn(1)[0])))
         self.pace = Pace(context, options.effort, self.table.columns.size)
-        self.sample = self.table.head(int(min(P.get("rows", 2000) * self.pace.total ** P.get("rowe", 0.4), 20_000) + 200))
-        self.front = Front(self.max_size)
-        self.lesson = Lesson(P.get("doubt", 1.0))
+        self.lesson = scouting.Lesson()
+        self._known: set[Candidate] = set()  # of the rover's finds
+        self._exact_rounds = 0
+        # A longer search can tell smaller gains apart, and needs more rows to do so.
+        rows = min(2000 * self.pace.total**0.4, _MOST_SAMPLE_ROWS, _MOST_SAMPLE_CELLS / len(self.table.columns))
+        self.home = self._new_island(self.table.head(200 + int(rows)))  # its front gathers every island's
 
     def run(self) -> Fit:
-        first = self._new_island(self.sample)
-        self._seed(first)
-        self.front.merge(first.front)
-        starts = []
-        if self._scouting_share() and not first.is_exact:
-            starts = self._scout()
-        return self._finish(self._explore(first, starts))
+        pace = self.pace
+        pace.run([self.home], self._seed, until=0.4)
+        self._scout()
+        reason = self._explore()
+        allowance = pace.total * (1 - pace.spent if pace.is_timed else 0.3)
+        if self.context.budget.interrupted:
+            reason, allowance = "interrupted", 0.2
+        judge = Judge(self.table, self.operators, self.max_size)
+        return finish(self.home, judge, self.lesson, self.names, allowance, reason, self.context.budget)
 
     def _new_island(self, sample: Sample) -> Island:
         return Island(sample, self.operators, self.max_size, self.context.seed.spawn(1)[0])
 
-    def _seed(self, island: Island) -> None:
-        island.plant(linear_models(island.sample, self.max_size))
-        island.plant(power_laws(island.sample, self.operators))
+    def _seed(self, island: Island, is_over: IsOver) -> None:
+        sample = island.sample
+        island.plant(chain(power_laws(sample, self.operators), linear_models(sample, self.max_size)), is_over)
 
-    def _scouting_share(self) -> float:
-        rows = len(self.sample)
-        if rows < 2 * scouting.FOLDS or rows > 3000 or len(self.table) > 2 * rows:
-            return 0.0
-        share = P.get("scout", 0.5) if rows < 400 else P.get("scout2", 0.3)
-        return share if share * self.pace.total > 0.1 else 0.0
-
-    def _scout(self) -> list[Candidate]:
-        folds = scouting.folds_of(self.sample)
+    def _scout(self) -> None:
+        """Search without each fold in turn, learn from the folds, and hand the finds to the main search."""
+        pace, sample = self.pace, self.home.sample
+        share = scouting.budget_share(len(sample), len(self.table), pace.total)
+        if not share or self.home.judge.is_exact(self.home.best) or pace.spent >= share:
+            return
+        folds = scouting.folds_of(sample)
         scouts = [self._new_island(seen) for seen, _ in folds]
-
-        def set_out(scout: Island, is_over: IsOver) -> None:
-            with np.errstate(all="ignore"):
-                self._seed(scout)
-                scout.stand_on(scout.front.best(1.0))
-
-        share = self._scouting_share()
-        self.pace.run(scouts, set_out, 0.0)
-        rounds = max(1, round(share * self.pace.total / len(scouts) / P.get("round", 0.12)))
-        for done in range(rounds):
-            self._round(scouts, share * (done + 1) / rounds, (done + 0.5) / rounds, [])
-            if any(scout.is_exact for scout in scouts) or self.pace.spent >= 1:
+        pace.run(scouts, self._seed, until=share)
+        self._report()
+        while pace.spent < share - 0.005:
+            self._round(scouts, share)
+            self._report()
+            if any(scout.sample.r2(scout.best.error) > _CLEAN_R2 for scout in scouts):
                 break
         judges = [Judge(held, self.operators, self.max_size) for _, held in folds]
-        self.lesson = scouting.learn([scout.front for scout in scouts], judges, self.sample)
-        return [scout.front.best(doubt) for scout in scouts for doubt in (0.5, 2.0)]
+        self.lesson = scouting.learn([scout.front for scout in scouts], judges, sample)
+        self._adopt([pick for scout in scouts for pick in dict.fromkeys([scout.best, scout.front.best(2.0)])])
 
-    def _round(self, islands: list[Island], until: float, progress: float, donors: list[Candidate]) -> None:
-        aim = min(self.max_size - 1, 8 + self.max_size * progress / P.get("ramp", 0.01))
-
-        def walk(island: Island, is_over: IsOver) -> None:
-            with np.errstate(all="ignore"):
-                island.restock([member.tree for member in donors or [island.front.best(0.5)]])
-                island.walk(aim, 1 - progress, is_over)
-
-        self.pace.run(islands, walk, until)
-        best = self.front.best(self.lesson.doubt)
-        r2 = 1 - best.error / self.sample.variation if self.sample.variation else 1.0
-        self.context.report(Progress(min(self.pace.spent, 1.0), f"R2 {r2:z.4f} with {best.size} nodes"))
-
-    def _explore(self, first: Island, starts: list[Candidate]) -> str:
+    def _explore(self) -> str:
+        """Walk until the budget is spent, and say why it ended. After each round the walks all join the best one."""
         pace = self.pace
-        most, fewest = P.get("isl", (4, 2)) if pace.total > 0.4 else (1, 1)
-        first.plant(start.tree.tobytes() for start in starts)
-        self.front.merge(first.front)
-        islands = [first, *(self._new_island(self.sample) for _ in range(most - 1))]
-        for k, island in enumerate(islands):
-            if k and starts:
-                island.plant([starts[2 * k % len(starts)].tree.tobytes()])
-            elif k % 2:
-                self._seed(island)
-            island.stand_on(island.front.best(0.5))
-
-        begin, end = pace.spent, 1 - self._finishing_share()
-        improved, record = begin, math.inf
-        while (spent := pace.spent) < end - 0.005:
-            if self.front.best(1.0).error < 10 * first.judge.floor:
-                return "exact fit"
-            if (spent - improved) * pace.total > max(0.5, 0.4 * pace.total):
-                return "stall"
-            progress = (spent - begin) / (end - begin)
-            length = len(islands) * P.get("round", 0.12) / pace.total
-            until = end if spent + 1.5 * length > end else spent + length
-            self._round(islands, until, progress + (until - spent) / 2, [island.front.best(0.5) for island in islands[:3]])
-            for island in islands:
-                self.front.merge(island.front)
-            if (loss := self.front.best(self.lesson.doubt).priced(self.lesson.doubt)) < record - 0.002:
+        count = 1 if pace.total < 6 * _SHORTEST_TURN else max(2, pace.workers * pace.is_timed)
+        end = 1 - self._finishing_share()
+        walkers, improved, record = [self.home], pace.spent, math.inf
+        while pace.spent < end - 0.005:
+            walkers += [self._new_island(self.home.sample) for _ in range(count - len(walkers))]
+            self._walk_together(walkers, end)
+            if self._is_exact():
+                if not self._learn_missed_rows():
+                    return "exact fit"
+                walkers, improved, record = [self.home], pace.spent, math.inf
+            elif (loss := self.home.best.priced()) < record - 0.002:
                 improved, record = pace.spent, loss
-            islands.sort(key=lambda island: island.front.best(0.5).priced(0.5))
-            wanted = max(fewest, round(most * (fewest / most) ** (progress / P.get("cull", 0.4))))
-            del islands[wanted:]
-            if progress > P.get("join", 0.5):
-                for island in islands[1:]:
-                    island.front.merge(self.front)
-                    island.stand_on(self.front.best(0.5))
+            elif (pace.spent - improved) * pace.total > max(_STALL_SHARE * pace.total, _SHORTEST_STALL):
+                return "stall"
         return "time limit" if pace.is_timed else "budget"
 
+    def _walk_together(self, walkers: list[Island], end: float) -> None:
+        """One round. The rover stands in for a walker while the table looks lawful, or is short."""
+        for island in walkers[1:]:
+            island.front.merge(self.home.front)
+            island.stand_on(self.home.best)
+        sample = self.home.sample
+        lawful = sample.r2(self.home.best.error) > _LAWFUL_R2
+        roves = len(walkers) > 1 and (lawful or (len(sample) < _SHORT_ROWS and self.pace.spent < 0.75))
+        self._round([*walkers[:-1], self.rover] if roves else walkers, end)
+
+        walkers.sort(key=lambda island: island.best.priced())
+        self.home = walkers[0]
+        for island in walkers[1:]:
+            self.home.front.merge(island.front)
+        if roves:
+            news = [member for member in self.rover.front if member not in self._known]
+            self._known.update(news)
+            self._adopt(news)
+        self._report()
+
+    def _round(self, islands: list[Island], end: float) -> None:
+        """One turn for each island. Those on the same rows borrow parts from each other."""
+        spent = self.pace.spent
+        length = max(min(len(islands) * _SHORTEST_TURN / self.pace.total, 0.15), 1 / _ROUNDS)
+        until = end if spent + 1.5 * length > end else spent + length
+        heat = 1 - (spent + until) / 2 / end
+        donors = {a: [b.best for b in islands if b.sample is a.sample][:3] for a in islands}
+        self.pace.run(islands, lambda island, is_over: island.walk(donors[island], heat, is_over), until)
+
+    def _adopt(self, finds: list[Candidate]) -> None:
+        """Refit formulas that were found on other rows, and offer them to the main front."""
+        drafts = [find.tree.tobytes() for find in sorted(finds, key=Candidate.priced)]
+        self.pace.run([self.home], lambda home, is_over: home.plant(drafts, is_over), until=1.0)
+
+    @cached_property
+    def rover(self) -> Rover:
+        return Rover(self.home.sample, self.operators, self.max_size, self.context.seed.spawn(1)[0])
+
+    def _is_exact(self) -> bool:
+        """Whether there is an exact formula, and nothing shorter is likely to turn up."""
+        if not self.home.judge.is_exact(self.home.best):
+            return False
+        self._exact_rounds += 1
+        return self.home.best.size < 4 + 3 * self._exact_rounds or self._exact_rounds > 4
+
+    def _learn_missed_rows(self) -> bool:
+        """If a formula that is exact on the sample misses other rows, add the worst of them and go on."""
+        table, sample, best = self.table, self.home.sample, self.home.best
+        if len(sample) == len(table):
+            return False
+        predictions = to_formula(best.tree, self.names, self.operators).predict(table.columns.T)
+        misses = np.nan_to_num(abs(predictions - table.target) * table.weights, nan=np.inf)
+        if np.sum(misses**2) < 1e4 * self.home.judge.floor * len(table) / len(sample):
+            return False
+        worst = np.argsort(-misses)[: len(sample) // 10]
+        known = list(self.home.front)
+        self.home = self._new_island(table.take(np.union1d(np.arange(len(sample)), worst)))
+        self.home.plant(member.tree.tobytes() for member in known)
+        return True
+
     def _finishing_share(self) -> float:
+        """What a time limit must keep back for refitting and writing out the front."""
         if not self.pace.is_timed:
             return 0.0
-        refits = len(self.table) > len(self.sample)
-        each = 3e-4 + refits * len(self.table) * self.max_size * 2e-9
-        return min(0.6, max(3 * each, min(12 * each, 0.06 * self.pace.total)) / self.pace.total + 0.01)
+        each = costs.finishing(self.max_size, len(self.table) * (len(self.table) > len(self.home.sample)))
+        return min(0.6, max(2.5 * each, min(12 * each, 0.06 * self.pace.total)) / self.pace.total)
 
-    def _finish(self, reason: str) -> Fit:
-        table, doubt, budget = self.table, self.lesson.doubt, self.context.budget
-        judge = Judge(table, self.operators, self.max_size)
-        refits = len(table) > len(self.sample)
-        allowance = self.pace.total * (1 - self.pace.spent if self.pace.is_timed else 0.3)
-        if budget.interrupted:
-            reason, allowance = "interrupted", 0.2
-
-        def affordable(kept: list[Candidate]) -> bool:
-            return sum(finishing.finishing_cost(member, len(table), refits) for member in kept) < allowance
-
-        finalists = finishing.shortlist(self.front, doubt, affordable)
-        if refits:
-            refitted = (finishing.refit(member, judge, len(self.sample), 3) for member in finalists)
-            finalists = [member for member in refitted if member]
-        pairs = [(member, finishing.entry_of(member, judge, self.names, self.operators)) for member in finalists]
-        pairs = [(member, entry) for member, entry in pairs if entry.size <= self.max_size]
-        winner, chosen = min(pairs, key=lambda pair: pair[0].priced(doubt))
-        P["info"] = (self.lesson, winner, self.front)
-        expected = self.lesson.expected_error(replace(winner, error=chosen.rmse**2))
-        expected_r2 = 1 - expected * len(table) / table.variation if table.variation else 1.0
-        front = finishing.monotone([entry for _, entry in pairs], chosen)
-        return Fit(front, chosen, math.sqrt(expected), expected_r2, budget.elapsed, reason)
+    def _report(self) -> None:
+        best = self.home.front.best(self.lesson.doubt)
+        status = f"R2 {self.home.sample.r2(best.error):z.4f} with {best.size} nodes"
+        self.context.report(Progress(min(self.pace.spent, 1.0), status))

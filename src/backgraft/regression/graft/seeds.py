@@ -5,10 +5,11 @@ from functools import partial, reduce
 
 import numpy as np
 
-from backgraft.formula.operators import ADD, DIV, MUL, POW, SQRT, SQUARE
+from backgraft.formula.operators import ADD, DIV, MUL, POW
 from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.sample import Sample
-from backgraft.regression.graft.tree import Piece, affine, call, constant, fixed, variable
+from backgraft.regression.graft.snapping import fixed_power
+from backgraft.regression.graft.tree import Piece, affine, call, constant, variable
 
 _MOST_FACTORS = 10
 
@@ -27,7 +28,7 @@ def power_laws(sample: Sample, operators: frozenset[int]) -> Iterator[Piece]:
     """The best product of powers of the positive columns, found in logarithms, with exponents near halves rounded."""
     target = sample.target * np.sign(sample.target[0])
     positive = np.flatnonzero((sample.columns > 0).all(axis=1))
-    if not (target > 0).all() or not {POW, DIV, SQUARE, SQRT} <= operators:
+    if not (target > 0).all() or not {POW, DIV} <= operators:
         return
     logs, log_target = np.log(sample.columns[positive]), np.log(target)
     chosen = list(_forward_selection(logs, log_target, sample.weights, _MOST_FACTORS))
@@ -35,25 +36,30 @@ def power_laws(sample: Sample, operators: frozenset[int]) -> Iterator[Piece]:
         return
     centred = logs[chosen] - logs[chosen].mean(axis=1, keepdims=True)
     exponents = np.linalg.lstsq((centred * sample.weights).T, (log_target - log_target.mean()) * sample.weights)[0]
+    bases = [variable(column) for column in positive[chosen].tolist()]
+
+    def coefficient(powers: Floats) -> Piece:
+        return constant(np.sign(sample.target[0]) * np.exp(np.mean(log_target - powers @ logs[chosen])))
+
     halves = np.round(2 * exponents) / 2
-    for powers, are_fixed in ((halves, True), (exponents, False)):
-        product = constant(np.sign(sample.target[0]) * np.exp(np.mean(log_target - powers @ logs[chosen])))
-        for column, power in zip(positive[chosen].tolist(), powers.tolist(), strict=True):
-            if not are_fixed:
-                product = call(MUL, product, call(POW, variable(column), constant(power)))
-            elif power:
-                product = call(MUL if power > 0 else DIV, product, _fixed_power(variable(column), abs(power)))
-        yield product
+    product = coefficient(halves)
+    for magnitude in np.unique(abs(halves[halves != 0])).tolist():  # equal powers share one operator: sqrt(a/b)
+        above, below = (
+            [base for base, power in zip(bases, halves, strict=True) if power == sign * magnitude] for sign in (1, -1)
+        )
+        group = reduce(partial(call, DIV), below, _product(above)) if above else _product(below)
+        product = call(MUL if above else DIV, product, fixed_power(group, magnitude, operators))
+    yield product
+    free = [call(POW, base, constant(power)) for base, power in zip(bases, exponents, strict=True)]
+    yield _product([coefficient(exponents), *free])
 
 
-def _fixed_power(base: Piece, exponent: float) -> Piece:
-    if exponent in (0.5, 2):
-        return call(SQUARE if exponent == 2 else SQRT, base)
-    return base if exponent == 1 else call(POW, base, fixed(exponent))
+def _product(factors: list[Piece]) -> Piece:
+    return reduce(partial(call, MUL), factors)
 
 
 def _forward_selection(columns: Floats, target: Floats, weights: Floats, most: int) -> Iterator[int]:
-    """Columns in the order that most lowers the error of a linear model with an intercept, while that is significant."""
+    """Columns in the order that most lowers the error of a linear model, while they lower it notably."""
     shares = weights**2 / np.sum(weights**2)
     centred = (columns - (columns @ shares)[:, None]) * weights
     residual = (target - target @ shares) * weights

@@ -1,4 +1,4 @@
-"""Backpropagation: what every node of a formula outputs, how the output responds to it, and what refitting can absorb."""
+"""Backpropagation: what every node outputs, how the output responds to it, and what refitting can absorb."""
 
 from functools import cached_property
 
@@ -10,6 +10,7 @@ from backgraft.regression.graft.sample import Sample
 from backgraft.regression.graft.tree import Tree
 
 _HIGHEST_LEVERAGE = 0.98
+_LEAST_ERROR = 1e-300  # moves divide by it
 _PADDING = 8  # keeps the rows of the work array from competing for one cache set
 
 
@@ -29,6 +30,7 @@ class Trace:
         self.error, _, constants, gram = fit_constants(
             self.tree, sample.columns, sample.target, sample.weights, self.work, 0, np.inf, 0.0
         )
+        self.error = max(self.error, _LEAST_ERROR)
         self.values, self.sensitivities = self.work[:nodes, :rows], self.work[nodes : 2 * nodes, :rows]
         self.residual = self.work[-1, :rows]
         jacobian = self.work[constants[:-1], :rows]
