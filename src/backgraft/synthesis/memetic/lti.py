@@ -18,7 +18,7 @@ SOLVED, PAUSED, STUCK, FULL = range(4)  # why `iterate` returned
 EVERY_NODE = NONE = 2**31 - 1
 
 _STEP_WORK, _VISIT_WORK = 2000, 50  # overheads, in the unit of work: one word of one library entry
-_SLOT_CELLS = 1 << 22  # 16 MB
+_SLOT_CELLS = 1 << 25  # 128 MB, touched only as far as the tree grows
 
 
 class Policy(NamedTuple):

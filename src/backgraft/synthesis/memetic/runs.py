@@ -72,8 +72,8 @@ def search(spec: AnySpec, options: TreeMethod, context: Context, solve: Solver) 
 def _solve_output(spec: AnySpec, output: int, options: TreeMethod, solve: Solver, run: Run) -> tuple[int, Symbols]:
     if isinstance(spec, AlgebraSpec):
         problem = Problem.of(spec, output, options)
-        tree = solve(problem, options, None, run)
-        return int(problem.errors(tree)[0]), tree
+        term = solve(problem, options, None, run)
+        return int(problem.errors(term)[0]), term
     rows = spec.sample(options.sample_rows, run.rng) if isinstance(spec, Oracle) else spec
     cared = np.flatnonzero(unpack(rows.care[output], rows.n_rows))
     if not spec.input_names or not len(cared):
