@@ -1,11 +1,11 @@
 """The `backgraft` command. Each subcommand's module loads only when it is used."""
 
+import atexit
+import gc
 import io
 import os
 import sys
 from collections.abc import Sequence
-
-from cyclopts import App
 
 from backgraft.runtime.errors import InputError
 
@@ -20,17 +20,23 @@ _COMMANDS = (
 )
 _INTERRUPTED, _BROKEN_PIPE = 130, 141  # the statuses that shells give these signals
 
-app = App(name="backgraft", help="Find small formulas and circuits from examples.", help_format="plaintext")
-for _place, (_name, _function, _summary) in enumerate(_COMMANDS):
-    app.command(_function, name=_name, help=_summary, sort_key=_place)
+
+def _dispatch(arguments: Sequence[str] | None) -> None:
+    from cyclopts import App  # here, so that Ctrl-C during the import gives no traceback
+
+    app = App(name="backgraft", help="Find small formulas and circuits from examples.", help_format="plaintext")
+    for place, (name, function, summary) in enumerate(_COMMANDS):
+        app.command(function, name=name, help=summary, sort_key=place)
+    app(arguments)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    atexit.register(gc.freeze)  # the collector's last passes over numba's objects are a tenth of a short run
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # column names must survive any locale
     try:
         try:
-            app(arguments)
+            _dispatch(arguments)
         finally:
             sys.stdout.flush()
     except InputError as error:

@@ -15,7 +15,7 @@ from backgraft.cli.parameters import DecimalMark, TableFile
 from backgraft.files.atomic import check_writable
 from backgraft.files.dataset import to_dataset
 from backgraft.files.model import save_model
-from backgraft.files.table import read_table
+from backgraft.files.table import Table, read_table
 from backgraft.files.table_rows import counted
 from backgraft.regression.door import DEFAULT_METHOD
 from backgraft.regression.graft.options import Graft
@@ -61,7 +61,7 @@ def fit(
     Parameters
     ----------
     target
-        The column to explain. The last one if not given.
+        The column to explain. If not given, the last one that is not ignored.
     ignore
         Columns to leave out.
     time
@@ -85,9 +85,10 @@ def fit(
     if output:
         check_writable(output, ["/dev/stdin" if file == "-" else file])
     table = read_table(file, [target] if target else [], decimal)
-    column = len(table.names) - 1 if target is None else table.find(target)
+    ignored = table.find_all(part for name in ignore for part in ([name] if name in table.names else name.split(",")))
+    column = _target_column(table, target, ignored)
     label = table.names[column]
-    dataset, labels = to_dataset(table, column, table.find_all(ignore))
+    dataset, labels = to_dataset(table, column, ignored)
     notes = table.notes
     del table  # its text is larger than the numbers
     rows, columns = dataset.inputs.shape
@@ -113,3 +114,13 @@ def fit(
             print(msgspec.json.encode(record, enc_hook=float).decode())
         else:
             print(summary_text(result, dataset, label))
+
+
+def _target_column(table: Table, target: str | None, ignored: list[int]) -> int:
+    columns = range(len(table.names)) if target is None else [table.find(target)]
+    column = max(set(columns).difference(ignored), default=None)
+    if column is None:
+        raise InputError(f"{table.source}: --ignore leaves out the target")
+    if target is None and table.is_text(column):
+        raise InputError(f"{table.source}: the last column, {table.names[column]!r}, holds text: name a --target")
+    return column

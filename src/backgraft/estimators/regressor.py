@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from backgraft import regression
-from backgraft.estimators.validation import RandomState, checked_dataset, seed_from
+from backgraft.estimators.validation import RandomState, checked_dataset, naming_bad_columns, seed_from
 from backgraft.files.model import save_model
 from backgraft.formula.evaluate import Floats
 from backgraft.regression.graft.options import Graft
@@ -55,12 +55,20 @@ class FormulaRegressor(RegressorMixin, BaseEstimator):
             print(summary_text(result, dataset, self.target_name_ or "y"))
         elif is_constant(result):
             warnings.warn(constant_message(result, dataset), stacklevel=2)
+        if result.stop_reason == "interrupted":  # a loop or a cross-validation goes on, with this fit cut short
+            warnings.warn("The search was interrupted, and kept its best formula so far.", stacklevel=2)
         return self
 
     def predict(self, X: Any) -> Floats:
         """The value of `formula_` on each row: NaN or infinite where it is undefined."""
         check_is_fitted(self)
-        return self.formula_.predict(validate_data(self, X, dtype=[np.float64, np.float32], reset=False))
+        with naming_bad_columns(X):
+            inputs = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
+        labels = tuple(getattr(self, "feature_names_in_", self.formula_.labels))
+        if labels == self.formula_.labels:
+            return self.formula_.predict(inputs)
+        # The formula was assigned, or is left from before a fit that failed, so its columns may be in another order.
+        return self.formula_.predict(dict(zip(labels, inputs.T, strict=True)))
 
     def save(self, path: str | Path) -> None:
         """Write a model file for `load_model` and the commands `predict` and `export`."""

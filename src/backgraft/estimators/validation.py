@@ -1,5 +1,7 @@
 """From what scikit-learn's users pass to what the searches take."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Any
 
@@ -22,14 +24,15 @@ def checked_dataset(
     X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, estimator: BaseEstimator | None = None
 ) -> tuple[Dataset, list[str]]:
     """The rows that have weight, and each column's label. An estimator is told the columns' names and number."""
-    if estimator is None:
-        inputs, target = check_X_y(X, y, dtype=np.float64, y_numeric=True)
-    else:
-        inputs, target = validate_data(estimator, X, y, dtype=np.float64, y_numeric=True)
+    with naming_bad_columns(X):
+        if estimator is None:
+            inputs, target = check_X_y(X, y, dtype=np.float64, y_numeric=True)
+        else:
+            inputs, target = validate_data(estimator, X, y, dtype=np.float64, y_numeric=True)
     target = np.asarray(target, np.float64)
     if not np.isfinite(target).all():  # scikit-learn lets None through in an array of objects
         raise InputError("y contains NaN or infinity")
-    labels = list(getattr(X, "columns", ()))
+    labels = list(getattr(estimator, "feature_names_in_", getattr(X, "columns", ())))
     if not labels or not all(isinstance(label, str) for label in labels):
         labels = list(default_names(inputs.shape[1]))
     if len(set(labels)) < len(labels):
@@ -38,6 +41,28 @@ def checked_dataset(
     if weights is not None and not (kept := weights > 0).all():
         inputs, target, weights = inputs[kept], target[kept], weights[kept]
     return Dataset(inputs, target, variable_names(labels), weights), labels
+
+
+@contextmanager
+def naming_bad_columns(X: Any) -> Iterator[None]:
+    """When scikit-learn refuses a data frame, say which column it minds."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        for label in getattr(X, "columns", ()):
+            if isinstance(label, str) and (fault := _fault(np.asarray(X[label]))):
+                raise InputError(f"column {label!r} of X {fault}") from error
+        raise
+
+
+def _fault(column: np.ndarray) -> str | None:
+    if column.dtype.kind in "cmM":
+        return f"must hold real numbers, not {column.dtype}"
+    try:
+        gaps = np.flatnonzero(~np.isfinite(column.astype(np.float64)))
+    except (TypeError, ValueError) as error:
+        return f"must hold numbers: {error}"
+    return f"contains NaN or infinity, first at position {gaps[0]}: drop or fill those rows" if len(gaps) else None
 
 
 def checked_weights(sample_weight: ArrayLike | None, rows: int) -> Floats | None:

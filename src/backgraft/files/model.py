@@ -46,7 +46,7 @@ class _Entry(msgspec.Struct):
 
 
 class _Document(_Stamp, kw_only=True):
-    formula: str | None  # for people who open the file; loading reads the nodes
+    formula: str | None  # for people who open the file; loading reads the nodes, and checks that the two agree
     target: str | None
     names: list[str]
     labels: list[str]
@@ -114,7 +114,18 @@ def _restored(document: _Document) -> Model:
         )
         for entry in document.front
     )
-    return Model(front[document.chosen].formula, front, document.target, document.expected_rmse, document.expected_r2)
+    formula = front[document.chosen].formula
+    if document.formula is not None and not _spells(document.formula, formula):
+        raise ValueError("the formula's text and its nodes disagree, so one of them was changed after the fit")
+    return Model(formula, front, document.target, document.expected_rmse, document.expected_r2)
+
+
+def _spells(text: str, formula: Formula) -> bool:
+    """The text is parsed if need be, because another release may have printed the same formula differently."""
+    try:
+        return text == str(formula) or Formula.parse(text, formula.names) == formula
+    except InputError:
+        return False
 
 
 def _checked_program(entry: _Entry, columns: int) -> Program:

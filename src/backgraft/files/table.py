@@ -29,6 +29,8 @@ _SAMPLE_CHARACTERS = 1 << 18
 _JUDGED_CHARACTERS = 1 << 14
 _NOT_PLAIN_NUMBERS = re.compile(r"[^-+.\deE\0]|[^eE\0][-+]|\.\d*\.|(?<![\d.])[eE]")
 _WITHOUT_PLAIN_NUMBERS = str.maketrans("", "", "0123456789+-.eE" + _CELL_END)
+_TRUTH_VALUES = {"true": 1.0, "false": 0.0}
+_TRUTH_VALUE = re.compile("|".join(_TRUTH_VALUES), re.IGNORECASE)
 _BINARY = re.compile(r"[\x00-\x08]")
 
 
@@ -64,11 +66,16 @@ class Table:
     def is_text(self, column: int) -> bool:
         """Whether the column is words, with hardly a number among them. Its first few thousand cells decide."""
         start = self._columns[column].lstrip(_CELL_END)[:_JUDGED_CHARACTERS]
-        if not _NOT_PLAIN_NUMBERS.search(start):
+        if not _NOT_PLAIN_NUMBERS.search(start) or self._is_true_or_false(column):
             return False
         cells = [cell.strip() for cell in start.split(_CELL_END)]
         cells, _ = numerals.without_unit(cells if len(start) < _JUDGED_CHARACTERS else cells[:-1] or cells)
         return sum(map(numerals.is_word, cells)) > 4 * sum(map(numerals.is_number, cells))
+
+    def _is_true_or_false(self, column: int) -> bool:
+        if not _TRUTH_VALUE.search(self._columns[column], 0, _JUDGED_CHARACTERS):
+            return False
+        return all(cell.lower() in _TRUTH_VALUES or numerals.is_gap(cell) for cell in set(self.cells(column)))
 
     def numbers(self, column: int) -> NDArray[np.float64]:
         """The column's values, with NaN for gaps. Any other text is an error."""
@@ -86,6 +93,9 @@ class Table:
                     return values
             with suppress(ValueError):
                 return [np.nan if numerals.is_gap(cell) else float(cell) for cell in self.cells(column)]
+        if self._is_true_or_false(column):
+            self._note(f"Read true as 1 and false as 0 in column {self.names[column]!r}.")
+            return [_TRUTH_VALUES.get(cell.lower(), np.nan) for cell in self.cells(column)]
         return [float(cell or "nan") for cell in self.plain_numerals(column)]
 
     def plain_numerals(self, column: int) -> list[str]:

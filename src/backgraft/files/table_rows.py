@@ -8,13 +8,20 @@ from backgraft.files.table_layout import Layout, is_remark, split_rows
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.names import listed
 
-_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|mean|average):?", re.IGNORECASE)
+_SURE_LABELS = (
+    r"(grand )?totals?|sum|summe|gesamt|mean|average|avg|mittelwert|median|variance"
+    r"|(std?\.?|standard) ?(dev|deviation|err|error)"
+)
+_DOUBTFUL_LABELS = r"min|max|minimum|maximum|range|count|n|s\.?d|std|s\.?e|sem|var|cv|rsd"  # SD is also a state
+_SURE_SUMMARY, _ANY_SUMMARY = (
+    re.compile(rf"({labels})[.:]?\s*", re.IGNORECASE) for labels in (_SURE_LABELS, f"{_SURE_LABELS}|{_DOUBTFUL_LABELS}")
+)
 Rows = Iterator[tuple[int, list[str]]]
 
 
 def data_rows(source: str, stream: Iterable[str], layout: Layout, width: int, notes: list[str]) -> Rows:
     """The line and `width` cells of each row of data. What is skipped below them is added to `notes`."""
-    return _without_total(_filled_rows(source, stream, layout, width, notes), notes)
+    return _without_summary(_filled_rows(source, stream, layout, width, notes), notes)
 
 
 def _filled_rows(source: str, stream: Iterable[str], layout: Layout, width: int, notes: list[str]) -> Rows:
@@ -60,22 +67,24 @@ def _fitted(source: str, line: int, cells: list[str], width: int, layout: Layout
     raise InputError(f"{source}, line {line}: {counted(len(cells), 'cell')}, but {header} {width}{hint}")
 
 
-def _without_total(rows: Rows, notes: list[str]) -> Rows:
-    """Leave out the summary rows that end a spreadsheet, unless rows of data have such labels too."""
-    held: list[tuple[int, list[str]]] = []
+def _without_summary(rows: Rows, notes: list[str]) -> Rows:
+    """Leave out the totals and statistics that end a spreadsheet, unless rows of data have their labels too."""
+    held: dict[str, tuple[int, list[str]]] = {}
+    labels_of_data: set[str] = set()
     for row in rows:
-        if _TOTAL.fullmatch(row[1][0]):
-            held.append(row)
-        elif held:
-            yield from (*held, row)
-            yield from rows
-            return
-        else:
-            yield row
-    if len({cells[0] for _, cells in held}) < len(held):
-        yield from held
-    elif held:
-        notes.append(f"Skipped the summary below the table ({line_list(line for line, _ in held)}).")
+        label = row[1][0]
+        if _ANY_SUMMARY.fullmatch(label) and label not in held and label not in labels_of_data:
+            held[label] = row
+            continue
+        if held:
+            labels_of_data.update(held)
+            yield from held.values()
+            held.clear()
+        yield row
+    if any(map(_SURE_SUMMARY.fullmatch, held)):
+        notes.append(f"Skipped the summary below the table ({line_list(line for line, _ in held.values())}).")
+    else:
+        yield from held.values()
 
 
 def line_list(lines: Iterable[int]) -> str:

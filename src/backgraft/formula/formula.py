@@ -60,9 +60,11 @@ class Formula:
     def predict(self, X: Any) -> Floats:
         """The value on each row: NaN or infinite where the formula is undefined.
 
-        An array's columns count by position. Those of a data frame or a dict are matched by label or by name.
+        An array's columns count by position. Those of a data frame, a structured array or a dict are matched by label
+        or by name. A single number in a dict holds for every row.
         """
-        keys = list(X) if isinstance(X, Mapping) else list(getattr(X, "columns", ()))
+        fields = X.dtype.names if isinstance(X, np.ndarray) else getattr(X, "columns", None)
+        keys = list(X if isinstance(X, Mapping) else () if fields is None else fields)
         if isinstance(X, Mapping) or any(isinstance(key, str) for key in keys):
             return self._predict_by_name(X, keys)
         inputs = np.asarray(X)
@@ -83,11 +85,14 @@ class Formula:
             for name, label in self.variables.items()
         ]
         places = find_columns(wanted, given, self.labels)
-        values = [np.atleast_1d(_floats(table[keys[place]], f"column {given[place]!r}")) for place in places]
-        lengths = {len(column) for column in values} or {np.size(table[keys[0]]) if keys else 1}
+        values = [_floats(table[keys[place]], f"column {given[place]!r}") for place in places]
+        lengths = {len(column) for column in values if column.ndim}
+        lengths = lengths or {max((np.size(table[key]) for key in keys), default=1)}
         if len(lengths) > 1 or any(column.ndim > 1 for column in values):
             raise InputError("the columns must be one-dimensional and of one length")
-        return self._evaluator(dict(zip(self._evaluator.columns, values, strict=True)), lengths.pop())
+        (rows,) = lengths
+        values = [column if column.ndim else np.broadcast_to(column, rows) for column in values]
+        return self._evaluator(dict(zip(self._evaluator.columns, values, strict=True)), rows)
 
     def rounded(self, digits: int) -> "Formula":
         """This formula with its constants cut to so many significant digits."""
@@ -104,7 +109,7 @@ class Formula:
 
     def to_python(self) -> str:
         """A module that needs only NumPy, with `formula(*variables)` and `predict(X)`."""
-        return python_module(self.program, self.names, self.legend)
+        return python_module(self.program, self.names, self.labels)
 
     def to_sympy(self) -> "sympy.Expr":
         """A SymPy expression in which every variable is a plain `Symbol`."""

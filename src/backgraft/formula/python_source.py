@@ -1,16 +1,17 @@
 """A formula as a Python module that needs only NumPy."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from backgraft.formula.operators import CONSTANT, OPERATORS, VARIABLE
 from backgraft.formula.program import Program, live_nodes
 from backgraft.formula.text import Listing, write
+from backgraft.runtime.names import default_names, listed
 
 _CALL = re.compile(r"(\w+)\(")
 
 
-def python_module(program: Program, names: Sequence[str], legend: Mapping[str, str]) -> str:
+def python_module(program: Program, names: Sequence[str], labels: Sequence[str]) -> str:
     nodes = live_nodes(program)
     operators = [OPERATORS[op] for op in sorted({op for _, op, _, _ in nodes if op < CONSTANT})]
     columns = sorted({column for _, op, column, _ in nodes if op == VARIABLE})
@@ -21,19 +22,31 @@ def python_module(program: Program, names: Sequence[str], legend: Mapping[str, s
         if operator.definition
     ]
     # `repr` escapes line breaks, so a label cannot leave its comment.
-    comments = [f"# {name}: {label!r}" for name, label in legend.items()]
+    comments = [f"# {names[column]}: {labels[column]!r}" for column in columns if names[column] != labels[column]]
     body = "".join(f"\n    {line}" for line in [*comments, *_statements(write(program, names))])
-    arguments = ", ".join(f"X[:, {column}]" for column in columns)
-    result = f"formula({arguments})" if columns else "full(len(X), formula())"
     blocks = [
-        f"from numpy import {', '.join(sorted({'asarray', *imports, *([] if columns else ['full'])}))}",
+        f"from numpy import {', '.join(sorted({*imports, 'asarray' if columns else 'full'}))}",
         *helpers,
         f"def formula({', '.join(names[column] for column in columns)}):{body}",
-        "def predict(X):\n"
-        '    """The formula on each row of X, which has the input columns in the order of the fit."""\n'
-        f"    X = asarray(X, dtype=float)\n    return {result}",
+        "\n    ".join(["def predict(X):", *_predict_body(columns, names, labels)]),
     ]
     return "\n\n\n".join(blocks) + "\n"
+
+
+def _predict_body(columns: list[int], names: Sequence[str], labels: Sequence[str]) -> list[str]:
+    """Columns are matched as `Formula.predict` matches them, since the wrong ones would give numbers all the same."""
+    if not columns:
+        return ["return full(len(X), formula())"]
+    refusal = f"X needs the {len(names)} fitted columns in their order: {listed(names)}"
+    width_check = [f"if X.ndim != 2 or X.shape[1] != {len(names)}:", f"    raise ValueError({refusal!r})"]
+    return [
+        '"""The formula on each row of a data frame, or of an array with the input columns in the order of the fit."""',
+        'if any(isinstance(label, str) for label in getattr(X, "columns", ())):',
+        f"    return formula(*(asarray(X[label], dtype=float) for label in {[labels[k] for k in columns]!r}))",
+        "X = asarray(X, dtype=float)",
+        *([] if tuple(names) == default_names(len(names)) else width_check),
+        f"return formula({', '.join(f'X[:, {column}]' for column in columns)})",
+    ]
 
 
 def _statements(listing: Listing) -> list[str]:

@@ -44,7 +44,7 @@ def summary_text(fit: Fit, dataset: Dataset, target: str) -> str:
     for place, (entry, text) in enumerate(zip(fit.front, texts, strict=True)):
         rmse, r2 = scale.shown(entry.rmse, entry.r2)
         lines.append(f"{'*' if place == chosen else ' '}{entry.size:>6}  {rmse:>9}  {r2:>7}  {text}")
-    lines += ["", f"{target} = {texts[chosen]}"]
+    lines += ["", f"{target if target.isprintable() else repr(target)} = {texts[chosen]}"]
     lines += [f"  {name} is {label!r}" for name, label in fit.chosen.formula.legend.items()]
     lines += ["", constant_message(fit, dataset)] if is_constant(fit) else [""]
     lines.append(

@@ -1,10 +1,12 @@
 """Threads for independent pieces of a search. Kernels release the GIL, and BLAS is held to one thread each."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from numbers import Integral
 from threading import Lock
 from typing import TypeVar
 
@@ -18,8 +20,8 @@ Outcome = TypeVar("Outcome")
 
 def worker_count(n_jobs: int | None) -> int:
     """Read `n_jobs` as scikit-learn does: None is one worker, -1 every core, -2 all but one."""
-    if n_jobs == 0:
-        raise InputError("the number of jobs cannot be 0: use 1 for one core or -1 for all")
+    if n_jobs == 0 or not isinstance(n_jobs, Integral | None):
+        raise InputError(f"the number of jobs cannot be {n_jobs!r}: use 1 for one core or -1 for all")
     if n_jobs is None or n_jobs > 0:
         return n_jobs or 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -39,16 +41,24 @@ def parallel_map(task: Callable[[Item], Outcome], items: Iterable[Item], n_jobs:
 _blas_lock = Lock()
 _blas_limit = ExitStack()
 _blas_users = 0
-_blas_controller = cache(ThreadpoolController)  # finding the loaded libraries takes milliseconds
+_blas_held: ThreadpoolController | None = None
+
+
+@cache
+def _blas_controller(_with_scipy: bool) -> ThreadpoolController:
+    """Finding the loaded libraries takes milliseconds, so it is repeated only once SciPy has brought its own BLAS."""
+    return ThreadpoolController()
 
 
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
     """Hold BLAS to one thread. The limit is process-wide, so the last of several searches to end lifts it."""
-    global _blas_users
+    global _blas_users, _blas_held
     with _blas_lock:
-        if _blas_users == 0:
-            _blas_limit.enter_context(_blas_controller().limit(limits=1, user_api="blas"))
+        controller = _blas_controller("scipy.linalg" in sys.modules)
+        if _blas_users == 0 or controller is not _blas_held:
+            _blas_limit.enter_context(controller.limit(limits=1, user_api="blas"))
+            _blas_held = controller
         _blas_users += 1
     try:
         yield
