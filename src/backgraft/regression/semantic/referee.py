@@ -8,7 +8,7 @@ from backgraft.regression.problem import Floats
 
 _HELD_BACK_SHARE = 0.2
 _FEWEST_HELD_BACK = 4
-_EVIDENCE = 0.5  # standard errors by which a model must beat the one before
+_EVIDENCE = 1.0  # standard errors by which a model must beat the one before
 
 
 class Referee:
