@@ -1,5 +1,15 @@
+import signal
+
 import numpy as np
 import pytest
+
+
+@pytest.fixture
+def ctrl_c():
+    """Presses Ctrl-C, with Python's usual handler in place: a background job starts with the signal ignored."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield lambda: signal.raise_signal(signal.SIGINT)
+    signal.signal(signal.SIGINT, previous)
 
 
 @pytest.fixture(scope="session")

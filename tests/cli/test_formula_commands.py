@@ -75,10 +75,24 @@ def test_the_example_marks_its_choice(run):
 
 
 @pytest.mark.parametrize("operators", [["+,*,/"], ["add", "mul", "div"], ["+", "-", "*", "/"]])
-def test_operators_are_passed_on(run, table, operators):
-    output = run("fit", table, "--operators", *operators, "--effort", "0.05", "--json")[1]
+def test_operators_are_passed_on(run, tmp_path, operators):
+    (tmp_path / "root.csv").write_text("a,y\n" + "".join(f"{a},{a**0.5}\n" for a in range(1, 40)))
+    assert "sqrt(" in run("fit", "root.csv", "--effort", "0.05")[1]
+    output = run("fit", "root.csv", "--operators", *operators, "--effort", "0.05", "--json")[1]
     assert not any(call in output for call in ("sqrt(", "exp(", "log(", "sin(", "cos(", "tanh(", "**"))
     assert json.loads(output)["r2"] > 0.9
+
+
+@pytest.mark.parametrize("ignored", [["y", "id"], ["y,id"]])
+def test_an_ignored_column_is_not_the_target(run, table, ignored):
+    assert json.loads(run("fit", table, "--ignore", *ignored, "--effort", "0.01", "--json")[1])["target"] == "lambda"
+
+
+def test_a_header_cannot_steer_the_terminal(run, tmp_path):
+    (tmp_path / "codes.csv").write_text("a\x1b[31m,y\x1b[2J\n1,2\n2,4\n3,6\n4,8\n")
+    status, output, errors = run("fit", "codes.csv", "--effort", "0.01")
+    assert status == 0
+    assert "\x1b" not in output + errors
 
 
 def test_a_constant_target_is_said_to_be_one(run, monkeypatch):
@@ -97,6 +111,9 @@ def test_a_constant_target_is_said_to_be_one(run, monkeypatch):
         (["fit", "data.csv", "-o", "./data.csv"], "this is the input file"),
         (["fit", "data.csv", "-o", "absent/model.json"], "cannot write"),
         (["fit", "data.csv", "-o", "."], "it is a folder"),
+        (["fit", "data.csv", "--target", "y", "--ignore", "y"], "--ignore leaves out the target"),
+        (["fit", "data.csv", "--ignore", "E,I (A),lambda,y"], "'id', holds text: name a --target"),
+        (["fit", "data.csv", "--method", "gp", "--max-size", "60"], "belong to the default search"),
         (["fit", "data.csv", "--time", "0"], "positive"),
         (["fit", "data.csv", "--max-size", "0"], "max_size"),
         (["fit", "data.csv", "--operators", "+,*,cube"], "unknown operator 'cube'"),
@@ -120,9 +137,14 @@ def test_predict_keeps_rows_in_place_and_text_inert(run, model, tmp_path):
         "t (k),'=id,prediction,E,new prediction",
         "2.25,'=1+1,007,-3,0.5",
         "-1,'-a,8,3,",
-        ",'@b,9,6,",
+        "NA,'@b,9,6,",
     ]
     assert "missing or infinite value (line 4)" in errors and "domain (line 3)" in errors
+
+
+def test_predict_leaves_other_columns_as_they_were(run, model, tmp_path):
+    (tmp_path / "new.csv").write_text("phone,plate,ref,coating,E,T (K)\n123 456,12d3,(5),none,3,4\n")
+    assert run("predict", model, "new.csv")[1].splitlines()[1] == "123 456,12d3,(5),none,3,4,3.0"
 
 
 def test_exports(run, model):

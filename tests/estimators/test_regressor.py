@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from backgraft import InputError, SymbolicRegressor, load_model
+from backgraft import Formula, InputError, SymbolicRegressor, load_model
 
 X = np.random.default_rng(0).uniform(1, 3, (80, 2))
 Y = 3 * X[:, 0] / X[:, 1] + np.random.default_rng(1).normal(0, 0.01, 80)
@@ -61,7 +61,37 @@ def test_noise_gives_a_constant_and_says_so(capsys):
     assert "No formula beat a constant" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("options", [{"max_size": 0}, {"time_limit": -1}, {"operators": ["cube"]}, {"n_jobs": 0}])
+def test_a_formula_never_reads_the_wrong_columns():
+    frame = pd.DataFrame(X, columns=["x1", "x2"])
+    model = quick().fit(frame, Y)
+    predictions = model.predict(frame)
+    with pytest.raises(InputError):
+        model.set_params(random_state=-1).fit(frame[["x2", "x1"]], Y)
+    np.testing.assert_array_equal(model.predict(frame[["x2", "x1"]]), predictions)
+    model.formula_ = Formula.parse("x1 - x2")
+    np.testing.assert_array_equal(model.predict(frame[["x2", "x1"]]), X[:, 0] - X[:, 1])
+
+
+@pytest.mark.parametrize(
+    ("column", "cause"),
+    [("steel", "numbers"), (pd.Timestamp("2024"), "real numbers"), (np.r_[1, 2, [np.nan] * 78], "position 2")],
+)
+def test_a_bad_column_is_named(column, cause):
+    with pytest.raises(InputError, match=f"column 'odd' of X .*{cause}"):
+        quick().fit(pd.DataFrame({"a": X[:, 0], "odd": column}), Y)
+
+
+def test_ctrl_c_keeps_the_best_formula_and_says_so(monkeypatch, ctrl_c):
+    quick().fit(X, Y)  # so that the kernels are compiled
+    monkeypatch.setattr("backgraft.estimators.regressor.silent", lambda progress: progress.fraction < 1 and ctrl_c())
+    with pytest.warns(UserWarning, match="interrupted"):
+        assert quick(time_limit=100).fit(X, Y).score(X, Y) > 0.99
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"max_size": 0}, {"time_limit": -1}, {"time_limit": "5"}, {"operators": ["cube"]}, {"n_jobs": 0}, {"n_jobs": 1.5}],
+)
 def test_bad_options(options):
     with pytest.raises(InputError):
         quick(**options).fit(X, Y)

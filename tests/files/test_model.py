@@ -20,7 +20,7 @@ def test_version_1_is_what_is_written_and_read(tmp_path):
     root = FrontEntry(Formula.parse("0.1*sqrt(T)", ["a", "T (K)"]), 0.5, 0.75)
     save_model(path, Fit((constant, root), root, 0.25, None, 1.0, "budget"), "y")
     assert json.loads(path.read_text()) == json.loads(VERSION_1)
-    path.write_text(VERSION_1, encoding="utf-8-sig")
+    path.write_text(VERSION_1.replace("0.1*sqrt(T)", "1e-1 * sqrt(T)"), encoding="utf-8-sig")
     model = load_model(path)
     assert (model.front, model.formula, model.target, model.expected_rmse) == (
         (constant, root),
@@ -50,6 +50,9 @@ def test_version_1_is_what_is_written_and_read(tmp_path):
         ("[0, 1, 1, 0]", "[0, 1, 1, -1]", "damaged"),
         ("[0, 1, 1, 2]", "[0, 1, 9, 2]", "node 2"),
         ("[0.1, 0.0", "[null, 0.0", "damaged"),
+        ("[0.1, 0.0", "[0.7, 0.0", "disagree"),
+        ("0.1*sqrt(T)", "0.2*sqrt(T)", "disagree"),
+        ("0.1*sqrt(T)", "0.1*sqrt(", "disagree"),
     ],
     ids=lambda text: text[:20],
 )

@@ -56,6 +56,8 @@ SAVED = {
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "trailing separators in rows": f"{HEADER}\n" + BODY.replace("\n", ",\n"),
     "total and footer": CLEAN + "Total,5,1284.5\n\nSource: our lab\n",
+    "padded total": CLEAN + "Total ,5,1284.5\n",
+    "statistics": CLEAN + "\nMin,-2,20\nMean,1.7,428\nStd. dev.,3.2,698\nN,3,3\n",
     "typographic minus": CLEAN.replace("-2", "\u22122"),
     "accountant's minus": CLEAN.replace("-2", "(2)"),
     "trailing minus": CLEAN.replace("-2", "2-"),
@@ -164,6 +166,21 @@ def test_columns_that_are_no_inputs_are_left_out_and_reported(read):
         "Left out as text: 'id', 'date'.",
         "Left out as mostly empty: 'rare'.",
     ]
+
+
+@pytest.mark.parametrize(
+    ("labels", "kept"),
+    [("ND SD", 2), ("C N O Total", 3), ("good average poor average", 4), ("a Total Total", 3), ("n y n Mean SD", 3)],
+)
+def test_rows_of_data_are_not_taken_for_a_summary(read, labels, kept):
+    table = read("name,y\n" + "".join(f"{label},1\n" for label in labels.split()))
+    assert table.cells(0) == labels.split()[:kept]
+
+
+def test_true_and_false_are_numbers(read):
+    table = read("heated,note,y\nTRUE,true,1\nfalse,false alarm,2\nNA,true,3\nTrue,true,4\n")
+    dataset, labels = to_dataset(table, 2)
+    assert (labels, dataset.inputs.ravel().tolist()) == (["heated"], [1, 0, 1])
 
 
 def test_row_names_as_r_writes_them(read):

@@ -241,6 +241,23 @@ def test_labels_stay_comments_in_python():
     assert run_export(Formula.parse("2.5")).tolist() == [2.5] * len(X)
 
 
+def test_the_python_export_does_not_mix_columns_up():
+    formula = Formula.parse("T - 2.0*a", ["a", "unused", "T (K)"])
+    assert run_export(formula, pd.DataFrame({"T (K)": [9], "id": ["x"], "a": [1]})).tolist() == [7.0]
+    assert run_export(formula, [[1, 0, 9]]).tolist() == [7.0]
+    with pytest.raises(ValueError, match="3 fitted columns in their order: a, unused, T"):
+        run_export(formula, [[5, 1, 0, 9]])
+
+
+def test_structured_arrays_and_single_numbers():
+    formula = Formula.parse("a - b")
+    assert formula.predict(np.array([(1, 5), (2, 7)], [("b", int), ("a", float)])).tolist() == [4, 5]
+    assert formula.predict({"a": [5, 7], "b": 1}).tolist() == [4, 6]
+    assert formula.predict({"a": 5, "b": 1}).tolist() == [4]
+    with pytest.raises(InputError, match="of one length"):
+        formula.predict({"a": [5, 7], "b": [1]})
+
+
 def test_rounding():
     formula = Formula.parse("1234.5678*a**2.0000001 + 0.000012345")
     assert formula.to_text(3) == "1230*a**2.0 + 1.23e-05"

@@ -17,7 +17,6 @@ from backgraft.files.dataset import to_dataset
 from backgraft.files.model import save_model
 from backgraft.files.table import Table, read_table
 from backgraft.files.table_rows import counted
-from backgraft.regression.door import DEFAULT_METHOD
 from backgraft.regression.graft.options import Graft
 from backgraft.regression.problem import Method
 from backgraft.regression.semantic.options import METHODS
@@ -36,9 +35,6 @@ class _GraftFlags(Graft):
     operators: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None  # as one word or several
 
 
-_DEFAULT_FLAGS = _GraftFlags()
-
-
 def fit(
     file: TableFile | None = None,
     /,
@@ -46,7 +42,7 @@ def fit(
     target: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     ignore: Annotated[tuple[str, ...], Parameter(negative="", consume_multiple=True, show_default=False)] = (),
     time: float | None = None,
-    options: Annotated[_GraftFlags, Parameter(name="*", negative="")] = _DEFAULT_FLAGS,
+    options: Annotated[_GraftFlags | None, Parameter(name="*", negative="")] = None,
     method: Annotated[str, Parameter(help=_METHOD_HELP)] = "graft",
     paper_options: _PaperFlags = None,  # type: ignore[valid-type]
     seed: int = 0,
@@ -65,7 +61,7 @@ def fit(
     ignore
         Columns to leave out.
     time
-        Search for this many seconds, instead of for a fixed amount of work.
+        Search for up to this many seconds, instead of for a fixed amount of work.
     seed
         The same seed gives the same result, unless --time ends the search.
     jobs
@@ -79,8 +75,9 @@ def fit(
     """
     if example == (file is not None):
         raise InputError("give either a table to fit, or --example")
-    changed = {name: value for name, value in vars(options).items() if value != getattr(DEFAULT_METHOD, name)}
-    chosen = method_named(_ALL_METHODS, method, changed | given(paper_options))
+    if options and method.lower() in METHODS:
+        raise InputError(f"--max-size, --operators and --effort belong to the default search, not to {method}")
+    chosen = method_named(_ALL_METHODS, method, given(options) | given(paper_options))
     file = file or str(files("backgraft") / "examples" / "pendulum.csv")
     if output:
         check_writable(output, ["/dev/stdin" if file == "-" else file])

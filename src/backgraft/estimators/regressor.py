@@ -110,7 +110,7 @@ class SymbolicRegressor(FormulaRegressor):
     formula_ : Formula
         The chosen formula. Assign another of the front to predict with that.
     front_ : tuple of FrontEntry
-        The best `formula` of each `size`, with its `rmse` and `r2` on the given rows.
+        The best `formula` at a range of sizes, with its `size`, and its `rmse` and `r2` on the given rows.
     result_ : Fit
         Also has `expected_rmse` and `expected_r2` on new rows, `seconds` and `stop_reason`.
     """

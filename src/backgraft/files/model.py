@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from backgraft.files.atomic import write_atomically
+from backgraft.files.text import read_text
 from backgraft.formula.formula import Formula
 from backgraft.formula.operators import ARITY, CONSTANT, VARIABLE
 from backgraft.formula.program import Program
@@ -81,16 +82,14 @@ def _stored(entry: FrontEntry) -> _Entry:
 
 def load_model(path: str | Path) -> Model:
     """Open a model file. It holds only data, and nothing in it is run."""
+    text = read_text(Path(path))
     try:
-        text = Path(path).read_text(encoding="utf-8-sig")
         stamp = msgspec.json.decode(text, type=_Stamp)
         if stamp.format != FORMAT or stamp.version < 1:
             raise InputError(f"{path}: not a backgraft model file")
         if stamp.version > VERSION:
             raise InputError(f"{path}: this model has format version {stamp.version}, so it needs a newer backgraft")
         return _restored(msgspec.json.decode(text, type=_Document))
-    except OSError as error:
-        raise InputError(f"{path}: cannot read: {error.strerror}") from error
     except InputError:
         raise
     except (ValueError, msgspec.DecodeError, RecursionError) as error:

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from backgraft.files import numerals
 from backgraft.files.table_layout import SAMPLE_ROWS, Layout, find_layout
 from backgraft.files.table_rows import data_rows, line_list
-from backgraft.files.text import decode
+from backgraft.files.text import decode, read_text
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.names import default_names, find_columns
 
@@ -28,7 +28,6 @@ _CHUNK_CELLS = 1 << 14
 _SAMPLE_CHARACTERS = 1 << 18
 _JUDGED_CHARACTERS = 1 << 14
 _NOT_PLAIN_NUMBERS = re.compile(r"[^-+.\deE\0]|[^eE\0][-+]|\.\d*\.|(?<![\d.])[eE]")
-_WITHOUT_PLAIN_NUMBERS = str.maketrans("", "", "0123456789+-.eE" + _CELL_END)
 _TRUTH_VALUES = {"true": 1.0, "false": 0.0}
 _TRUTH_VALUE = re.compile("|".join(_TRUTH_VALUES), re.IGNORECASE)
 _BINARY = re.compile(r"[\x00-\x08]")
@@ -116,12 +115,12 @@ class Table:
         return cells
 
     def portable_cells(self, column: int) -> list[str]:
-        """The column for a comma-separated file: numbers with decimal points, and anything else as it was written."""
+        """The column for a comma-separated file: numbers get decimal points, and the rest stays as it was written."""
         cells, text = self.cells(column), self._columns[column]
-        is_plain = self._points_are_decimal and not text.translate(_WITHOUT_PLAIN_NUMBERS)
-        if not is_plain and not any(map(numerals.is_word, cells)):
+        has_other_marks = "," in text or ("." in text and not self._points_are_decimal)
+        if has_other_marks and not any(map(numerals.is_word, cells)):
             with suppress(InputError):
-                return self.plain_numerals(column)
+                return [plain or cell for plain, cell in zip(self.plain_numerals(column), cells, strict=True)]
         return cells
 
     def place(self, row: int, column: int) -> str:
@@ -171,12 +170,7 @@ class Table:
 def read_table(path: str | Path, expect: Collection[str] = (), decimal: str | None = None) -> Table:
     """Read a text table, or standard input for "-". Column names to `expect` help to find the header among titles."""
     source = "standard input" if str(path) == "-" else str(path)
-    try:
-        content = sys.stdin.buffer.read() if str(path) == "-" else Path(path).read_bytes()
-    except OSError as error:
-        raise InputError(f"{source}: cannot read: {error.strerror}") from error
-    text = decode(content)
-    del content
+    text = decode(sys.stdin.buffer.read()) if str(path) == "-" else read_text(Path(path))
     if len(_BINARY.findall(text, 0, 256)) > 4:
         raise InputError(f"{source}: not a text table. Save it as CSV.")
     # Lines are read from UTF-8 bytes because StringIO takes four bytes a character.

@@ -71,50 +71,70 @@ def _read_with(separator: str, lines: list[str], wanted: set[str]) -> Layout | N
     rows = list(islice((row for row in everything if not is_remark(row.cells, separator)), SAMPLE_ROWS))
     if not rows or sum(row.cells[0].endswith((",", ";")) for row in rows) * 2 > len(rows):
         return None  # this separator is only the padding beside the real one
-    width = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
-    full = [row for row in rows if len(row.cells) == width]
-    lower = [row.cells for row in full[len(full) // 2 :]]
-    used = [column for column in range(width) if any(cells[column] for cells in lower)]
-    sampled = used[: _SAMPLE_COLUMNS // 2] + used[_SAMPLE_COLUMNS // 2 :][-_SAMPLE_COLUMNS // 2 :]
-    numeric = [column for column in sampled if _mostly_numbers([cells[column] for cells in lower])]
+    grid = _Grid(rows)
+    header = _find_header(grid, everything, separator, wanted)
+    is_sound = bool(grid.numeric) and header is not None
+    above = [row for row in rows if row.line < grid.start]
+    if header is None:  # names of another width are a fault to report, not a title
+        header = next((row for row in reversed(above) if sum(map(bool, row.cells)) > 1), None)
+    first_line = header.line + 1 if header else grid.start
+    titles = [row.line for row in rows if row.line < (header.line if header else grid.start)]
+    units = [
+        row.line
+        for row in above
+        if row.line >= first_line and not grid.count(is_number, row) and grid.count(is_word, row)
+    ]
+    misfits = sum(len(row.cells) != grid.width for row in rows if row.line >= first_line)
+    merit = is_sound, -misfits if is_sound else len(grid.full)
+    return Layout(separator, grid.width, header, units, first_line, titles, merit)
 
-    def count(test: Callable[[str], bool], row: Row) -> int:
-        return sum(test(row.cells[column]) for column in numeric if column < len(row.cells))
 
-    def filled(row: Row) -> int:
-        return sum(bool(row.cells[column]) for column in used if column < len(row.cells))
+class _Grid:
+    """The shape of the data. It is judged on the lower half of the rows, which titles and headers do not reach."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        self.rows = rows
+        self.width = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
+        self.full = [row for row in rows if len(row.cells) == self.width]
+        lower = [row.cells for row in self.full[len(self.full) // 2 :]]
+        self.used = used = [column for column in range(self.width) if any(cells[column] for cells in lower)]
+        sampled = used[: _SAMPLE_COLUMNS // 2] + used[_SAMPLE_COLUMNS // 2 :][-_SAMPLE_COLUMNS // 2 :]
+        self.numeric = [column for column in sampled if _mostly_numbers([cells[column] for cells in lower])]
+        data = (row for row in self.full if self.count(is_number, row) and not self.count(is_word, row))
+        self.start = next(data, self.full[0]).line  # of the first row of numbers
+
+    def count(self, test: Callable[[str], bool], row: Row) -> int:
+        """The row's cells in numeric columns that pass the test."""
+        return sum(test(row.cells[column]) for column in self.numeric if column < len(row.cells))
+
+    def filled(self, row: Row) -> int:
+        return sum(bool(row.cells[column]) for column in self.used if column < len(row.cells))
+
+
+def _find_header(grid: _Grid, everything: list[Row], separator: str, wanted: set[str]) -> Row | None:
+    """The row that best names the grid's columns. `everything` has the comments too."""
+    used = len(grid.used)
+    if not grid.numeric:
+        return max(grid.full, key=lambda row: min(grid.filled(row), used - (used > 2)))
+    remarks = {row.line for row in everything} - {row.line for row in grid.rows}
 
     def named(row: Row) -> int:
         return len(wanted.intersection(map(loose, row.cells))) if wanted else 0
 
-    start = next((row.line for row in full if count(is_number, row) and not count(is_word, row)), full[0].line)
-    above = [_uncommented(row, separator) for row in everything if row.line < start]
-    if separator in " \t":  # R writes no name above its row names
-        above = [Row(row.line, ["", *row.cells]) if _lacks_row_name(row, full) else row for row in above]
-    fitting = [row for row in above if len(row.cells) > used[-1] and not any(row.cells[width:])]
-    candidates = [row for row in fitting if named(row) or 2 * filled(row) > len(used)]
-    if numeric:  # a header may be made of numbers, or lie below details that look like data
-        candidates += [row for row in full if (row.line == start or not count(is_number, row)) and named(row)]
-    else:
-        candidates = full
-    remarks = {row.line for row in everything} - {row.line for row in rows}
-
     def rank(row: Row) -> tuple[int, ...]:
-        if not numeric:
-            return (min(filled(row), len(used) - (len(used) > 2)),)
         nearest_remark = row.line if row.line in remarks else 0
-        return named(row), row.line not in remarks, filled(row), count(is_word, row), nearest_remark
+        return named(row), row.line not in remarks, grid.filled(row), grid.count(is_word, row), nearest_remark
 
-    header = max(candidates, key=rank, default=None)
-    if header is None:  # names of another width are a fault to report, not a title
-        header = next((row for row in reversed(rows) if row.line < start and sum(map(bool, row.cells)) > 1), None)
-    first_line = header.line + 1 if header else start
-    body = [row for row in rows if row.line >= first_line]
-    units = [row.line for row in body if row.line < start and not count(is_number, row) and count(is_word, row)]
-    misfits = sum(len(row.cells) != width for row in body)
-    is_sound = bool(numeric) and header in candidates
-    titles = [row.line for row in rows if row.line < (header.line if header else start)]
-    return Layout(separator, width, header, units, first_line, titles, (is_sound, -misfits if is_sound else len(full)))
+    above = [_uncommented(row, separator) for row in everything if row.line < grid.start]
+    if separator in " \t":  # R writes no name above its row names
+        above = [Row(row.line, ["", *row.cells]) if _lacks_row_name(row, grid.full) else row for row in above]
+    fitting = [row for row in above if len(row.cells) > grid.used[-1] and not any(row.cells[grid.width :])]
+    candidates = [row for row in fitting if named(row) or 2 * grid.filled(row) > used]
+    # A header may be made of numbers, or lie below details that look like data.
+    candidates += [
+        row for row in grid.full if (row.line == grid.start or not grid.count(is_number, row)) and named(row)
+    ]
+    return max(candidates, key=rank, default=None)
 
 
 def _mostly_numbers(cells: list[str]) -> bool:

@@ -1,0 +1,48 @@
+import errno
+import os
+
+import pytest
+
+from backgraft import InputError
+from backgraft.files.atomic import check_writable, write_atomically
+
+
+@pytest.fixture
+def old(tmp_path):
+    path = tmp_path / "model.json"
+    path.write_bytes(b"old")
+    return path
+
+
+def test_a_failed_write_leaves_the_old_file_and_no_draft(old, monkeypatch):
+    def fail(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises(InputError, match=r"model\.json: cannot write: No space"):
+        write_atomically(old, b"new")
+    assert [path.read_bytes() for path in old.parent.iterdir()] == [b"old"]
+
+
+def test_links_and_permissions_survive(old):
+    old.chmod(0o600)
+    (link := old.with_name("link")).symlink_to(old)
+    write_atomically(link, b"new")
+    assert (link.is_symlink(), old.read_bytes(), old.stat().st_mode & 0o777) == (True, b"new", 0o600)
+
+
+def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        check_writable(pipe)
+        write_atomically(pipe, b"new")
+        assert (reader.read(), pipe.is_fifo()) == (b"new", True)
+
+
+@pytest.mark.parametrize("link", ["symlink_to", "hardlink_to"])
+def test_the_input_is_refused_under_another_name(old, link):
+    getattr(alias := old.with_name("alias"), link)(old)
+    with pytest.raises(InputError, match="this is the input file"):
+        check_writable(alias, [old])
+    check_writable(old.with_name("other"), [old])
+    assert sorted(old.parent.iterdir()) == [alias, old]

@@ -1,0 +1,60 @@
+import signal
+
+import pytest
+
+from backgraft.runtime import clock
+from backgraft.runtime.budget import Budget
+
+
+@pytest.fixture
+def compiler(monkeypatch):
+    """Stands in for numba, beside a clock that moves only when its `time` is set."""
+    compiler = clock._Compiler()
+    compiler.time = 0.0
+    monkeypatch.setattr(clock, "_compiler", compiler)
+    monkeypatch.setattr(clock, "now", lambda: compiler.time)
+    return compiler
+
+
+def interrupts(action):
+    try:
+        action()
+    except KeyboardInterrupt:
+        return True
+    return False
+
+
+def test_the_limit_leaves_out_paused_time(compiler):
+    budget, endless = Budget(2.0), Budget()
+    compiler.time = 1.0
+    with budget.paused():
+        compiler.time = 50.0
+    assert (budget.elapsed, budget.expired) == (1.0, False)
+    compiler.time = 51.0
+    assert (budget.expired, endless.expired) == (True, False)
+
+
+def test_one_ctrl_c_ends_the_search_and_a_second_the_program(ctrl_c):
+    with Budget().interruptible() as budget:
+        assert not interrupts(ctrl_c)
+        assert budget.expired
+        assert interrupts(ctrl_c)
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+@pytest.mark.parametrize(
+    ("is_cached", "searched", "gives_up"), [(True, 0.1, False), (False, 0.1, True), (False, 60.0, False)]
+)
+def test_ctrl_c_waits_for_numba_unless_there_is_little_to_keep(compiler, ctrl_c, is_cached, searched, gives_up):
+    with Budget().interruptible():
+        compiler.time = searched
+        compiler.enter()
+        if not is_cached:
+            compiler.announce()
+        assert interrupts(ctrl_c) == gives_up
+
+
+def test_nothing_is_compiled_after_an_early_ctrl_c(compiler, ctrl_c):
+    with Budget().interruptible():
+        ctrl_c()
+        assert interrupts(compiler.announce)
