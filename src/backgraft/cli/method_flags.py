@@ -17,8 +17,8 @@ def method_flags(methods: Mapping[str, type]) -> Any:
     """A parameter type with every option of every method. One that is not given stays None."""
     owners: dict[str, dict[str, Any]] = {}
     for name, method in methods.items():
-        for option in fields(method):
-            owners.setdefault(option.name, {})[name] = option.default
+        for member in fields(method):
+            owners.setdefault(member.name, {})[name] = member.default
     hints = {name: get_type_hints(method) for name, method in methods.items()}
     flags = []
     for option, defaults in owners.items():
