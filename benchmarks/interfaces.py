@@ -6,11 +6,11 @@ import subprocess
 import sys
 import tempfile
 import time
-import timeit
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from common import best_seconds, header, row
 
 from backgraft import Formula, SymbolicRegressor
 from backgraft.files.dataset import to_dataset
@@ -21,17 +21,9 @@ FORMULA = (
 )
 
 
-def best(task, repeat=5):
-    return min(timeit.repeat(task, number=1, repeat=repeat))
-
-
-def row(what, target, figure):
-    print(f"| {what} | {target} | {figure} |", flush=True)
-
-
 def command(*arguments, **environment):
     line = [sys.executable, "-m", "backgraft", *map(str, arguments)]
-    return best(lambda: subprocess.run(line, env=os.environ | environment, check=True, capture_output=True), 1)
+    return best_seconds(lambda: subprocess.run(line, env=os.environ | environment, check=True, capture_output=True), 1)
 
 
 def time_commands(folder, first_use):
@@ -70,17 +62,17 @@ def time_predictions(random):
         for order, layout in ("C", "row-major"), ("F", "column-major"):
             inputs = np.asarray(random.random((1_000_000, 10)), order=order)
             scope = vars(np) | {f"x{k}": column for k, column in enumerate(inputs.T)}
-            ours = best(lambda: formula.predict(inputs))  # noqa: B023
-            plain = best(lambda: eval(text, scope))  # noqa: B023
+            ours = best_seconds(lambda: formula.predict(inputs))  # noqa: B023
+            plain = best_seconds(lambda: eval(text, scope))  # noqa: B023
             figure = f"{1e3 * ours:.1f} ms against {1e3 * plain:.1f} ms"
             row(f"`Formula.predict`, {formula.size} nodes, a million {layout} rows", "faster than NumPy", figure)
 
 
 def time_reading(folder, random):
     path = folder / "large.csv"
-    header = ",".join(f"c{k}" for k in range(20))
-    np.savetxt(path, random.normal(size=(200_000, 20)), "%.6g", ",", header=header, comments="")
-    ours, theirs = best(lambda: to_dataset(read_table(path), 19), 2), best(lambda: pd.read_csv(path), 2)
+    names = ",".join(f"c{k}" for k in range(20))
+    np.savetxt(path, random.normal(size=(200_000, 20)), "%.6g", ",", header=names, comments="")
+    ours, theirs = best_seconds(lambda: to_dataset(read_table(path), 19), 2), best_seconds(lambda: pd.read_csv(path), 2)
     row("reading 200,000 rows by 20 columns", "", f"{ours:.2f} s against {theirs:.2f} s for `pandas.read_csv`")
 
 
@@ -89,7 +81,7 @@ def main():
     parser.add_argument("--skip-first-use", action="store_true", help="do not time the compilation")
     first_use = not parser.parse_args().skip_first_use
     random = np.random.default_rng(0)
-    print("| what | target | measured |\n|---|---|---|")
+    header("what", "target", "measured")
     with tempfile.TemporaryDirectory() as folder:
         time_commands(Path(folder), first_use)
         time_estimator(random)
