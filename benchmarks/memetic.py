@@ -1,6 +1,6 @@
 """ILTI, its rivals and the term search against their targets, on one core.
 
-    python benchmarks/memetic.py DATA [--parts table1 scan large rivals algebras] [--runs N]
+    python benchmarks/memetic.py DATA [--part table1 scan large rivals algebras] [--runs N]
 
 DATA/algebras holds A1.json to A5.json and B1.json, the algebras of Spector et al. (2008). Times are those that
 results report: the search with its library, without start-up, compilation or the final check. A star marks
@@ -8,17 +8,18 @@ a term that is proved minimal.
 """
 
 import argparse
-import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from common import best_seconds
 
 from backgraft import synthesize
 from backgraft.logic.bits import ONES, Words, popcount
 from backgraft.logic.library import scan
 from backgraft.report.tables import markdown_table
 from backgraft.runtime.jit import kernel
-from backgraft.synthesis.memetic.reproduction import PAPER
+from backgraft.synthesis.reproduction import PAPER
 
 RIVALS = {
     "ilti": ("ilti", {}),
@@ -74,22 +75,13 @@ def scans(columns: Words, wish: Words, errors: np.ndarray, repeats: int) -> None
         scan(columns, wish, errors)
 
 
-def best_seconds(function, *arguments):
-    times = []
-    for _ in range(6):
-        started = time.perf_counter()
-        function(*arguments)
-        times.append(time.perf_counter() - started)
-    return min(times)
-
-
 def library_scan(_):
     rows, rng = [], np.random.default_rng(0)
     for n_entries, n_words in ((450, 1), (450, 8), (450, 64), (38194, 32)):
         columns, wish = (rng.integers(1, ONES, shape, np.uint64) for shape in ((n_words, n_entries), (2, n_words)))
         repeats = 100_000_000 // columns.size
-        ours = best_seconds(scans, columns, wish, np.zeros(n_entries, np.int32), repeats)
-        ratio = ours / best_seconds(bare_popcounts, columns.ravel(), repeats)
+        ours = best_seconds(partial(scans, columns, wish, np.zeros(n_entries, np.int32), repeats))
+        ratio = ours / best_seconds(partial(bare_popcounts, columns.ravel(), repeats))
         figure = f"{ratio:.2f}x ({1e9 * ours / repeats / columns.size:.2f} ns a word)"
         rows.append(
             verdict(f"scan of {n_entries:,} trees on {64 * n_words:,} rows", "2x a bare popcount", figure, ratio <= 2)
@@ -156,7 +148,7 @@ PARTS = {"table1": table1, "scan": library_scan, "large": large, "rivals": rival
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--part", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--runs", type=int, default=10, help="of each rival on each 6-bit problem")
     options = parser.parse_args()
-    print(markdown_table([row for part in options.parts for row in PARTS[part](options)]))
+    print(markdown_table([row for part in options.part for row in PARTS[part](options)]))

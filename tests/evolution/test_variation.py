@@ -4,7 +4,7 @@ from backgraft.evolution.loop import Mating
 from backgraft.evolution.trees import forest_of, measure, new_grammar, node_depths, ramped_half_and_half, random_trees
 from backgraft.evolution.variation import graft, vary
 
-GRAMMAR = new_grammar([0, 0, 0, 1, 2, 2, 3])
+GRAMMAR = new_grammar([0, 0, 0, 1, 2, 2, 3], range(7))
 
 
 def depth_of(tree):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from backgraft import backpropagate
+from backgraft import InputError, backpropagate
 from backgraft.logic.algebra import Algebra, AlgebraSpec
 from backgraft.logic.bits import unpack
 from backgraft.logic.classics import classic
@@ -39,12 +39,20 @@ def test_outputs_subtrees_and_errors():
     assert analysis.errors.tolist() == [4, 4, 6, 6, 6, 6]
 
 
+@pytest.mark.parametrize(
+    ("formula", "message"), [("x0 and x1", r"only the inputs x0, x1 and the operations & \| \^ ~"), (3, "must be text")]
+)
+def test_what_is_no_formula_is_refused(formula, message):
+    with pytest.raises(InputError, match=message):
+        backpropagate(formula, "par2")
+
+
 @pytest.mark.parametrize("insist", [True, False])
-@pytest.mark.parametrize("n_values", [2, 3, 5])
+@pytest.mark.parametrize("n_values", [2, 3, 5, 9])
 def test_sets_of_allowed_values_match_a_naive_descent(n_values, insist):
     rng, values = np.random.default_rng(n_values), range(n_values)
     table, unary = rng.integers(0, n_values, (n_values, n_values)), rng.integers(0, n_values, n_values)
-    rows = np.unique(rng.integers(0, n_values, (150, 4)), axis=0)
+    rows = np.unique(rng.integers(0, n_values, (70 * n_values, 4)), axis=0)
     targets = rng.integers(0, n_values, len(rows))
     spec = AlgebraSpec.from_rows(Algebra.from_tables({"op": table, "f": unary}), rows, targets)
 

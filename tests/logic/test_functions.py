@@ -16,6 +16,24 @@ def test_a_function_may_take_its_inputs_together(function):
     assert spec_of_function(function, 3).outputs.tolist() == [[0b00001010]]
 
 
+@pytest.mark.parametrize(
+    ("function", "outputs", "care"),
+    [(lambda a, b: np.array(a & b), 8, 15), (lambda a, b: np.nan if a else b, 4, 5), (lambda a, b: ~a, 5, 15)],
+)
+def test_numpy_answers_nan_and_complements(function, outputs, care):
+    spec = spec_of_function(function)
+    assert (spec.outputs.tolist(), spec.care.tolist()) == ([[outputs]], [[care]])
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [(lambda x: (x, x or None), r"only some outputs are free for \(0,\)"), (lambda x: None, "every row is free")],
+)
+def test_free_outputs_that_terms_cannot_have(function, message):
+    with pytest.raises(InputError, match=message):
+        spec_of_function(function, algebra=Algebra.from_tables({"f": [1, 0]}))
+
+
 def test_a_wide_function_is_sampled():
     rows = spec_of_function(lambda x: x[3] ^ x[39], 40).sample(100, np.random.default_rng(0))
     assert (rows.outputs[0] == rows.inputs[3] ^ rows.inputs[39]).all()

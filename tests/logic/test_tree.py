@@ -11,8 +11,8 @@ NAMES = ("a", "b", "c")
 
 
 def random_tree(algebra, seed):
-    grammar = new_grammar(algebra.symbol_arities(3))
-    grammar = grammar._replace(leaves=grammar.leaves[-3:], leaf_chance=0.2)
+    symbols = [*range(algebra.first_constant), *range(algebra.first_input, algebra.first_input + 3)]
+    grammar = new_grammar(algebra.symbol_arities(3), symbols)._replace(leaf_chance=0.2)
     return Tree(random_trees(grammar, np.array([4]), False, np.array([seed], np.uint64)).symbols, NAMES, algebra)
 
 
@@ -44,6 +44,13 @@ def test_nand_is_one_gate():
 def test_awkward_names_become_identifiers():
     tree = Tree(Tree.parse("a & b & c", NAMES).symbols, ("d[0]", "lambda", "ok"))
     assert str(tree) == "d_0 & lambda_ & ok"
+
+
+def test_operations_named_by_signs_are_spelt_out():
+    algebra = Algebra.from_tables({"+": [[0, 1], [1, 0]], "not": [1, 0]})
+    tree = Tree.parse("plus_sign(a_0, not_(b))", ("a[0]", "b"), algebra)
+    assert repr(tree) == "<Tree plus_sign(a_0, not_(b))>"
+    assert tree.legend == {"a_0": "a[0]", "plus_sign": "+", "not_": "not"}
 
 
 @pytest.mark.parametrize("text", ["a +", "a + b", "d", "print(a)", "2", "a.b", "(" * 500])

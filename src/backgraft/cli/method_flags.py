@@ -22,8 +22,7 @@ def method_flags(methods: Mapping[str, type]) -> Any:
     hints = {name: get_type_hints(method) for name, method in methods.items()}
     flags = []
     for option, defaults in owners.items():
-        texts = (text for name in defaults for text in _docstrings(methods[name], option))
-        text = f"{' '.join(dict.fromkeys(texts))} [{_usage(defaults)}]"
+        text = _help(option, defaults, methods)
         kinds = dict.fromkeys(kind for name in defaults for kind in _typable(hints[name][option]))
         kind = Union[*kinds, None]  # type: ignore[valid-type]
         flags.append((option, Annotated[kind, Parameter(help=text, show_choices=False)], field(default=None)))
@@ -34,6 +33,16 @@ def method_flags(methods: Mapping[str, type]) -> Any:
 
 def given(flags: Any) -> dict[str, Any]:
     return {name: value for name, value in vars(flags).items() if value is not None} if flags else {}
+
+
+def _help(option: str, defaults: dict[str, Any], methods: Mapping[str, type]) -> str:
+    """Each meaning of an option, followed by its methods. A method that gives none means what the last one did."""
+    meanings: dict[str, dict[str, Any]] = {}
+    text = ""
+    for name, default in defaults.items():
+        text = next(_docstrings(methods[name], option), text)
+        meanings.setdefault(text, {})[name] = default
+    return " ".join(f"{text} [{_usage(users)}]" for text, users in meanings.items())
 
 
 def _usage(defaults: dict[str, Any]) -> str:

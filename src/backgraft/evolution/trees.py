@@ -24,11 +24,11 @@ class Grammar(NamedTuple):
     leaf_chance: float  # that a branch of a grown tree ends early
 
 
-def new_grammar(arities: ArrayLike, leaf_chance: float | None = None) -> Grammar:
-    """Every symbol once. By default a grown tree draws among functions and leaves alike, as Koza's does."""
-    table = np.asarray(arities, np.int32)
-    functions, leaves = (np.flatnonzero(kind).astype(np.int32) for kind in (table > 0, table == 0))
-    return Grammar(table, functions, leaves, len(leaves) / len(table) if leaf_chance is None else leaf_chance)
+def new_grammar(arities: ArrayLike, symbols: ArrayLike) -> Grammar:
+    """Koza's: a grown tree draws among all these symbols alike, functions and leaves."""
+    table, drawn = np.asarray(arities, np.int32), np.asarray(symbols, np.int32)
+    is_leaf = table[drawn] == 0
+    return Grammar(table, drawn[~is_leaf], drawn[is_leaf], float(is_leaf.mean()))
 
 
 class Forest(NamedTuple):

@@ -123,15 +123,25 @@ class AlgebraSpec:
         source: str = "",
         lines: ArrayLike | None = None,
     ) -> "AlgebraSpec":
-        """From arrays with a row for each example. Two rows that contradict each other are refused."""
-        given, wanted = (_elements(values, algebra.n_values, source) for values in (inputs, outputs))
+        """From arrays with a row for each example. A row is free if its targets are None or NaN.
+
+        Two rows that contradict each other are refused.
+        """
+        given, wanted = (_matrix(values, source) for values in (inputs, outputs))
         if len(given) != len(wanted):
             raise InputError(f"there are {len(given)} rows of inputs but {len(wanted)} of outputs")
+        free = (wanted != wanted) | (wanted == np.array(None))
+        if (mixed := np.flatnonzero(free.any(axis=1) & ~free.all(axis=1))).size:
+            row = tuple(given[mixed[0]].tolist())
+            raise InputError(located(source, f"only some outputs are free for {row}: search for those terms apart"))
+        if not (kept := np.flatnonzero(~free[:, 0])).size:
+            raise InputError(located(source, "every row is free, so there is nothing to match"))
+        given, wanted = (_elements(array, kept, algebra.n_values, source) for array in (given, wanted))
         algebra.require_few_rows(len(given), source)
         _, firsts, groups = np.unique(given, axis=0, return_index=True, return_inverse=True)
         twins = firsts[groups.ravel()]
         if (clashes := np.flatnonzero((wanted != wanted[twins]).any(axis=1))).size:
-            rows = np.array([twins[clashes[0]], clashes[0]])
+            rows = kept[[twins[clashes[0]], clashes[0]]]
             unit, (first, second) = ("rows", rows) if lines is None else ("lines", np.asarray(lines)[rows])
             raise InputError(located(source, f"{unit} {first} and {second} have the same inputs but different targets"))
         names = column_names(input_names, given.shape[1], output_names, wanted.shape[1], source)
@@ -154,13 +164,17 @@ class AlgebraSpec:
         return int((outputs != self.outputs).any(axis=0).sum())
 
 
-def _elements(values: ArrayLike, n_values: int, source: str) -> Elements:
+def _matrix(values: ArrayLike, source: str) -> NDArray[Any]:
     array = np.asarray(values)
     array = array[:, None] if array.ndim == 1 else array
     if array.ndim != 2 or not array.size:
         raise InputError(located(source, "a term needs at least one row, one input and one target"))
-    if (stray := np.argwhere(~np.isin(array, np.arange(n_values)))).size:
-        row, column = stray[0]
+    return array
+
+
+def _elements(array: NDArray[Any], rows: NDArray[np.intp], n_values: int, source: str) -> Elements:
+    if (stray := np.argwhere(~np.isin(array[rows], np.arange(n_values)))).size:
+        row, column = rows[stray[0, 0]], stray[0, 1]
         cell = f"row {row}, column {column} is {array.item(row, column)!r}"
         raise InputError(located(source, f"the algebra's elements are 0 to {n_values - 1}, but {cell}"))
-    return array.astype(np.uint8)
+    return array[rows].astype(np.uint8)

@@ -1,6 +1,6 @@
 """Semantic backpropagation: what each node of a tree outputs, and what it should output for the tree to be right."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,9 +32,9 @@ class Analysis:
 
     tree: Tree
     n_rows: int
-    sizes: NDArray[np.int32]  # of each node's subtree
-    values: Words  # packed, as `logic.semantics` describes
-    wishes: Words
+    sizes: NDArray[np.int32] = field(repr=False)  # of each node's subtree
+    values: Words = field(repr=False)  # packed, as `logic.semantics` describes
+    wishes: Words = field(repr=False)
 
     def subtree(self, node: int) -> Tree:
         end = node % len(self.sizes) + 1

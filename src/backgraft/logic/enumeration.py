@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backgraft.logic.bits import Words
-from backgraft.logic.library import Library, find_slot, new_hash_table
+from backgraft.logic.hash_table import find_slot, new_hash_table
+from backgraft.logic.library import Library
 from backgraft.logic.semantics import Machine, Symbols, copy_words, forward
 from backgraft.runtime.jit import kernel
 

@@ -19,15 +19,16 @@ MAX_CALLED_INPUTS = 20  # a million calls; with more inputs the function is samp
 
 _CHECK_ROWS = 1 << 15
 _FREE = -1
-_BITS = {0: 0, 1: 1, -1: 1, -2: 0, None: _FREE}  # `~0` is -1 and `~1` is -2
+_BITS = {0: 0, 1: 1, -1: 1, -2: 0, None: _FREE}
 
 
 def spec_of_function(
     function: Callable[..., Any], n_inputs: int | None = None, algebra: Algebra | None = None
 ) -> Spec | Oracle | AlgebraSpec:
-    """The function returns a value, None for a free row, or a tuple of those for several outputs.
+    """The function returns a value, None or NaN for a free row, or a tuple of those for several outputs.
 
     Its parameters name the inputs. Given `n_inputs`, it may instead take `*inputs`, or one sequence of them.
+    Since `~0` is -1 and `~1` is -2, a Boolean output of -1 is true, not free, and -2 is false.
     """
     call, names = _calling_convention(function, n_inputs)
     n_values = 2 if algebra is None else algebra.n_values
@@ -46,9 +47,8 @@ def spec_of_function(
     wanted = _tabulate(call, (row[::-1] for row in product(range(n_values), repeat=len(names))), meanings)
     if algebra is None:
         return Spec.from_table(len(names), pack(wanted.T == 1), pack(wanted.T != _FREE), input_names=names)
-    kept = np.flatnonzero((wanted != _FREE).any(axis=1))
-    given = kept[:, None] // n_values ** np.arange(len(names)) % n_values
-    return AlgebraSpec.from_rows(algebra, given, wanted[kept], input_names=names)
+    given = np.arange(len(wanted))[:, None] // n_values ** np.arange(len(names)) % n_values
+    return AlgebraSpec.from_rows(algebra, given, np.where(wanted == _FREE, np.nan, wanted), input_names=names)
 
 
 def _calling_convention(function: Callable[..., Any], n_inputs: int | None) -> tuple[Callable[..., Any], Sequence[str]]:
@@ -73,10 +73,11 @@ def _tabulate(call: Callable[..., Any], rows: Iterable[Sequence[int]], meanings:
     n_outputs = 0
     for row in rows:
         answer = call(*row)
-        outputs = answer if isinstance(answer, tuple | list | np.ndarray) else (answer,)
+        answer = answer.tolist() if isinstance(answer, np.ndarray) else answer
+        outputs = answer if isinstance(answer, tuple | list) else (answer,)
         n_outputs = n_outputs or len(outputs)
         try:
-            values += [meanings[output] for output in outputs]
+            values += [meanings[output] if output == output else _FREE for output in outputs]  # NaN is free
         except (KeyError, TypeError):
             raise InputError(f"the function returns {answer!r} for {tuple(row)}, which is no valid output") from None
         if not 0 < len(outputs) == n_outputs:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from backgraft.evolution.trees import Symbols
 from backgraft.logic.algebra import GATES, Algebra, AlgebraSpec, Elements
 from backgraft.logic.bits import ONE, ONES, ZERO, Words, pack, popcount, row_mask
 from backgraft.logic.spec import Spec
@@ -18,7 +19,7 @@ from backgraft.runtime.jit import kernel, lean, scalar
 
 DESIRED, CARE = 0, 1
 
-Symbols = NDArray[np.int32]
+_LONG_PLANE = 8  # words, from which a loop along a plane is worth setting up
 
 
 class Machine(NamedTuple):
@@ -68,6 +69,14 @@ def copy_words(source: Words, target: Words) -> None:
 
 
 @scalar
+def same_words(first: Words, second: Words) -> bool:
+    difference = ZERO
+    for word in range(len(first)):
+        difference |= first[word] ^ second[word]
+    return bool(difference == ZERO)
+
+
+@scalar
 def mismatches(values: Words, wish: Words) -> int:
     """The number of rows on which the values miss the wish."""
     count = 0
@@ -87,10 +96,24 @@ def forward(table: Elements, one_hot: bool, first: Words, second: Words, result:
     n_words = len(result) // len(table)
     for word in range(len(result)):
         result[word] = ZERO
+    if n_words >= _LONG_PLANE:
+        _forward_long_planes(table, first, second, result)
+        return
     for word in range(n_words):
         for x in range(len(table)):
             for y in range(len(table)):
                 result[table[x, y] * n_words + word] |= first[x * n_words + word] & second[y * n_words + word]
+
+
+@lean
+def _forward_long_planes(table: Elements, first: Words, second: Words, result: Words) -> None:
+    """The same with the words innermost, where they vectorise."""
+    n_words = len(result) // len(table)
+    for x in range(len(table)):
+        for y in range(len(table)):
+            left, right, target = first[x * n_words :], second[y * n_words :], result[table[x, y] * n_words :]
+            for word in range(n_words):
+                target[word] |= left[word] & right[word]
 
 
 @scalar

@@ -1,6 +1,7 @@
 """A formula as a tree: Boolean, or a term over a finite algebra. Its evaluation here shares no code with a search."""
 
 import ast
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +14,7 @@ from backgraft.logic.algebra import GATES, Algebra
 from backgraft.logic.bits import ONES
 from backgraft.logic.circuit import KIND_NAMES, Circuit
 from backgraft.runtime.errors import InputError
-from backgraft.runtime.names import clean_names
+from backgraft.runtime.names import clean_names, listed
 
 Value = TypeVar("Value")
 
@@ -31,7 +32,7 @@ _COMPLEMENTS = {"nand": "and", "nor": "or", "xnor": "xor"}
 _PARSED: dict[type, str] = {ast.BitAnd: "and", ast.BitOr: "or", ast.BitXor: "xor"}
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Tree:
     symbols: NDArray[np.int32]  # in postfix order, numbered as `Algebra` says
     input_names: tuple[str, ...]
@@ -85,6 +86,16 @@ class Tree:
         constants = [np.full(inputs.shape[1], value, np.uint8) for value in range(self.algebra.n_values)]
         return self.fold([*constants, *inputs], lambda table, *operands: tables[table, operands[0], operands[-1]])
 
+    @property
+    def legend(self) -> dict[str, str]:
+        """The label of each input and operation that the text spells differently."""
+        inputs, operations = _spellings(self.input_names, self.algebra)
+        pairs = zip([*inputs, *operations], [*self.input_names, *self.algebra.names], strict=False)  # gates are signs
+        return {name: label for name, label in pairs if name != label}
+
+    def __repr__(self) -> str:
+        return f"<Tree {self}>"
+
     def __str__(self) -> str:
         """A Python expression. Names that are not identifiers are made so."""
         inputs, operations = _spellings(self.input_names, self.algebra)
@@ -95,8 +106,15 @@ class Tree:
 
 
 def _spellings(input_names: Sequence[str], algebra: Algebra) -> tuple[Sequence[str], Sequence[str]]:
-    names = clean_names([*input_names, *([] if algebra is GATES else algebra.names)])
+    names = clean_names([*input_names, *([] if algebra is GATES else map(_in_words, algebra.names))])
     return names[: len(input_names)], names[len(input_names) :]
+
+
+def _in_words(operation: str) -> str:
+    """`+` becomes `plus sign`. Left alone it would be given a numbered name, and pass for an input."""
+    if any(map(str.isalnum, operation)):
+        return operation
+    return " ".join(unicodedata.name(sign, "op") for sign in operation).lower()
 
 
 def _gate_text(symbol: int, *operands: tuple[str, str]) -> tuple[str, str]:
@@ -129,7 +147,8 @@ def _read_node(
             return GATES.names.index(inverted), [left, right]
         case ast.UnaryOp(ast.Invert(), operand) if algebra is GATES:
             return GATES.names.index("not"), [operand]
-    raise InputError(f"the formula has an unknown name or operation at column {node.col_offset + 1}")
+    allowed = f"the inputs {listed(inputs)} and the operations {listed(operations) or '& | ^ ~'}"
+    raise InputError(f"cannot read the formula at column {node.col_offset + 1}: it may use only {allowed}")
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """Table 1 and Figures 2 and 3 of the memetic paper, from our runs, as CSV, Markdown and PNG."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -8,15 +8,20 @@ from numpy.typing import NDArray
 
 from backgraft.report.plots import png
 from backgraft.report.tables import Rows, csv_table, markdown_table
-from backgraft.synthesis.memetic.reproduction import FALLBACK_PROBLEM, MAX_STEPS, PAPER, Setting, Study
 from backgraft.synthesis.problem import Result
+from backgraft.synthesis.reproduction import FALLBACK_PROBLEM, MAX_STEPS, PAPER, Setting, Study
+
+Measure = Callable[[list[Result]], list[float]]
 
 FILE_NAMES = tuple(f"{stem}.{kind}" for stem in ("table1", "figure2", "figure3") for kind in ("csv", "md", "png"))
 
 _FALLBACKS = {"error": "Node chosen by error only", "depth": "Node chosen by depth first"}
+_FALLBACK_TITLE = FALLBACK_PROBLEM.title()
+_FAILURE_NOTE = f"A run fails after {MAX_STEPS:,} steps."
 _TABLE_NOTE = (
-    "Means over the solved runs, with 450 library trees. An iteration is a visit to a node. "
-    "The paper's times are those of a Python program on a far slower machine, a 2.2 GHz Opteron 6174."
+    f"Means over the solved runs, with {Setting('').library_size} library trees. {_FAILURE_NOTE} "
+    "An iteration is a visit to a node. The BP4A and RDO sizes are quoted from the paper, where a star means that "
+    "some runs failed. Its times are those of a Python program on a far slower machine, a 2.2 GHz Opteron 6174."
 )
 
 
@@ -45,7 +50,7 @@ def _table_row(problem: str, results: list[Result]) -> dict[str, object]:
     measures: dict[str, list[float]] = {
         "seconds": [result.seconds for result in solved],
         "size": [result.size for result in solved],
-        "iterations": [float(result.statistics["visits"]) for result in solved],
+        "iterations": _visits(solved),
     }
     row: dict[str, object] = {"problem": problem, "runs": len(results), "solved": len(solved)}
     for name, values in measures.items():
@@ -65,15 +70,18 @@ def _readable(table: Rows) -> Rows:
         "paper's iterations": "{paper_iterations:.0f}",
         "seconds": "{seconds_mean:.4f}",
         "paper's seconds": "{paper_seconds}",
-        "BP4A size": "{paper_bp4a_size}",
-        "RDO size": "{paper_rdo_size}",
+        "paper's BP4A size": "{paper_bp4a_size}{star}",
+        "paper's RDO size": "{paper_rdo_size}",
     }
-    return [{title: cell.format(**row).replace("None", "-") for title, cell in columns.items()} for row in table]
+    starred = [{**row, "star": "\\*" if row["paper_bp4a_always_solved"] is False else ""} for row in table]
+    return [{title: cell.format(**row).replace("None", "-") for title, cell in columns.items()} for row in starred]
 
 
 def _every_run(study: Study) -> Rows:
     return [
-        setting._asdict() | {"run": number, "solved": int(result.exact), "seconds": result.seconds, "size": result.size}
+        setting._asdict()
+        | {"run": number, "solved": int(result.exact), "seconds": result.seconds, "size": result.size}
+        | {"steps": result.statistics["steps"], "iterations": result.statistics["visits"]}
         for setting, results in sorted(study.items())
         for number, result in enumerate(results, 1)
         if setting.fallback == "depth"
@@ -81,13 +89,23 @@ def _every_run(study: Study) -> Rows:
 
 
 def _sweep_page(sweep: dict[str, dict[int, list[Result]]]) -> str:
-    def cell(results: list[Result]) -> str:
-        times, failures = _milliseconds(results), sum(not result.exact for result in results)
-        return (f"{np.median(times):.1f}" if times else "-") + (f" ({failures} failed)" if failures else "")
+    def cell(results: list[Result], measure: Measure) -> str:
+        values, failures = measure(results), sum(not result.exact for result in results)
+        return (f"{np.median(values):.1f}" if values else "-") + (f" ({failures} failed)" if failures else "")
 
-    rows = [{"problem": name} | {str(size): cell(runs) for size, runs in row.items()} for name, row in sweep.items()]
-    note = f"Median milliseconds to a solution, by library size. A run fails after {MAX_STEPS:,} steps."
-    return f"# Figure 2: time to solution\n\n![Box plots](figure2.png)\n\n{markdown_table(rows)}\n{note}\n"
+    def table(measure: Measure) -> str:
+        cells = {name: {str(size): cell(runs, measure) for size, runs in row.items()} for name, row in sweep.items()}
+        return markdown_table([{"problem": name} | row for name, row in cells.items()])
+
+    return (
+        "# Figure 2: time to solution\n\n![Box plots](figure2.png)\n\n"
+        f"Median milliseconds to a solution, by library size. {_FAILURE_NOTE}\n\n{table(_milliseconds)}\n"
+        f"Median iterations, which the seed settles. Times this short also show the machine's load.\n\n{table(_visits)}"
+    )
+
+
+def _visits(results: list[Result]) -> list[float]:
+    return [float(result.statistics["visits"]) for result in results if result.exact]
 
 
 def _milliseconds(results: list[Result]) -> list[float]:
@@ -117,8 +135,9 @@ def _fallback_page(study: Study) -> str:
         solved = f"{sum(result.exact for result in results)}/{len(results)}"
         steps = np.mean([result.statistics["steps"] for result in results])
         rows.append({"strategy": title, "solved": solved, "steps": f"{steps:.0f}", "worst rise": f"{rises.mean():.1f}"})
-    note = "Steps and the worst rise of the error in one step are means over the runs."
-    return f"# Figure 3: the error on Par8\n\n![Error by step](figure3.png)\n\n{markdown_table(rows)}\n{note}\n"
+    note = f"Steps and the worst rise of the error in one step are means over the runs. {_FAILURE_NOTE}"
+    title = f"# Figure 3: the error on {_FALLBACK_TITLE}"
+    return f"{title}\n\n![Error by step](figure3.png)\n\n{markdown_table(rows)}\n{note}\n"
 
 
 def _size_plot(table: Rows) -> Figure:
@@ -152,9 +171,9 @@ def _sweep_plot(sweep: dict[str, dict[int, list[Result]]]) -> Figure:
 
 def _trace_plot(traces: dict[str, NDArray[np.int64]]) -> Figure:
     figure = Figure((10, 4), layout="constrained")
-    for axes, (name, runs) in zip(figure.subplots(1, 2, sharey=True), traces.items(), strict=True):
+    for axes, (name, runs) in zip(figure.subplots(1, 2, sharex=True, sharey=True), traces.items(), strict=True):
         axes.fill_between(np.arange(runs.shape[1]), runs.min(axis=0), runs.max(axis=0), alpha=0.3, label="range")
         axes.plot(runs.mean(axis=0), label="mean")
-        axes.set(title=_FALLBACKS[name], xlabel="step", ylabel="rows wrong on Par8")
+        axes.set(title=_FALLBACKS[name], xlabel="step", ylabel=f"rows wrong on {_FALLBACK_TITLE}")
         axes.legend(loc="upper right")
     return figure

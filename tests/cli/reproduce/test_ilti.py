@@ -15,7 +15,7 @@ def reproduce(*arguments):
 def test_the_table_and_both_figures_are_written(tmp_path, capsys):
     out = tmp_path / "new" / "results"
     assert (
-        reproduce("--out", out, "--runs", 2, "--problems", "cmp6", "Par6", "--library-sizes", 1, 100, "--jobs", 2) == 0
+        reproduce("--out", out, "--runs", 2, "--problems", "maj8", "Par6", "--library-sizes", 1, 100, "--jobs", 2) == 0
     )
     assert sorted(path.name for path in out.iterdir()) == sorted(FILE_NAMES)
     assert all(path.read_bytes().startswith(b"\x89PNG") for path in out.glob("*.png"))
@@ -23,13 +23,16 @@ def test_the_table_and_both_figures_are_written(tmp_path, capsys):
         list(csv.DictReader(path.read_text().splitlines())) for path in map(out.joinpath, FILE_NAMES[::3])
     )
     assert [(row["problem"], row["solved"], row["paper_size"]) for row in table] == [
-        ("cmp6", "2", "59.1"),
+        ("maj8", "2", "235.9"),
         ("par6", "2", "435.3"),
     ]
     assert {(row["library_size"], row["solved"]) for row in sweep} == {("1", "0"), ("100", "1"), ("450", "1")}
     assert (errors[0]["fallback"], errors[-1]["fallback"], errors[-1]["max"]) == ("error", "depth", "0")
     assert "(2 failed)" in (out / "figure2.md").read_text("utf-8")
-    assert "| par6 | 2/2 |" in capsys.readouterr().out
+    assert all(int(row["iterations"]) >= int(row["steps"]) > 0 for row in sweep)
+    printed = capsys.readouterr().out
+    assert "| par6 | 2/2 |" in printed
+    assert r"| 563\* | - |" in printed
 
 
 def test_a_bad_folder_or_problem_is_refused(tmp_path, capsys):

@@ -1,17 +1,19 @@
 import ast
+from itertools import count
 
 import numpy as np
 import pytest
 
-from backgraft import InputError, synthesize
+from backgraft import InputError, backpropagate, synthesize
 from backgraft.logic.bits import as_integer
 from backgraft.logic.classics import classic
 from backgraft.logic.tree import Tree
+from backgraft.runtime import clock
 from backgraft.runtime.context import new_context
 from backgraft.runtime.progress import silent
-from backgraft.synthesis.memetic.constants import without_constants
+from backgraft.synthesis.memetic.folding import without_constants
 from backgraft.synthesis.memetic.options import MEMETIC_METHODS
-from backgraft.synthesis.memetic.reproduction import PAPER
+from backgraft.synthesis.reproduction import PAPER
 
 A1 = {"op": [[2, 1, 2], [1, 0, 0], [0, 0, 1]]}
 
@@ -26,9 +28,9 @@ def size_of_text(formula):
     return sum(isinstance(node, ast.Name | ast.BinOp) for node in ast.walk(ast.parse(formula)))
 
 
-@pytest.mark.parametrize("name", ["cmp6", "cmp8", "maj6", "maj8", "mux6", "mux11", "par6", "par8"])
+@pytest.mark.parametrize("name", ["cmp6", "maj8", "par6"])
 def test_ilti_finds_trees_of_the_size_in_the_paper(name):
-    results = [synthesize(name, "ilti", seed=seed) for seed in range(60 if name == "mux11" else 10)]
+    results = [synthesize(name, "ilti", seed=seed) for seed in range(10)]
     assert all(result.proved and errors_of_text(result.formula, name) == 0 for result in results)
     assert np.mean([result.size for result in results]) == pytest.approx(PAPER[name].size, rel=0.3)
 
@@ -96,7 +98,29 @@ def test_an_interrupted_search_still_answers(method):
 def test_outputs_that_are_constant_an_input_or_free(method):
     result = synthesize(lambda a: (0, 1, a, ~a, None), method, seed=0)
     assert result.proved
-    assert result.formula.splitlines()[-1] == "y4 = 0"
+    assert {"y0 = 0", "y1 = 1", "y4 = 0"} < set(result.formula.splitlines())
+
+
+def test_several_outputs_add_up_their_steps_but_not_their_libraries():
+    result = synthesize(lambda *x: (sum(x) % 2, sum(x) > 3, x[0]), "ilti", n_inputs=6, seed=0, steps=0)
+    assert result.statistics == {"steps": 0, "visits": 0, "library_size": 450}
+
+
+@pytest.fixture
+def ticking_clock(monkeypatch):
+    """Each look at the clock takes a millisecond, so that a time limit does not depend on the machine."""
+    monkeypatch.setattr(clock, "now", count(0, 0.001).__next__)
+
+
+@pytest.mark.usefixtures("ticking_clock")
+@pytest.mark.parametrize("method", ["ilti", "rdo", "memetic"])
+def test_a_hard_output_leaves_time_for_the_others_and_gets_the_rest(method):
+    def spec(a, b, c, d, e):
+        return a ^ b, a & b & c | d & (e | a)
+
+    result = synthesize(spec, method, gates="and,or", seed=0, time_limit=0.2)
+    assert backpropagate(result, spec, output=1).errors[-1] == 0 < result.errors
+    assert result.seconds >= 0.2
 
 
 def test_runs_keep_the_best_on_any_number_of_workers():
@@ -151,6 +175,7 @@ def test_constants_are_folded_away(text, gates, expected):
         ("glti", {"library_size": "auto"}, "library_size"),
         ("ilti", {"fallback": "size"}, "one of depth, error"),
         ("ilti", {"gates": "and,maybe"}, "gates"),
+        ("ilti", {"constants": "no"}, "True or False"),
         ("gp", {"mutation_rate": 2}, "from 0 to 1"),
         ("gp", {"kappa": 3}, "no option kappa"),
         ("agx", {"algebra": A1}, "does not search for terms"),

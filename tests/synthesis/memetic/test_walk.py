@@ -25,7 +25,7 @@ PROBLEMS = {
 
 
 def new_walk(problem, policy, seed=0):
-    run = Run(np.random.default_rng(seed), np.array([seed], np.uint64), Budget(), lambda *_: None)
+    run = Run(np.random.default_rng(seed), np.array([seed], np.uint64), Budget())
     tree = random_trees(problem.grammar, np.array([2]), True, run.stream).symbols
     return Walk(problem, tree, random_library(problem, 60, 2, False, run), policy, run)
 

@@ -1,10 +1,14 @@
 from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from backgraft import synthesize
+from backgraft.files.specs import load_spec
+from backgraft.runtime.context import new_context
 from backgraft.synthesis.terms import search
+from backgraft.synthesis.terms.options import Meet
 
 A1 = {"op": [[2, 1, 2], [1, 0, 0], [0, 0, 1]]}
 
@@ -57,12 +61,35 @@ def test_a_discriminator_is_smaller_than_the_best_published_and_a_seed_repeats_i
 
 
 def test_a_target_that_no_term_has_is_reported():
-    result = synthesize(lambda x, y: (max(x, y), min(x, y)), algebra={"meet": np.minimum.outer(range(3), range(3))})
+    result = synthesize(
+        lambda x, y: (max(x, y), min(x, y)), algebra={"meet": np.minimum.outer(range(3), range(3))}, seed=0
+    )
     assert (result.errors, result.statistics["impossible"]) == (3, True)
     assert result.formula.splitlines()[1] in ("y1 = meet(x, y)", "y1 = meet(y, x)")
 
 
 def test_glti_stands_in_where_no_descent_succeeds(monkeypatch):
-    monkeypatch.setattr(search, "_NO_BOUND", 5)
-    monkeypatch.setattr(search.Descent, "exhaustive", property(lambda _: False, lambda *_: None), raising=False)
-    assert synthesize(discriminator, algebra=A1, seed=0, effort=0.1).proved
+    fruitless = SimpleNamespace(term=None, exhaustive=False)
+
+    def descend(term_search, _wish, _bound, effort):
+        term_search.stock.account.charge(10 * effort)
+        return fruitless
+
+    monkeypatch.setattr(search._TermSearch, "_descend", descend)
+    assert synthesize(discriminator, algebra=A1, seed=0, effort=0.02).proved
+
+
+def test_an_interrupted_search_keeps_its_term():
+    def interrupt_once_exact(progress):
+        context.budget.interrupted |= progress.status.startswith("exact")
+
+    spec, context = load_spec(discriminator, algebra=A1), new_context(None, 0, 1, interrupt_once_exact)
+    found = Meet(effort=1e6).run(spec, context)
+    assert (context.budget.interrupted, found.statistics["minimal"]) == (True, False)
+    assert spec.errors(found.program.simulate(spec.inputs)) == 0
+
+
+@pytest.mark.parametrize("gap", [None, np.nan])
+def test_a_gap_in_the_targets_is_free(gap):
+    result = synthesize(([[0, 1], [1, 1], [2, 0]], [1, gap, 0]), algebra=A1, seed=0)
+    assert (result.formula, result.rows_checked) == ("x1", 2)

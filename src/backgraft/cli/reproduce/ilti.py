@@ -12,7 +12,7 @@ from backgraft.report.ilti import FILE_NAMES, render
 from backgraft.report.progress import progress_display
 from backgraft.runtime.context import new_context
 from backgraft.runtime.options import require_choice, require_whole
-from backgraft.synthesis.memetic.reproduction import LIBRARY_SIZES, PAPER, run_study
+from backgraft.synthesis.reproduction import LIBRARY_SIZES, PAPER, run_study
 
 _SEVERAL = Parameter(consume_multiple=True, negative="")
 

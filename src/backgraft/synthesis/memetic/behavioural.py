@@ -40,7 +40,7 @@ def bp4a(problem: Problem, options: Bp4a, start: Symbols | None, run: Run) -> Sy
     def fitness(forest: Forest, errors: NDArray[np.int64]) -> Fitness:
         models, used = np.zeros((forest.n_trees, 2), np.int64), np.zeros(len(forest.symbols), np.bool_)
         for first in range(0, forest.n_trees, _TREES_PER_CALL):
-            if run.budget.expired:
+            if run.expired:
                 return errors
             starts = forest.starts[first : first + _TREES_PER_CALL + 1]
             fit_models(problem.machine, problem.wish, forest.symbols, starts, models[first:], used)

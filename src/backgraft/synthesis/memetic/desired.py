@@ -56,7 +56,7 @@ def _evolve(
         entries = np.zeros(len(hosts), np.int64)
         for first in range(0, len(hosts), _HOSTS_PER_CALL):
             part = slice(first, first + _HOSTS_PER_CALL)
-            if not run.budget.expired:
+            if not run.expired:
                 arguments = (hosts[part], points[part], wishes[part], library, constants * len(problem.constants))
                 entries[part] = _nearest_entries(machine, parents.symbols, parents.starts, *arguments, run.stream)
         scions = library.trees(entries)

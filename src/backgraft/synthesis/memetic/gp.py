@@ -94,7 +94,7 @@ def evolve_trees(
             best, best_score = generation.forest.tree(leader).copy(), score
         run.history.append(score[0])
         run.report(run.counts["generations"] / max(1, total), int(best_score[0]))
-        return score[0] == 0
+        return score[0] == 0 or run.expired
 
     run.counts["generations"] += 0  # reported even if the first generation holds an exact tree
     evolve(

@@ -7,12 +7,12 @@ from backgraft.evolution.trees import Forest, Symbols, forest_of, gather, measur
 from backgraft.logic.library import Library
 from backgraft.synthesis.memetic.gp import evolve_trees, first_forest
 from backgraft.synthesis.memetic.libraries import random_library, subtree_library
-from backgraft.synthesis.memetic.lti import BY_DEPTH, PAUSED, Policy
+from backgraft.synthesis.memetic.lti import BY_DEPTH, BY_RANK, PAUSED, Policy
 from backgraft.synthesis.memetic.options import Ilti, Memetic
 from backgraft.synthesis.memetic.problem import Problem, Run
 from backgraft.synthesis.memetic.walk import Walk
 
-_POLICY = Policy(0, BY_DEPTH, Ilti.kappa, False)
+_POLICY = Policy(tournament=BY_RANK, fallback=BY_DEPTH, kappa=Ilti.kappa)
 _MAX_BORROWED_SIZE = 31  # or crossover would copy half of the mate to mend one row
 
 
@@ -21,10 +21,10 @@ def memetic(problem: Problem, options: Memetic, start: Symbols | None, run: Run)
         return random_library(problem, options.library_size, options.library_depth, options.constants, run)
 
     def improved(tree: Symbols, library: Library, steps: int, until_stuck: bool = False) -> Symbols:
-        if run.budget.expired:
+        if run.expired:
             return tree
         walk, status = Walk(problem, tree, library, _POLICY, run), PAUSED
-        while steps and status == PAUSED and not run.budget.expired:
+        while steps and status == PAUSED and not run.expired:
             status, errors = walk.advance(steps, until_stuck)
             steps -= len(errors)
         child = walk.tree()

@@ -39,7 +39,7 @@ def ilti(problem: Problem, options: Ilti, start: Symbols | None, run: Run) -> Sy
     automatic = options.library_size == "auto"
     size = _AUTO_ENTRIES_PER_INPUT * len(problem.grammar.leaves) if automatic else int(options.library_size)
     fallback = BY_DEPTH if options.fallback == "depth" else BY_ERROR
-    policy = Policy(int(options.node_tournament), fallback, int(options.kappa), options.acceptance == "1+1")
+    policy = Policy(int(options.node_tournament), fallback, int(options.kappa), elitist=options.acceptance == "1+1")
     walk = Walk(problem, _first_tree(problem, start, run), draw_library(size), policy, run)
     record = walk.error
 
@@ -59,10 +59,11 @@ def ilti(problem: Problem, options: Ilti, start: Symbols | None, run: Run) -> Sy
     return _iterate(walk, advance, options, run)
 
 
-def glti(problem: Problem, options: Glti, start: Symbols | None, run: Run) -> Symbols:
+def glti(problem: Problem, options: Glti, start: Symbols | None, run: Run, max_work: int | None = None) -> Symbols:
     library = complete_library(problem, options.library_size, options.library_depth, options.constants, run)
-    walk = Walk(problem, _first_tree(problem, start, run), library, Policy(EVERY_NODE, BY_SUBSTITUTION, 1, False), run)
-    return _iterate(walk, walk.advance, options, run)
+    policy = Policy(tournament=EVERY_NODE, fallback=BY_SUBSTITUTION, kappa=1)
+    walk = Walk(problem, _first_tree(problem, start, run), library, policy, run)
+    return _iterate(walk, walk.advance, options, run, max_work)
 
 
 def _first_tree(problem: Problem, start: Symbols | None, run: Run) -> Symbols:
@@ -71,13 +72,20 @@ def _first_tree(problem: Problem, start: Symbols | None, run: Run) -> Symbols:
     return start
 
 
-def _iterate(walk: Walk, advance: Callable[[int], tuple[int, list[int]]], options: Iterated, run: Run) -> Symbols:
+def _iterate(
+    walk: Walk,
+    advance: Callable[[int], tuple[int, list[int]]],
+    options: Iterated,
+    run: Run,
+    work_limit: int | None = None,
+) -> Symbols:
     by_default = options.steps is None and run.budget.time_limit is None
     max_steps = 1 << 62 if options.steps is None else options.steps
-    max_work = run.max_work or (_DEFAULT_WORK if by_default else math.inf)
+    max_work = work_limit or (_DEFAULT_WORK if by_default else math.inf)
+    run.counts.update(steps=0, visits=0)  # reported even if the first tree is the last
     run.history = run.history or [walk.error]
     record, record_step = walk.error, run.counts["steps"]
-    while (step := run.counts["steps"]) < max_steps and run.work < max_work and not run.budget.expired:
+    while (step := run.counts["steps"]) < max_steps and run.work < max_work and not run.expired:
         if walk.best_error < record:
             record, record_step = walk.best_error, step
         elif by_default and step > 2 * record_step + _PATIENCE:
@@ -99,7 +107,7 @@ def _extend_library(walk: Walk, run: Run) -> bool:
     space, library = walk.space, walk.library
     node = run.rng.choice(space.faulty[: space.counts[0]["faulty"]])
     wanted = Problem(walk.problem.machine, space.wishes[node].copy(), walk.problem.grammar)
-    tree = rdo(wanted, _SUBSEARCH, None, Run(run.rng, run.stream, run.budget, lambda *_: None))
+    tree = rdo(wanted, _SUBSEARCH, None, Run(run.rng, run.stream, run.budget, deadline=run.deadline))
     if wanted.errors(tree)[0] >= space.nodes[node]["error"]:
         return False
     forest = join(forest_of([tree]), library.trees(np.arange(len(library.sizes))))

@@ -32,6 +32,6 @@ def complete_library(problem: Problem, size: int, depth: int, constants: bool | 
     leaves = np.concatenate([problem.constants, grammar.leaves]) if constants else grammar.leaves
     capacity = min(size, MAX_LIBRARY_WORDS // machine.leaves.shape[1])
     enumeration = Enumeration(machine, grammar.functions, leaves, capacity, depth)
-    while not run.budget.expired and enumeration.grow():
+    while not run.expired and enumeration.grow():
         pass
     return enumeration.library()

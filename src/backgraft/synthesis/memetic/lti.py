@@ -15,17 +15,18 @@ from backgraft.synthesis.memetic.workspace import ROOT, Workspace, error_with, r
 
 BY_DEPTH, BY_ERROR, BY_SUBSTITUTION = range(3)  # how the node is chosen when none can be improved
 SOLVED, PAUSED, STUCK, FULL = range(4)  # why `iterate` returned
-EVERY_NODE = NONE = 2**31 - 1
+BY_RANK, EVERY_NODE = 0, 2**31 - 1  # the sizes of tournament that ILTI and GLTI amount to
+NONE = 2**31 - 1  # above every node, error and size, so that `min` passes it over
 
 _STEP_WORK, _VISIT_WORK = 2000, 50  # overheads, in the unit of work: one word of one library entry
 _SLOT_CELLS = 1 << 25  # 128 MB, touched only as far as the tree grows
 
 
 class Policy(NamedTuple):
-    tournament: int  # nodes compared at a time; 0 visits them one by one, by rank
+    tournament: int  # nodes compared at a time
     fallback: int
     kappa: int
-    elitist: bool  # refuse a step that adds errors
+    elitist: bool = False  # refuse a step that adds errors
 
 
 class Scorer(NamedTuple):

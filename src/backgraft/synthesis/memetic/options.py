@@ -2,25 +2,23 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
-from functools import cache, partial
-from importlib import import_module
 from typing import Any, ClassVar, Literal
 
-from numba.core.compiler_lock import global_compiler_lock
-
 from backgraft.logic.algebra import AlgebraSpec, gate_symbols
-from backgraft.logic.classics import classic
 from backgraft.logic.oracle import Oracle
 from backgraft.logic.spec import Spec
-from backgraft.runtime.context import Context, new_context
+from backgraft.runtime.context import Context
+from backgraft.runtime.errors import InputError
 from backgraft.runtime.options import require_choice, require_fraction, require_whole
-from backgraft.runtime.progress import silent
 from backgraft.synthesis.problem import AnySpec, Found
 
 PAPER_GATES = "and,or,nand,nor"
 
+# Given a problem, its options, a tree to start from or None, and a run, a solver returns the best tree that it meets.
+Solver = Callable[..., Any]
+
 _RANGES = {
-    "runs": (1, 100_000),
+    "runs": (1, 10_000),
     "sample_rows": (64, 1 << 24),
     "library_size": (1, 1_000_000),
     "library_depth": (1, 6),
@@ -42,7 +40,6 @@ _CHOICES = {"fallback": ("depth", "error"), "acceptance": ("always", "1+1"), "li
 @dataclass(frozen=True, kw_only=True)
 class TreeMethod:
     accepts: ClassVar[tuple[type, ...]] = (Spec, Oracle, AlgebraSpec)
-    solver: ClassVar[str]  # module and function within this package
 
     gates: str | Sequence[str] | None = None
     """Gates that a formula may use, out of and, or, nand, nor, xor, xnor and not. The default is the first four."""
@@ -56,31 +53,30 @@ class TreeMethod:
             gate_symbols(self.gates)
         for field in fields(self):
             name, value = field.name, getattr(self, field.name)
+            if (value is None and field.default is None) or self._is_automatic(name):
+                continue
             if name in _CHOICES:
                 require_choice(name, value, _CHOICES[name])
-            elif name.endswith("_rate"):
-                require_fraction(name, value)
-            elif name in _RANGES and value is not field.default and not self._is_automatic(name):
+            elif name in _RANGES:
                 require_whole(name, value, *_RANGES[name])
+            elif name == "mutation_rate":
+                require_fraction(name, value)
+            elif name == "constants" and value not in (True, False):
+                raise InputError(f"constants must be True or False, not {value!r}")
 
     def _is_automatic(self, name: str) -> bool:
         return isinstance(self, Ilti) and name == "library_size" and self.library_size == "auto"
 
+    def solver(self) -> Solver:
+        raise NotImplementedError
+
     def run(self, spec: AnySpec, context: Context) -> Found:
-        kind: type = type(self)
-        return _loaded_search(kind)(spec, self, context)
+        with context.budget.paused():
+            from backgraft.synthesis.memetic.runs import rehearse, search
 
-
-@cache
-def _loaded_search(kind: type[TreeMethod]) -> Callable[[AnySpec, TreeMethod, Context], Found]:
-    """Import a method and rehearse it for a step: first calls cost more than most whole searches do."""
-    with global_compiler_lock:  # the clock stands still while this is held
-        module, function = kind.solver.split(".")
-        solve = getattr(import_module(f"{__package__}.{module}"), function)
-        search = partial(import_module(f"{__package__}.runs").search, solve=solve)
-        brief: Any = {"steps": 1} if issubclass(kind, Iterated) else {"generations": 1, "population_size": 8}
-        search(classic("par5"), kind(**brief), new_context(None, 0, 1, silent))
-    return search
+            kind: type = type(self)
+            rehearse(kind)
+        return search(spec, self, context)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,36 +97,41 @@ class Iterated(WithLibrary):
 class Ilti(Iterated):
     """Iterated Local Tree Improvement: the paper's Algorithm 1, repeated on one tree."""
 
-    solver: ClassVar[str] = "iterated.ilti"
-
     library_size: int | Literal["auto"] = 450
     """Most trees in the library. For ilti, "auto" starts small and doubles it whenever the search stalls."""
     kappa: int = 3
     """How many nodes compete for the move when none can be improved."""
     fallback: Literal["depth", "error"] = "depth"
-    """Which nodes those are: the smallest subtrees, or those with the least error."""
+    """Which nodes those are: "depth" for the smallest subtrees, or "error" for those with the least error."""
     acceptance: Literal["always", "1+1"] = "always"
-    """With 1+1, a step that adds errors is refused."""
+    """Take a step "always", or with "1+1" only if it adds no errors."""
     node_tournament: int = 0
     """Compare this many random nodes at a time and take the best match. 0 visits nodes by rank, as in the paper."""
     subsearches: int = 0
     """How many times a stuck search may run GP on a node's wish to extend its library."""
+
+    def solver(self) -> Solver:
+        from backgraft.synthesis.memetic.iterated import ilti
+
+        return ilti
 
 
 @dataclass(frozen=True, kw_only=True)
 class Glti(Iterated):
     """Global LTI: every tree up to a depth in the library, and the best move over all nodes at each step."""
 
-    solver: ClassVar[str] = "iterated.glti"
-
     library_size: int = 50_000
+
+    def solver(self) -> Solver:
+        from backgraft.synthesis.memetic.iterated import glti
+
+        return glti
 
 
 @dataclass(frozen=True, kw_only=True)
 class Gp(TreeMethod):
     """Koza's genetic programming."""
 
-    solver: ClassVar[str] = "gp.gp"
     usual_generations: ClassVar[int] = 100
 
     population_size: int = 500
@@ -144,18 +145,27 @@ class Gp(TreeMethod):
     mutation_rate: float = 0.1
     """Share of the children made by mutation rather than by the method's main operator."""
 
+    def solver(self) -> Solver:
+        from backgraft.synthesis.memetic.gp import gp
+
+        return gp
+
 
 @dataclass(frozen=True, kw_only=True)
 class Rdo(Gp, WithLibrary):
     """Random Desired Output: give a random node the library tree nearest to its wish."""
 
-    solver: ClassVar[str] = "desired.rdo"
     usual_generations: ClassVar[int] = 500  # the customary 100 leave one run in ten short of solving Par6
 
     mutation_rate: float = 0.0
     library: Literal["static", "population"] = "static"
-    """Every tree up to the library depth, or the subtrees of the current population."""
+    """Either "static", every tree up to the library depth, or "population", its current subtrees."""
     library_size: int = 50_000
+
+    def solver(self) -> Solver:
+        from backgraft.synthesis.memetic.desired import rdo
+
+        return rdo
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -163,8 +173,12 @@ class Agx(Rdo):
     """Approximately Geometric Crossover: RDO aimed at the midpoint of two parents."""
 
     accepts: ClassVar[tuple[type, ...]] = (Spec, Oracle)
-    solver: ClassVar[str] = "desired.agx"
     usual_generations: ClassVar[int] = 100
+
+    def solver(self) -> Solver:
+        from backgraft.synthesis.memetic.desired import agx
+
+        return agx
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -172,7 +186,6 @@ class Bp4a(Gp):
     """Behavioural programming: four objectives, and an archive of the subtrees that decision trees found useful."""
 
     accepts: ClassVar[tuple[type, ...]] = (Spec, Oracle)
-    solver: ClassVar[str] = "behavioural.bp4a"
     usual_generations: ClassVar[int] = 250
 
     population_size: int = 100
@@ -180,12 +193,15 @@ class Bp4a(Gp):
     archive_size: int = 50
     """Subtrees kept in the archive."""
 
+    def solver(self) -> Solver:
+        from backgraft.synthesis.memetic.behavioural import bp4a
+
+        return bp4a
+
 
 @dataclass(frozen=True, kw_only=True)
 class Memetic(Gp, WithLibrary):
     """LTI inside a population: as initialisation, as mutation, and as crossover with the mate for a library."""
-
-    solver: ClassVar[str] = "hybrid.memetic"
 
     population_size: int = 20
     tournament_size: int = 3
@@ -196,6 +212,11 @@ class Memetic(Gp, WithLibrary):
     """LTI steps in one mutation or crossover."""
     initial_steps: int = 10
     """LTI steps applied to each tree of the first generation."""
+
+    def solver(self) -> Solver:
+        from backgraft.synthesis.memetic.hybrid import memetic
+
+        return memetic
 
 
 MEMETIC_METHODS = {kind.__name__.lower(): kind for kind in (Ilti, Glti, Gp, Rdo, Agx, Bp4a, Memetic)}

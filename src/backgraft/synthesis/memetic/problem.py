@@ -1,5 +1,6 @@
 """One output of a spec as the tree searches see it, and the state of one run."""
 
+import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -7,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from backgraft.evolution.trees import Grammar, Symbols
+from backgraft.evolution.trees import Grammar, Symbols, new_grammar
 from backgraft.logic.algebra import AlgebraSpec, gate_symbols
 from backgraft.logic.bits import Words
 from backgraft.logic.semantics import Machine, algebra_of, encode, errors_of, run_trees
@@ -30,9 +31,8 @@ class Problem:
         if machine.one_hot and options.gates is not None:
             raise InputError("gates are for Boolean functions: a term uses the operations of its algebra")
         operations = range(len(algebra.names)) if machine.one_hot else gate_symbols(options.gates or PAPER_GATES)
-        leaves = np.arange(algebra.first_input, len(machine.arities), dtype=np.int32)
-        leaf_chance = len(leaves) / (len(leaves) + len(operations))
-        return cls(machine, wish, Grammar(machine.arities, np.array(operations, np.int32), leaves, leaf_chance))
+        inputs = range(algebra.first_input, len(machine.arities))
+        return cls(machine, wish, new_grammar(machine.arities, [*operations, *inputs]))
 
     @property
     def constants(self) -> Symbols:
@@ -50,8 +50,12 @@ class Run:
     rng: np.random.Generator
     stream: Stream
     budget: Budget
-    report: Callable[[float, int], None]  # the share of the work done, and the least error so far
+    report: Callable[[float, int], None] = lambda *_: None  # takes the share of work done and the least error
     counts: Counter[str] = field(default_factory=Counter)
     history: list[int] = field(default_factory=list)
     work: int = 0
-    max_work: int | None = None  # for a caller with a budget of its own
+    deadline: float = math.inf  # the end of its turn, on the budget's clock
+
+    @property
+    def expired(self) -> bool:
+        return self.budget.expired or self.budget.elapsed >= self.deadline

@@ -1,28 +1,28 @@
 """What all the tree methods share: a search for each output, repeated runs, and samples with counterexamples."""
 
-from collections.abc import Callable
+import math
+from collections import Counter
+from functools import cache, partial
+from itertools import compress, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from backgraft.evolution.trees import Symbols
 from backgraft.logic.algebra import GATES, AlgebraSpec
-from backgraft.logic.bits import unpack
+from backgraft.logic.bits import count_ones, unpack
 from backgraft.logic.oracle import Oracle
 from backgraft.logic.semantics import CARE, DESIRED, encode, run_trees
 from backgraft.logic.spec import Spec
 from backgraft.logic.tree import Formulas, Tree
-from backgraft.runtime.context import Context
-from backgraft.runtime.progress import Progress
+from backgraft.runtime.context import Context, new_context
+from backgraft.runtime.progress import Progress, silent
 from backgraft.runtime.random import new_stream
-from backgraft.runtime.workers import parallel_map
-from backgraft.synthesis.memetic.constants import without_constants
-from backgraft.synthesis.memetic.options import PAPER_GATES, TreeMethod
+from backgraft.runtime.workers import parallel_map, worker_count
+from backgraft.synthesis.memetic.folding import without_constants
+from backgraft.synthesis.memetic.options import PAPER_GATES, Iterated, TreeMethod
 from backgraft.synthesis.memetic.problem import Problem, Run
 from backgraft.synthesis.problem import AnySpec, Found
-
-# Given the tree found on an earlier sample, if any, a solver returns the best tree that it meets.
-Solver = Callable[[Problem, Any, Symbols | None, Run], Symbols]
 
 _CLEAN_SAMPLES = 3  # of an oracle's rows that a tree must pass, so that the door's check rarely finds a fault
 
@@ -33,68 +33,104 @@ class _Outcome(NamedTuple):
     run: Run
 
 
-def search(spec: AnySpec, options: TreeMethod, context: Context, solve: Solver) -> Found:
-    seeds = context.seed.spawn(len(spec.output_names) * options.runs)
-    done = np.zeros(len(seeds))
+@cache
+def rehearse(kind: type[TreeMethod]) -> None:
+    """Take one step on an arbitrary table. The first calls of the kernels cost more than most whole searches do."""
+    brief: Any = {"steps": 1} if issubclass(kind, Iterated) else {"generations": 1, "population_size": 8}
+    search(Spec.from_table(5, np.array([0x9E3779B9], np.uint64)), kind(**brief), new_context(None, 0, 1, silent))
 
-    def attempt(index: int) -> _Outcome | None:
-        output, repeat = divmod(index, options.runs)
-        if repeat and context.budget.expired:
-            return None
 
-        def report(fraction: float, errors: int) -> None:
-            done[index] = fraction
-            limit = context.budget.time_limit
-            share = context.budget.elapsed / limit if limit else done.mean()
-            context.report(Progress(min(1.0, share), f"{spec.output_names[output]}: {errors:,} rows wrong"))
-
-        for_numpy, for_kernels = seeds[index].spawn(2)
-        run = Run(np.random.default_rng(for_numpy), new_stream(for_kernels), context.budget, report)
-        errors, tree = _solve_output(spec, output, options, solve, run)
-        done[index] = 1
-        return _Outcome(errors, tree, run)
-
-    outcomes = parallel_map(attempt, range(len(seeds)), context.n_jobs)
-    groups = [outcomes[first : first + options.runs] for first in range(0, len(outcomes), options.runs)]
-    best = [min(filter(None, group), key=lambda outcome: (outcome.errors, len(outcome.tree))) for group in groups]
+def search(spec: AnySpec, options: TreeMethod, context: Context) -> Found:
+    best = _best_outcomes(spec, options, context)
     if isinstance(spec, AlgebraSpec):
         trees = [Tree(outcome.tree, spec.input_names, spec.algebra) for outcome in best]
     else:
         gates = options.gates or PAPER_GATES
         trees = [without_constants(Tree(outcome.tree, spec.input_names), gates) for outcome in best]
-    counts = best[0].run.counts
-    for outcome in best[1:]:
+    counts: Counter[str] = Counter()
+    for outcome in best:
         counts.update(outcome.run.counts)
+    if "library_size" in counts:
+        counts["library_size"] = max(outcome.run.counts["library_size"] for outcome in best)
     history = np.concatenate([np.array(outcome.run.history, np.int64) for outcome in best])
     return Found(Formulas(tuple(trees), spec.output_names), dict(counts), history)
 
 
-def _solve_output(spec: AnySpec, output: int, options: TreeMethod, solve: Solver, run: Run) -> tuple[int, Symbols]:
+def _best_outcomes(spec: AnySpec, options: TreeMethod, context: Context) -> list[_Outcome]:
+    """The best run for each output.
+
+    A time limit is shared among the outputs' first runs, or a hard output would leave none for the easy ones after it.
+    Repeats get what is left, and then the runs that were cut short go on.
+    """
+    budget, n_outputs, n_workers = context.budget, len(spec.output_names), worker_count(context.n_jobs)
+    seeds = context.seed.spawn(n_outputs * options.runs)
+    done, outcomes = np.zeros(len(seeds)), dict[int, _Outcome]()  # by run: an output's runs are numbered in a row
+
+    def report(index: int, fraction: float, errors: int) -> None:
+        done[index] = fraction
+        share = budget.elapsed / budget.time_limit if budget.time_limit else done.mean()
+        context.report(Progress(min(1.0, share), f"{spec.output_names[index // options.runs]}: {errors:,} rows wrong"))
+
+    def new_run(index: int) -> Run:
+        for_numpy, for_kernels = seeds[index].spawn(2)
+        return Run(np.random.default_rng(for_numpy), new_stream(for_kernels), budget, partial(report, index))
+
+    def take_turn(turn: tuple[int, int]) -> bool:
+        """Begin or resume a run. Returns whether its deadline cut it short."""
+        index, n_sharing = turn
+        earlier, (output, repeat) = outcomes.get(index), divmod(index, options.runs)
+        if (earlier or repeat) and budget.expired:
+            return False
+        run, start = (earlier.run, earlier.tree) if earlier else (new_run(index), None)
+        time_left = budget.time_limit - budget.elapsed if budget.time_limit else math.inf
+        run.deadline = budget.elapsed + time_left / math.ceil(n_sharing / n_workers)
+        outcome = _Outcome(*_solve_output(spec, output, options, start, run), run)
+        outcomes[index], done[index] = min(earlier or outcome, outcome, key=_merit), 1
+        return outcome.errors > 0 and run.expired
+
+    waiting = list(range(0, len(seeds), options.runs))
+    repeats = [(index + repeat, 1) for repeat in range(1, options.runs) for index in waiting]
+    while waiting:
+        turns = [(index, len(waiting) - place) for place, index in enumerate(waiting)]
+        cut_short = parallel_map(take_turn, turns + repeats, n_workers)
+        waiting, repeats = list(compress(waiting, cut_short)), []
+    by_output = groupby(sorted(outcomes), lambda index: index // options.runs)
+    return [min((outcomes[index] for index in group), key=_merit) for _, group in by_output]
+
+
+def _merit(outcome: _Outcome) -> tuple[int, int]:
+    return outcome.errors, len(outcome.tree)
+
+
+def _solve_output(
+    spec: AnySpec, output: int, options: TreeMethod, start: Symbols | None, run: Run
+) -> tuple[int, Symbols]:
+    solve = options.solver()
     if isinstance(spec, AlgebraSpec):
         problem = Problem.of(spec, output, options)
-        term = solve(problem, options, None, run)
+        term = solve(problem, options, start, run)
         return int(problem.errors(term)[0]), term
     rows = spec.sample(options.sample_rows, run.rng) if isinstance(spec, Oracle) else spec
     cared = np.flatnonzero(unpack(rows.care[output], rows.n_rows))
-    if not spec.input_names or not len(cared):
+    is_constant = rows is spec and count_ones(rows.outputs[output]) in (0, len(cared))  # a sample cannot tell
+    if is_constant or not len(cared):
         return 0, np.array([GATES.first_constant + rows.outputs[output].any()], np.int32)
     sample, is_whole = rows.output(output), rows is spec and len(cared) <= options.sample_rows
     if len(cared) > options.sample_rows:
         cared = run.rng.choice(cared, options.sample_rows, replace=False)
     if len(cared) < rows.n_rows:
         sample = sample.take(cared)
-    tree: Symbols | None = None
     best: tuple[int, Symbols] | None = None
     while True:
         problem = Problem.of(sample, 0, options)
-        tree = solve(problem, options, tree, run)
+        tree = start = solve(problem, options, start, run)
         sample_errors = int(problem.errors(tree)[0])
         if is_whole:
             return sample_errors, tree
         n_errors, counterexamples = _counterexamples(spec, output, tree, options.sample_rows // 8, run)
         if best is None or n_errors < best[0]:
             best = n_errors, tree
-        if not n_errors or sample_errors or run.budget.expired:
+        if not n_errors or sample_errors or run.expired:
             return best
         run.counts["counterexamples"] += counterexamples.n_rows
         sample = _joined(sample, counterexamples)
@@ -107,7 +143,7 @@ def _counterexamples(spec: Spec | Oracle, output: int, tree: Symbols, limit: int
         machine, wish = encode(rows, output)
         wrong = np.flatnonzero(unpack((run_trees(machine, tree)[0] ^ wish[DESIRED]) & wish[CARE], rows.n_rows))
         run.work += 4 * len(tree) * rows.n_words
-        if len(wrong) or run.budget.expired:
+        if len(wrong) or run.expired:
             break
     return len(wrong), rows.output(output).take(run.rng.choice(wrong, min(limit, len(wrong)), replace=False))
 

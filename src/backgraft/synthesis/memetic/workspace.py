@@ -10,8 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backgraft.logic.bits import ZERO, Words, popcount
-from backgraft.logic.library import same_words
-from backgraft.logic.semantics import CARE, DESIRED, Machine, Symbols, backward, copy_words, forward, mismatches
+from backgraft.logic.semantics import (
+    CARE,
+    DESIRED,
+    Machine,
+    Symbols,
+    backward,
+    copy_words,
+    forward,
+    mismatches,
+    same_words,
+)
 from backgraft.runtime.jit import kernel, lean, scalar
 
 ROOT = 0

@@ -22,6 +22,7 @@ class Meet:
         require_positive("effort", self.effort)
 
     def run(self, spec: AlgebraSpec, context: Context) -> Found:
-        from backgraft.synthesis.terms.search import search
+        with context.budget.paused():
+            from backgraft.synthesis.terms.search import search
 
-        return search(spec, self, context)
+        return search(spec, self.effort, context)

@@ -14,7 +14,6 @@ from backgraft.synthesis.memetic.options import Glti
 from backgraft.synthesis.memetic.problem import Problem, Run
 from backgraft.synthesis.problem import Found
 from backgraft.synthesis.terms.descent import Descent
-from backgraft.synthesis.terms.options import Meet
 from backgraft.synthesis.terms.stock import Account, Stock
 
 _DEFAULT_WORK = 2_500_000_000
@@ -23,13 +22,13 @@ _NO_BOUND = 1 << 14
 _GLTI_SHARE = 0.2  # of the budget, after which a search with no exact term yet asks GLTI for one
 
 
-def search(spec: AlgebraSpec, options: Meet, context: Context) -> Found:
+def search(spec: AlgebraSpec, effort: float, context: Context) -> Found:
     searches: list[_TermSearch] = []
 
     def report(fraction: float) -> None:
         context.report(Progress(fraction, searches[-1].status if searches else ""))
 
-    account = Account(context.budget, options.effort * _DEFAULT_WORK, report)
+    account = Account(context.budget, effort * _DEFAULT_WORK, report)
     stock = Stock(spec, account)
     for output, seed in enumerate(context.seed.spawn(spec.n_outputs)):
         account.share = (output + 1) / spec.n_outputs
@@ -103,9 +102,9 @@ class _TermSearch:
         from backgraft.synthesis.memetic.iterated import glti
 
         account, options = self.stock.account, Glti(library_size=2000, library_depth=3)
-        run = Run(self.rng, new_stream(self.seed.spawn(1)[0]), account.budget, lambda *_: None)
-        run.max_work = 2 * (work_limit - account.work)
-        self._offer(glti(Problem.of(self.spec, self.output, options), options, self.term, run))
+        run = Run(self.rng, new_stream(self.seed.spawn(1)[0]), account.budget)
+        problem = Problem.of(self.spec, self.output, options)
+        self._offer(glti(problem, options, self.term, run, max_work=2 * (work_limit - account.work)))
         account.charge(run.work // 2)
 
     def _offer_nearest(self) -> None:
