@@ -1,0 +1,139 @@
+"""The default formula search beside Operon and ridge: python benchmarks/regression.py DATA [--part ...]
+
+DATA holds regression/NAME.csv, each with a header and the target last. `panel` needs `pip install pyoperon==0.6.2`.
+Everything runs on one core, one fit at a time.
+"""
+
+import argparse
+import os
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+from common import header, new_ridge, peak_megabytes, row, splits
+from sklearn.metrics import r2_score
+from sklearn.preprocessing import StandardScaler
+
+from backgraft import SymbolicRegressor
+
+PANEL = (
+    *("airfoil", "bioavailability", "chemical2", "concrete", "energy_heating"),
+    *("parkinsons", "pmlb_197_cpu_act", "pmlb_537_houses", "tower", "yacht"),
+)
+LONG_TARGETS = {"airfoil": 0.91, "concrete": 0.90, "tower": 0.95, "pmlb_537_houses": 0.77}
+
+
+def score(truth, predictions):
+    return r2_score(truth, predictions) if np.isfinite(predictions).all() else -np.inf
+
+
+def ours(path, **options):
+    """Test R2, size, seconds and expected R2, each on every split."""
+    runs = []
+    for seed, X, X_test, y, y_test in splits(path):
+        started = time.perf_counter()
+        model = SymbolicRegressor(random_state=seed, **options).fit(X, y)
+        seconds = time.perf_counter() - started
+        runs.append((score(y_test, model.predict(X_test)), model.formula_.size, seconds, model.result_.expected_r2))
+    return np.transpose(runs)
+
+
+def operon(path):
+    from pyoperon.sklearn import SymbolicRegressor as Operon
+
+    runs = []
+    for seed, X, X_test, y, y_test in splits(path):
+        scaler = StandardScaler().fit(X)
+        model = Operon(
+            allowed_symbols="add,sub,mul,aq,exp,sin,tanh,square,constant,variable",
+            objectives=["r2", "length"],
+            optimizer="lm",
+            optimizer_iterations=1,
+            population_size=500,
+            max_length=50,
+            max_depth=10,
+            tournament_size=5,
+            generations=10**6,
+            max_evaluations=10**9,
+            max_time=10,
+            n_threads=1,
+            random_state=seed,
+            model_selection_criterion="bayesian_information_criterion",
+        )
+        started = time.perf_counter()
+        model.fit(np.asfortranarray(scaler.transform(X)), (y - y.mean()) / y.std())
+        seconds = time.perf_counter() - started
+        predictions = model.predict(np.asfortranarray(scaler.transform(X_test))) * y.std() + y.mean()
+        runs.append((score(y_test, predictions), model.stats_["model_complexity"], seconds))
+    return np.transpose(runs)
+
+
+def ridge(path):
+    return np.array([new_ridge().fit(X, y).score(X_test, y_test) for _, X, X_test, y, y_test in splits(path)])
+
+
+def panel(folder):
+    header("set", "Operon 10 s", "ours 0.1 s", "ours 1 s")
+    medians = []
+    for name in PANEL:
+        path = folder / f"{name}.csv"
+        runs = [operon(path), *(ours(path, time_limit=seconds, max_size=50) for seconds in (0.1, 1))]
+        medians.append([np.median(run[:3], axis=1) for run in runs])
+        row(name, *(f"{r2:.3f} ({size:.0f})" for r2, size, _ in medians[-1]))
+    r2, sizes, seconds = np.transpose(medians)
+    row("mean size", *(f"{mean:.0f}" for mean in sizes.mean(axis=1)))
+    row("mean seconds", *(f"{mean:.3f}" for mean in seconds.mean(axis=1)))
+    print(f"\n0.1 s: at most 0.01 behind on {np.sum(r2[1] >= r2[0] - 0.01)} of 10 (target 8)")
+    print(f"1 s: level or ahead to three places on {np.sum(r2[2].round(3) >= r2[0].round(3))} of 10 (target 9)")
+
+
+def long_runs(folder):
+    header("set", "target", "ours 10 s, 100 nodes", "splits")
+    for name, target in LONG_TARGETS.items():
+        r2, sizes, *_ = ours(folder / f"{name}.csv", time_limit=10, max_size=100)
+        row(name, target, f"{np.median(r2):.3f} ({np.median(sizes):.0f})", ", ".join(f"{each:.3f}" for each in r2))
+
+
+def defaults(folder):
+    header("set", "ridge", "ours", "size", "expected", "worst split")
+    paths, close, failures, log_ratios = sorted(folder.glob("*.csv")), 0, [], []
+    for path in paths:
+        (r2, sizes, _, expected), linear = ours(path), ridge(path)
+        close += np.median(r2) >= np.median(linear) - 0.03
+        failures += [path.stem] * int(np.sum(np.isinf(r2) | ((r2 < -0.25) & (linear >= -0.25))))
+        log_ratios += list(np.log((1 - r2) / (1 - expected)) / 2)
+        figures = (f"{figure:.3f}" for figure in (*np.median([linear, r2], axis=1), np.median(expected), r2.min()))
+        row(path.stem, next(figures), next(figures), int(np.median(sizes)), *figures)
+    print(f"\nat most 0.03 behind ridge on {close} of {len(paths)} (target 44 of 49)")
+    print(f"splits not finite, or under -0.25 where ridge is not: {failures or 'none'}")
+    print("test RMSE over expected, quartiles:", np.exp(np.quantile(log_ratios, [0.25, 0.5, 0.75])).round(2))
+
+
+def resources(folder):
+    header("what", "target", "measured")
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1000, 10))
+    y = np.sin(X @ random.normal(size=10) / 3) + X[:, :4].prod(axis=1) + np.abs(X[:, 4:]).max(axis=1)
+    for jobs in (1, 2):
+        os.sched_setaffinity(0, CORES[:jobs])
+        result = SymbolicRegressor(random_state=0, n_jobs=jobs).fit(X, y).result_
+        row(f"defaults, 1,000 by 10, n_jobs={jobs}", "about 3 s", f"{result.seconds:.1f} s ({result.stop_reason})")
+    command = "from backgraft.cli.app import main; main()"
+    peaks = {name: peak_megabytes(command, "fit", folder / f"{name}.csv") for name in PANEL}
+    row("peak memory of `fit` on the panel", "500 MB", f"{max(peaks.values()):.0f} MB ({max(peaks, key=peaks.get)})")
+
+
+PARTS = {"panel": panel, "long": long_runs, "defaults": defaults, "resources": resources}
+CORES = sorted(os.sched_getaffinity(0))
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--part", nargs="+", choices=PARTS, default=list(PARTS))
+    arguments = parser.parse_args()
+    warnings.filterwarnings("ignore", "No formula beat a constant")
+    SymbolicRegressor(effort=0.2).fit(np.arange(20.0).reshape(10, 2), np.arange(10.0) ** 0.3)  # load the kernels
+    for part in arguments.part:
+        os.sched_setaffinity(0, CORES[:1])
+        PARTS[part](arguments.data / "regression")
