@@ -1,3 +1,4 @@
+from decimal import Decimal
 from itertools import product
 
 import numpy as np
@@ -127,3 +128,22 @@ def test_a_text_column_that_is_all_gaps_can_be_predicted():
     blank = X.head(5).assign(odor=np.nan)
     model = fit(X, y)
     assert model.predict(blank).tolist() == read_out(model, blank)
+
+
+def test_decimals_are_numbers():
+    prices = pd.DataFrame({"price": [Decimal(cents) / 100 for cents in range(200)]})
+    assert fit(prices, prices.price > 1).rules_ == fit(prices.astype(float), prices.price > 1).rules_ != []
+
+
+def test_number_codes_that_turn_into_text_are_refused():
+    codes = pd.DataFrame({"code": np.arange(90) % 3}, dtype="category")
+    model = fit(codes, codes.code == 1)
+    assert model.score(codes.astype(object), codes.code == 1) == model.score(codes, codes.code == 1) == 1
+    with pytest.raises(InputError, match="'code' held numbers in fit, but now holds text"):
+        model.predict(codes.astype(str))
+
+
+def test_every_class_gets_a_rule_though_the_time_is_up():
+    X = np.random.default_rng(0).random((600, 3))
+    y = np.digitize(X[:, 0], [0.2, 0.5])
+    assert fit(X, y, time_limit=1e-6).score(X, y) > 0.95

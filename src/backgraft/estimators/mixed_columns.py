@@ -1,5 +1,6 @@
 """Reading frames and arrays that mix numbers, text and gaps, a column at a time."""
 
+from decimal import Decimal
 from numbers import Real
 from typing import Any
 
@@ -49,4 +50,4 @@ def _column(cells: NDArray[Any], name: object, is_categorical: bool = False) -> 
 
 
 def _is_supported(kind: type) -> bool:
-    return issubclass(kind, str | Real | np.bool_) and not issubclass(kind, np.timedelta64)
+    return issubclass(kind, str | Real | Decimal | np.bool_) and not issubclass(kind, np.timedelta64)

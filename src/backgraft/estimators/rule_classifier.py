@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import Tags, assert_all_finite, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -19,8 +18,6 @@ from backgraft.runtime.errors import InputError
 from backgraft.runtime.names import clean_names, default_names
 from backgraft.synthesis.rules.conditions import FUNCTIONS, Column, Condition, is_missing, length, literal
 from backgraft.synthesis.rules.search import RuleOptions, find_rules
-
-_CUT_LEAVES, _CUT_ROWS = 64, 20_000
 
 
 class RuleClassifier(ClassifierMixin, BaseEstimator):
@@ -83,7 +80,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         self.classes_, classes = np.unique(labels, return_inverse=True)
         seed = np.random.SeedSequence(seed_from(self.random_state))
         with Budget(self.time_limit).interruptible() as budget:
-            conditions = find_rules(columns, classes, _cuts(columns, classes), options, seed, budget)
+            conditions = find_rules(columns, classes, options, seed, budget)
         self._keep(conditions, columns, classes)
         return self
 
@@ -112,7 +109,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
             if not conditions or verdicts[-2] != verdicts[-1]:
                 break
             conditions = conditions[:-1]
-        self._conditions, self._is_categorical = conditions, [column.dtype == object for column in columns]
+        self._conditions, self._is_text = conditions, [_is_text(column) for column in columns]
         self._shares = (tallies + 1 / len(self.classes_)) / (tallies.sum(axis=1, keepdims=True) + 1)
         names = clean_names(self._labels(), FUNCTIONS)
         *labels, self.default_ = self.classes_[verdicts].tolist()
@@ -130,7 +127,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         for test in (test for condition in self._conditions for test in condition.tests()):
             column, wants_text = columns[test.column], isinstance(test.value, str)
             if column.dtype == object:
-                has_turned = not self._is_categorical[test.column]
+                has_turned = not self._is_text[test.column]
             else:
                 has_turned = wants_text and not is_missing(column).all()
                 columns[test.column] = np.full(len(column), None) if wants_text else column
@@ -140,21 +137,10 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         return columns
 
 
+def _is_text(column: Column) -> bool:
+    return column.dtype == object and any(isinstance(cell, str) for cell in column)
+
+
 def _first_holding(conditions: Sequence[Condition], columns: Sequence[Column]) -> NDArray[np.intp]:
     otherwise = np.ones(len(columns[0]), bool)
     return np.argmax([*(condition.holds(columns) for condition in conditions), otherwise], axis=0)
-
-
-def _cuts(columns: Sequence[Column], classes: NDArray[np.integer]) -> list[list[float]]:
-    """Where a decision tree splits each numeric column. Quantiles alone would blur a sharp boundary."""
-    cuts: list[list[float]] = [[] for _ in columns]
-    numeric = [index for index, column in enumerate(columns) if column.dtype != object]
-    if numeric:
-        rows = slice(None, None, len(classes) // _CUT_ROWS + 1)
-        values, ranks = zip(*(np.unique(columns[index][rows], return_inverse=True) for index in numeric), strict=True)
-        tree = DecisionTreeClassifier(criterion="entropy", max_leaf_nodes=_CUT_LEAVES, random_state=0)
-        nodes = tree.fit(np.transpose(ranks), classes[rows]).tree_  # ranks survive the tree's float32
-        for place, rank in zip(nodes.feature, nodes.threshold, strict=True):
-            if place >= 0:
-                cuts[numeric[place]].append(values[place][int(rank)])
-    return cuts

@@ -26,7 +26,7 @@ def test_a_threshold_has_few_digits():
 def test_each_candidate_comes_with_its_complement():
     rng = np.random.default_rng(0)
     columns = [rng.random(99), rng.choice([1, 2, 3, 4, np.nan], 99), rng.choice(["a", "b", None], 99), np.ones(99)]
-    candidates = list(column_candidates(columns, [[]] * 4))
+    candidates = list(column_candidates(columns, np.zeros(99, int)))
     assert {test.column for candidate in candidates for test in candidate.when_true.tests()} == {0, 1, 2}
     for when_true, when_false in candidates:
         assert (when_true.holds(columns) != when_false.holds(columns)).all()

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.tree import DecisionTreeClassifier
 
 from backgraft.runtime.budget import Budget
 from backgraft.synthesis.learning.counts import best_count
@@ -16,6 +17,7 @@ _MAX_CATEGORIES = 256  # of a column; rarer ones are not tested
 _MAX_CODES = 10  # whole numbers with no more values than this may stand for categories
 _MAX_THRESHOLDS, _MIN_THRESHOLDS, _THRESHOLDS_IN_ALL = 64, 4, 2048
 _MAX_COUNTABLE, _MAX_COUNTED = 200, 16
+_CUT_LEAVES, _CUT_ROWS = 64, 20_000
 
 
 class Candidate(NamedTuple):
@@ -25,8 +27,8 @@ class Candidate(NamedTuple):
     when_false: Condition
 
 
-def column_candidates(columns: Sequence[Column], cuts: Sequence[Sequence[float]]) -> Iterator[Candidate]:
-    """`cuts` are places in each numeric column where the classes are known to change."""
+def column_candidates(columns: Sequence[Column], classes: NDArray[np.integer]) -> Iterator[Candidate]:
+    cuts = _cuts(columns, classes)
     n_thresholds = min(_MAX_THRESHOLDS, max(_MIN_THRESHOLDS, _THRESHOLDS_IN_ALL // len(columns)))
     for index, column in enumerate(columns):
         gaps = is_missing(column)
@@ -46,6 +48,21 @@ def column_candidates(columns: Sequence[Column], cuts: Sequence[Sequence[float]]
             for test in (below, below.opposite())[: 1 + has_gaps]:
                 opposite = Junction.of("|", test.opposite(), Test(index, "isna")) if has_gaps else test.opposite()
                 yield Candidate(test, opposite)
+
+
+def _cuts(columns: Sequence[Column], classes: NDArray[np.integer]) -> list[list[float]]:
+    """Where a decision tree splits each numeric column. Quantiles alone would blur a sharp boundary."""
+    cuts: list[list[float]] = [[] for _ in columns]
+    numeric = [index for index, column in enumerate(columns) if column.dtype != object]
+    if numeric:
+        rows = slice(None, None, len(classes) // _CUT_ROWS + 1)
+        values, ranks = zip(*(np.unique(columns[index][rows], return_inverse=True) for index in numeric), strict=True)
+        tree = DecisionTreeClassifier(criterion="entropy", max_leaf_nodes=_CUT_LEAVES, random_state=0)
+        nodes = tree.fit(np.transpose(ranks), classes[rows]).tree_  # ranks survive the tree's float32
+        for place, rank in zip(nodes.feature, nodes.threshold, strict=True):
+            if place >= 0:
+                cuts[numeric[place]].append(values[place][int(rank)])
+    return cuts
 
 
 def _equalities(index: int, values: list[object], has_gaps: bool) -> Iterator[Candidate]:

@@ -37,14 +37,12 @@ _BREVITY_SCALE, _BREVITY_POWER = 4.0, 0.6
 
 @dataclass(frozen=True)
 class RuleOptions:
+    """`RuleClassifier` explains these."""
+
     penalty: float = 1.0
-    """What a condition costs, against the errors that it mends. More gives shorter rules."""
     max_conditions: int | None = None
-    """The most conditions in all the rules together."""
     counts: bool = True
-    """Allow conditions on how many of several others hold."""
     effort: float = 1.0
-    """Scales the work that the search may do."""
 
     def __post_init__(self) -> None:
         for name in ("penalty", "effort"):
@@ -61,13 +59,12 @@ class _Scored(NamedTuple):
 def find_rules(
     columns: Sequence[Column],
     classes: NDArray[np.integer],
-    cuts: Sequence[Sequence[float]],
     options: RuleOptions,
     seed: np.random.SeedSequence,
     budget: Budget,
 ) -> list[Condition]:
     """Conditions to try in turn. Each picks out one class from the rows that those before it left."""
-    candidates = list(column_candidates(columns, cuts))
+    candidates = list(column_candidates(columns, classes))
     if not candidates:
         return []
     if len(classes) > (n_rows := max(_MIN_ROWS, _MAX_CELLS // len(candidates))):
@@ -164,6 +161,8 @@ class _Annealer:
     def improved(self, best: _Scored) -> _Scored:
         """Anneal again and again, a little longer each time, from nothing and from the best tree by turns."""
         stage_work, stale = max(_STAGE_WORK, 10 * self._task.inputs.size), 0
+        if self._budget.expired:  # one short greedy walk, so that a class that comes late still gets a rule
+            return min(best, self._walked(best.tree, _TEMPERATURES[-1], stage_work)[1])
         while self._work_left > 0 and stale < _PATIENCE and best.cost > 1 and not self._budget.expired:
             found = self._cooled(best.tree if stale % 2 else trees.FALSE, stage_work)
             stale = 0 if found.cost < best.cost - _WORTHWHILE_GAIN else stale + 1
@@ -172,17 +171,22 @@ class _Annealer:
         return best
 
     def _cooled(self, tree: Tree, stage_work: int) -> _Scored:
-        task, codes = self._task, np.empty(_MAX_NODES, np.int32)
+        task = self._task
         best = _scored(task, tree)
         for temperature in _TEMPERATURES:
             if self._budget.expired:
                 break
-            nodes = new_nodes(tree, _MAX_NODES, len(task.care))
-            end, best_end, cost = walk(task, nodes, len(tree), codes, temperature, stage_work, self._stream)
-            self._work_left -= stage_work
-            tree = self._factored(tuple(nodes.codes[:end].tolist()), stage_work)
-            best = min(best, _Scored(cost, tuple(codes[:best_end].tolist())), _scored(task, tree))
+            tree, seen = self._walked(tree, temperature, stage_work)
+            tree = self._factored(tree, stage_work)
+            best = min(best, seen, _scored(task, tree))
         return min(best, _scored(task, self._factored(best.tree, 4 * stage_work)))
+
+    def _walked(self, tree: Tree, temperature: float, work: int) -> tuple[Tree, _Scored]:
+        """Where a walk ends, and the best that it saw."""
+        nodes, codes = new_nodes(tree, _MAX_NODES, len(self._task.care)), np.empty(_MAX_NODES, np.int32)
+        end, best_end, cost = walk(self._task, nodes, len(tree), codes, temperature, work, self._stream)
+        self._work_left -= work
+        return tuple(nodes.codes[:end].tolist()), _Scored(cost, tuple(codes[:best_end].tolist()))
 
     def _factored(self, tree: Tree, work: int) -> Tree:
         """A tree no longer than this one, with the same verdict on every row."""
