@@ -73,3 +73,23 @@ def test_ctrl_c_keeps_the_best_circuit(tmp_path):
         process.send_signal(signal.SIGINT)
         assert "interrupted" in process.communicate(timeout=60)[1]
     assert process.returncode == 0 and verify("maj9", tmp_path / "best.aig") is None
+
+
+@pytest.mark.parametrize("form", ["circuit", "formula"])
+def test_the_legend_explains_every_respelt_name(run, form):
+    Path("t.csv").write_text("a (old),b,a,z z\n0,0,0,0\n0,1,0,1\n1,0,0,0\n1,1,1,1\n")
+    report = json.loads(run("synth", "t.csv", "--target", "a,z z", "--form", form, "--effort", "0.01", "--json")[1])
+    assert report["formula"] in ("a_2 = a & b\nz_z = b", "a_2 = b & a\nz_z = b")
+    assert report["legend"] == {"a": "a (old)", "a_2": "a", "z_z": "z z"}
+
+
+def test_a_lone_output_gets_no_needless_wire():
+    assert "=" not in synthesize("first_long_name_of_a_signal_here & second_long_name_of_a_signal_here").formula
+
+
+def test_a_term_comes_with_its_legend_and_what_was_proved(run):
+    Path("z2.json").write_text('{"+": [[0, 1], [1, 0]]}')
+    Path("rows.csv").write_text("x,y,sum,both\n0,0,0,0\n0,1,1,0\n1,0,1,0\n1,1,0,1\n")
+    told = run("synth", "rows.csv", "--target", "sum", "--algebra", "z2.json")[2]
+    assert "stands for '+'" in told and "none is smaller" in told
+    assert "no term fits" in run("synth", "rows.csv", "--target", "sum,both", "--algebra", "z2.json")[2]

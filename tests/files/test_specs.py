@@ -22,9 +22,10 @@ def test_every_kind_of_source_gives_the_same_table(tmp_path):
     assert [spec.as_table().outputs.tolist() for spec in specs] == [[[0b0010]]] * 8
 
 
-def test_frames_keep_their_names_and_their_gaps_are_free():
-    frames = pd.DataFrame(ROWS, columns=["left", "right"]), pd.Series([0, np.nan, 0, 1], name="both")
-    result = synthesize(frames, seed=0)
+@pytest.mark.parametrize("dtype", [float, "boolean", "Int8", object])
+def test_frames_keep_their_names_and_their_gaps_are_free(dtype):
+    frames = pd.DataFrame(ROWS, columns=["left", "right"]), pd.Series([0, np.nan, 0, 1], name="both").astype(dtype)
+    result = synthesize(frames, seed=0, effort=0.1)
     assert (result.formula, result.circuit.output_names) == ("left", ("both",))
 
 

@@ -18,6 +18,7 @@ from backgraft.synthesis.methods import METHODS, choose_method
 
 INEXACT = 3  # the exit status of a search that ends with errors
 
+_PROOFS = {"minimal": "none is smaller", "impossible": "no term fits"}
 _Flags = method_flags(METHODS)
 
 
@@ -74,7 +75,8 @@ def synth(
         if as_json or not (saved and isinstance(result.program, Circuit)):
             _show(describe(result, loaded), as_json)
     how = f"{result.method}, {result.seconds:.3g} s{', interrupted' * result.interrupted}"
-    _tell(f"Size {result.size:,}, depth {result.depth}, {result.verdict} ({how})")
+    proofs = "".join(f"; {text}" for fact, text in _PROOFS.items() if result.statistics.get(fact))
+    _tell(f"Size {result.size:,}, depth {result.depth}, {result.verdict}{proofs} ({how})")
     if output and not saved:
         _tell(f"{output} was not written.")
     if not (result.exact or result.approximate):

@@ -7,7 +7,8 @@ from typing import Any
 from backgraft.files.atomic import write_atomically
 from backgraft.files.circuits.formats import CIRCUIT_WRITERS, known_extension, write_circuit
 from backgraft.logic.algebra import AlgebraSpec
-from backgraft.runtime.names import clean_names
+from backgraft.logic.equations import port_identifiers
+from backgraft.logic.tree import Formulas
 from backgraft.synthesis.problem import AnySpec, Result
 
 _REPORTS = (".json", ".txt")
@@ -16,8 +17,11 @@ _FORMAT = {"format": "backgraft-synthesis", "version": 1}
 
 def describe(result: Result, spec: AnySpec) -> dict[str, Any]:
     """The result's facts, with the spec's names and a legend of those that a formula spells differently."""
-    spellings = zip(clean_names(spec.input_names), spec.input_names, strict=True)
+    labels = [*spec.input_names, *spec.output_names]
+    spellings = zip(port_identifiers(spec.input_names, spec.output_names), labels, strict=True)
     legend = {name: label for name, label in spellings if name != label}
+    if isinstance(result.program, Formulas):
+        legend |= result.program.trees[0].legend  # an algebra's operations too
     return result.as_dict() | {"inputs": spec.input_names, "outputs": spec.output_names, "legend": legend}
 
 
@@ -27,13 +31,13 @@ def check_format(path: Path, spec: AnySpec) -> None:
 
 
 def save(result: Result, spec: AnySpec, path: Path) -> bool:
-    """Write the result, unless that would pass a wrong circuit on to other tools."""
+    """Write the result, unless that would pass a wrong circuit on to other tools. A report carries its own verdict."""
     if path.suffix.lower() == ".json":
         write_atomically(path, json.dumps(_FORMAT | describe(result, spec), indent=2).encode() + b"\n")
+    elif not (result.exact or result.approximate):
+        return False
     elif path.suffix.lower() == ".txt":
         write_atomically(path, f"{result.formula}\n".encode())
-    elif result.exact or result.approximate:
-        write_circuit(result.circuit, path)
     else:
-        return False
+        write_circuit(result.circuit, path)
     return True

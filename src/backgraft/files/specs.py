@@ -59,7 +59,7 @@ def load_spec(
         return spec_of_circuit(source, "")
     if isinstance(source, AnySpec) and algebra is None:
         return source
-    raise InputError("a spec is a benchmark's name, a path, an expression, a pair (inputs, outputs) or a function")
+    raise InputError("a spec is a benchmark's name, a path, an expression, a tuple (inputs, outputs) or a function")
 
 
 def _named(text: str, targets: Sequence[str], algebra: Algebra | None, note: Callable[[str], None]) -> AnySpec:
@@ -85,9 +85,14 @@ def _arrays(inputs: Any, outputs: Any, algebra: Algebra | None) -> Spec | Algebr
         given, wanted = np.asarray(inputs), np.asarray(outputs)
     except ValueError:
         raise InputError("the rows of the inputs and of the outputs must all be as long as each other") from None
+    free = np.isnan(wanted) if wanted.dtype.kind == "f" else np.zeros(wanted.shape, bool)
+    if wanted.dtype == object:
+        import pandas as pd  # slow to load, but it alone knows all the spellings of a gap
+
+        free = pd.isna(wanted)
+        wanted = np.where(free, np.array(None), wanted)
     if algebra is not None:
         return AlgebraSpec.from_rows(algebra, given, wanted, **names)  # type: ignore[arg-type]
-    free = np.isnan(wanted) if wanted.dtype.kind == "f" else wanted == np.array(None)
     return Spec.from_rows(given, np.where(free, np.zeros_like(wanted), wanted), ~free, **names)  # type: ignore[arg-type]
 
 

@@ -1,6 +1,6 @@
 """Finite algebras, of which the Boolean gates are one, and the examples that a term over an algebra must match."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -93,7 +93,11 @@ _GATE_FAMILIES = {"aig": "and,not", "xaig": "and,xor,not"}
 
 def gate_symbols(gates: str | Sequence[str]) -> list[int]:
     """The symbols of gates given as `"and,or"`, `["and", "or"]` or a family such as `"aig"`."""
-    text = (gates if isinstance(gates, str) else ",".join(gates)).lower().strip()
+    text = (
+        (",".join(map(str, gates)) if isinstance(gates, Iterable) and not isinstance(gates, str) else str(gates))
+        .lower()
+        .strip()
+    )
     names = _GATE_FAMILIES.get(text, text).replace(",", " ").split()
     if not names or not set(names) <= set(GATES.names):
         raise InputError(f"the gates must be aig, xaig or a list out of {', '.join(GATES.names)}, not {gates!r}")

@@ -30,9 +30,15 @@ def wire_names(circuit: Circuit, ports: Sequence[str], prefix: str = "n") -> lis
     return [f"{prefix}{number}" for number in range(1, 1 + circuit.size)]
 
 
+def port_identifiers(inputs: Sequence[str], outputs: Sequence[str]) -> tuple[str, ...]:
+    """How formulas spell the inputs and then the outputs. An input's spelling does not depend on the outputs."""
+    return clean_names([*clean_names(inputs), *outputs])
+
+
 def equations(circuit: Circuit) -> str:
     """A line for each shared gate, named `_1`, `_2` and so on, and for each output. A lone formula stands bare."""
-    names = clean_names([*circuit.input_names, *circuit.output_names])
+    names = port_identifiers(circuit.input_names, circuit.output_names)
+    ends = set((circuit.outputs >> 1).tolist())
     uses = Counter((circuit.outputs >> 1).tolist())
     for kind, a, b in circuit.gates.tolist():
         uses.update([a >> 1] if kind == NOT else [a >> 1, b >> 1])
@@ -52,7 +58,7 @@ def equations(circuit: Circuit) -> str:
             kind, a, b = NOR, a ^ 1, b ^ 1  # the same gate, with fewer signs to read
         sign = _SIGNS.get(kind, "")
         terms.append((f"{operand(a, sign)} {sign} {operand(b, sign)}" if sign else operand(a, "~"), sign, kind & 1))
-        if uses[node] > 1 or len(terms[node][0]) > _LONGEST_TERM:
+        if uses[node] > 1 or (len(terms[node][0]) > _LONGEST_TERM and node not in ends):
             wire, flip = next(wires), kind & 1 if sign else 0
             lines.append(f"{wire} = {operand(2 * node + flip, '')}")
             terms[node] = (wire, "", flip)

@@ -1,18 +1,20 @@
 """Checking a circuit against a spec: on every row if they can be listed, and otherwise with a SAT solver."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from backgraft.logic.bits import take_rows, unpack
+from backgraft.logic.bits import Words, take_rows, unpack
 from backgraft.logic.builder import Builder
 from backgraft.logic.circuit import FALSE, TRUE, Circuit
 from backgraft.logic.oracle import Oracle
 from backgraft.logic.reference import CircuitOracle
 from backgraft.logic.spec import MAX_TABLE_INPUTS, Spec, located
 from backgraft.runtime.errors import InputError
-from backgraft.runtime.names import clean_names
+from backgraft.runtime.names import clean_names, loose
 
 _CONFLICTS_BETWEEN_SIGNALS = 2000  # the solver returns this often, so that Ctrl-C is heard
 _CONFLICTS_A_LEMMA = 300
@@ -54,14 +56,32 @@ def aligned(circuit: Circuit, spec: Spec | Oracle) -> Circuit:
 
 
 def _places(wanted: Sequence[str], offered: Sequence[str], what: str, of_circuit: bool) -> Sequence[int]:
-    for spell in (tuple, clean_names):  # a file format may have respelled the names
+    for spell in (tuple, clean_names, _loosely):  # a file format or a person may have respelled the names
         places = {name: place for place, name in enumerate(spell(offered))}
-        if places.keys() >= set(spell(wanted)):
+        if len(places) == len(offered) and len(places.keys() & set(spell(wanted))) == len(wanted):
             return [places[name] for name in spell(wanted)]
     if len(wanted) != len(offered):
         counts = (len(wanted), len(offered))[:: 1 if of_circuit else -1]
         raise InputError(f"the circuit has {counts[0]} {what} and the spec has {counts[1]}")
+    places = {name: place for place, name in enumerate(offered)}
+    misplaced = [name for place, name in enumerate(wanted) if places.get(name, place) != place]
+    if misplaced and not (_is_unnamed(wanted) or _is_unnamed(offered)):
+        stray = next(name for name in wanted if name not in places)
+        lacker = "spec" if of_circuit else "circuit"
+        raise InputError(
+            f"cannot pair the {what} by name, since the {lacker} has no {stray!r}, "
+            f"or in order, since {misplaced[0]!r} stands in different places"
+        )
     return range(len(wanted))
+
+
+def _loosely(names: Sequence[str]) -> list[str]:
+    return [loose(name) for name in names]
+
+
+def _is_unnamed(names: Sequence[str]) -> bool:
+    """Whether these are the names that readers give to ports that have none."""
+    return all(name in (f"x{place}", f"y{place}") for place, name in enumerate(names))
 
 
 def _first_wrong(spec: Spec, circuit: Circuit) -> Counterexample | None:
@@ -74,52 +94,70 @@ def _first_wrong(spec: Spec, circuit: Circuit) -> Counterexample | None:
 
 
 def _solve(spec: CircuitOracle, circuit: Circuit) -> Counterexample | None:
-    """Ask for a row on which the two differ, after teaching the solver which of their inner signals are equal."""
+    """Ask for a row on which the two differ, after merging the inner signals that they are proved to share."""
     from pysat.solvers import Cadical195
 
     builder = Builder(circuit.n_inputs)
     cares = builder.add(spec.care) if spec.care else [TRUE] * circuit.n_outputs
     pairs = zip(builder.add(spec.circuit), builder.add(circuit), cares, strict=True)
     miter = builder.circuit([builder.and_(builder.xor(wanted, given), care) for wanted, given, care in pairs])
-    with Cadical195() as solver:
-        solver.add_clause([_variable(TRUE)])
-        for node, (_, a, b) in enumerate(miter.gates.tolist(), 1 + miter.n_inputs):
-            gate, first, second = _variable(2 * node), _variable(a), _variable(b)
-            solver.append_formula([[-gate, first], [-gate, second], [gate, -first, -second]])
-
-        def possible(literals: list[int], conflicts: int) -> bool | None:
-            solver.conf_budget(conflicts)
-            answer = solver.solve_limited([_variable(literal) for literal in literals])
-            if answer is False:
-                solver.add_clause([-_variable(literal) for literal in literals])
-            return answer
-
-        for first, second in _lookalikes(miter):
-            if possible([first, second ^ 1], _CONFLICTS_A_LEMMA) is False:
-                possible([first ^ 1, second], _CONFLICTS_A_LEMMA)
-        for differs in miter.outputs.tolist():
-            while (answer := possible([differs], _CONFLICTS_BETWEEN_SIGNALS)) is None:
+    # On the main thread the solver takes over Ctrl-C and leaves itself broken.
+    with Cadical195() as solver, ThreadPoolExecutor(1) as thread:
+        merged = _Merged(miter.n_inputs, solver, thread)
+        for differs in merged.add_merging(miter):
+            while (answer := merged.is_possible([differs], _CONFLICTS_BETWEEN_SIGNALS)) is None:
                 pass
             if answer:
                 ones = set(solver.get_model())
                 row = np.array([[_variable(literal) in ones] for literal in builder.inputs], np.uint64)
-                wanted, care = (words & np.uint64(1) for words in spec.answer(row))
-                return _first_wrong(
-                    Spec(spec.input_names, spec.output_names, row, wanted & care, care, 1, False), circuit
-                )
+                return _first_wrong(spec.rows(row), circuit)
     return None
+
+
+class _Merged(Builder):
+    """A builder of ANDs that tells a solver of each one."""
+
+    def __init__(self, n_inputs: int, solver: Any, thread: ThreadPoolExecutor) -> None:
+        super().__init__(n_inputs)
+        self._solver, self._thread = solver, thread
+        solver.add_clause([_variable(TRUE)])
+
+    def verbatim(self, kind: int, a: int, b: int) -> int:
+        size, literal = self.size, super().verbatim(kind, a, b)
+        if self.size > size:
+            gate, first, second = _variable(literal), _variable(a), _variable(b)
+            self._solver.append_formula([[-gate, first], [-gate, second], [gate, -first, -second]])
+        return literal
+
+    def is_possible(self, literals: list[int], conflicts: int) -> bool | None:
+        """Whether the literals can all hold; None if the solver cannot tell so soon."""
+        self._solver.conf_budget(conflicts)
+        return self._thread.submit(self._solver.solve_limited, [_variable(literal) for literal in literals]).result()
+
+    def add_merging(self, circuit: Circuit) -> list[int]:
+        """Copy a circuit of ANDs in a level at a time, using one signal for all that are proved equal."""
+        signals, gates = list(range(0, 2 * (1 + circuit.n_inputs + circuit.size), 2)), circuit.gates.tolist()
+        firsts: dict[bytes, int] = {}
+        phases, signatures = _signatures(circuit)
+        for node in np.argsort(circuit.levels(), kind="stable").tolist():
+            if node > circuit.n_inputs:
+                _, a, b = gates[node - 1 - circuit.n_inputs]
+                signals[node] = self.and_(signals[a >> 1] ^ a & 1, signals[b >> 1] ^ b & 1)
+            own = signals[node]
+            twin = firsts.setdefault(signatures[node].tobytes(), own ^ phases[node]) ^ phases[node]
+            ways = [own, twin ^ 1], [own ^ 1, twin]
+            if twin != own and all(self.is_possible(way, _CONFLICTS_A_LEMMA) is False for way in ways):
+                signals[node] = twin
+        return [signals[literal >> 1] ^ literal & 1 for literal in circuit.outputs.tolist()]
 
 
 def _variable(literal: int) -> int:
     return (1 + (literal >> 1)) * (-1 if literal & 1 else 1)
 
 
-def _lookalikes(circuit: Circuit) -> list[tuple[int, int]]:
-    """Pairs of literals that agree on random rows, from the inputs upwards."""
+def _signatures(circuit: Circuit) -> tuple[list[int], Words]:
+    """For each node, the phase in which it is 0 on the first of some random rows, and its values in that phase."""
     rows = np.random.default_rng(0).integers(1 << 64, size=(circuit.n_inputs, _SIGNATURE_WORDS), dtype=np.uint64)
     literals = np.arange(FALSE, 2 * (1 + circuit.n_inputs + circuit.size), 2, dtype=np.int32)
-    literals ^= (circuit.probe(rows[:, :1], literals)[:, 0] & 1).astype(np.int32)  # each is 0 on the first row
-    firsts: dict[bytes, int] = {}
-    values = zip(circuit.probe(rows, literals), literals.tolist(), strict=True)
-    pairs = [(literal, firsts.setdefault(value.tobytes(), literal)) for value, literal in values]
-    return [(literal, first) for literal, first in pairs if literal != first]
+    phases = (circuit.probe(rows[:, :1], literals)[:, 0] & 1).astype(np.int32)
+    return phases.tolist(), circuit.probe(rows, literals ^ phases)

@@ -9,6 +9,7 @@ from backgraft.logic.bits import ONES, Words, word_count
 from backgraft.logic.spec import Spec
 
 MAX_ORACLE_INPUTS = 1024
+SEARCH_ROWS = 1 << 13  # the sample that a method which needs rows is given
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +22,10 @@ class Oracle:
 
     def sample(self, n_rows: int, rng: np.random.Generator) -> Spec:
         """Uniformly random rows, rounded up to whole words."""
-        inputs = rng.integers(0, ONES, (len(self.input_names), word_count(n_rows)), np.uint64, endpoint=True)
+        return self.rows(rng.integers(0, ONES, (len(self.input_names), word_count(n_rows)), np.uint64, endpoint=True))
+
+    def rows(self, inputs: Words) -> Spec:
+        """Every row of these packed columns, with its answer."""
         outputs, care = self.answer(inputs)
         n_rows = 64 * inputs.shape[1]
         return Spec(self.input_names, self.output_names, inputs, outputs & care, care, n_rows, False, self.source)

@@ -1,6 +1,6 @@
 """Specs that come with a circuit: one read from a file, or the plain translation of an expression or a cover."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -23,6 +23,15 @@ class CircuitTable(Spec):
 class CircuitOracle(Oracle):
     circuit: Circuit
     care: Circuit | None = None  # for each output, the rows on which it matters
+
+    def output(self, index: int) -> "CircuitTable | CircuitOracle":
+        """The spec of one output."""
+
+        def cone(circuit: Circuit) -> Circuit:
+            one = slice(index, index + 1)
+            return replace(circuit, output_names=circuit.output_names[one], outputs=circuit.outputs[one]).swept()
+
+        return spec_of_circuit(cone(self.circuit), self.source, self.care and cone(self.care))
 
 
 def table_fits(n_inputs: int, n_outputs: int) -> bool:

@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 
 from backgraft.logic.algebra import GATES, Algebra
 from backgraft.logic.bits import ONES
+from backgraft.logic.builder import Builder
 from backgraft.logic.circuit import KIND_NAMES, Circuit
+from backgraft.logic.equations import port_identifiers
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.names import clean_names, listed
 
@@ -173,19 +175,17 @@ class Formulas:
         """The same Boolean gates as a circuit, with equal subtrees shared."""
         input_names = self.trees[0].input_names
         kinds = {name: kind for kind, name in KIND_NAMES.items()}
-        literals: dict[tuple[int, int, int], int] = {}
+        builder = Builder(len(input_names))
 
         def gate(symbol: int, *operands: int) -> int:
-            key = (kinds[GATES.names[symbol]], operands[0], operands[-1])
-            return literals.setdefault(key, 2 * (1 + len(input_names) + len(literals)))
+            return builder.verbatim(kinds[GATES.names[symbol]], operands[0], operands[-1])
 
-        leaves = [0, 1, *range(2, 2 * len(input_names) + 2, 2)]
-        outputs = [tree.fold(leaves, gate) for tree in self.trees]
-        return Circuit.of(input_names, self.output_names, list(literals), outputs)
+        outputs = [tree.fold([0, 1, *builder.inputs], gate) for tree in self.trees]
+        return builder.circuit(outputs, input_names, self.output_names)
 
     def __str__(self) -> str:
         """The lone formula, or a line `name = formula` for each output."""
         if len(self.trees) == 1:
             return str(self.trees[0])
-        names = clean_names([*self.trees[0].input_names, *self.output_names])[-len(self.trees) :]
+        names = port_identifiers(self.trees[0].input_names, self.output_names)[-len(self.trees) :]
         return "\n".join(f"{name} = {tree}" for name, tree in zip(names, self.trees, strict=True))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from backgraft.logic.algebra import GATES, AlgebraSpec
 from backgraft.logic.circuit import Circuit
 from backgraft.logic.equations import equations
+from backgraft.logic.lineage import Lineage
 from backgraft.logic.oracle import Oracle
 from backgraft.logic.spec import Spec
 from backgraft.logic.tree import Formulas
@@ -27,6 +28,7 @@ class Found:
     program: Program
     statistics: Mapping[str, int | float | bool | str] = field(default_factory=dict)
     history: NDArray[np.integer] | None = None  # the search's error after each step or generation
+    lineage: Lineage | None = None  # if the program was rewritten from the spec's own circuit
 
 
 class Method(Protocol):
@@ -45,7 +47,8 @@ class Result:
     method: str
     errors: int  # rows with a wrong output
     rows_checked: int
-    sampled: bool  # the spec has too many inputs to enumerate, so the rows checked were fresh random ones
+    wide: bool  # the spec has too many inputs to enumerate, so the rows checked were fresh random ones
+    equivalent: bool  # it was also proved equal to a wide spec's circuit
     approximate: bool  # errors were allowed
     seconds: float  # the search with its library; not compilation, and not the check
     interrupted: bool
@@ -55,6 +58,11 @@ class Result:
     @property
     def exact(self) -> bool:
         return self.errors == 0
+
+    @property
+    def sampled(self) -> bool:
+        """Whether the verdict rests on random rows alone."""
+        return self.wide and not self.equivalent
 
     @property
     def proved(self) -> bool:
@@ -85,10 +93,12 @@ class Result:
     @property
     def verdict(self) -> str:
         if not self.exact:
-            wrong = f"wrong on {self.errors:,} of {self.rows_checked:,}{' random' * self.sampled} rows"
+            wrong = f"wrong on {self.errors:,} of {self.rows_checked:,}{' sampled' * self.sampled} rows"
             return f"{'approximate' if self.approximate else 'NOT exact'}: {wrong}"
         if self.sampled:
             return f"sampled, not proved: right on {self.rows_checked:,} fresh random rows"
+        if self.equivalent:
+            return "exact: proved equivalent to the spec"
         return f"exact: proved on all {self.rows_checked:,} rows"
 
     def as_dict(self) -> dict[str, Any]:

@@ -107,12 +107,13 @@ def test_a_drawing_keeps_names_as_text(tmp_path):
         ("a ^ b & c", lambda a, b, c: a != (b and c)),
         ("a*b' + c", lambda a, b, c: (a and not b) or c),
         ("!(a && b) || c & 1", lambda a, b, c: not (a and b) or c),
+        ("a & ~b or not (c)", lambda a, b, c: (a and not b) or not c),
         ("NOT a AND b Or c", lambda a, b, c: (not a and b) or c),
         ("_t = a xor b\ny = ~~_t & (c | false) # wires are no outputs", lambda a, b, c: a != b and c),
         ("x10 & ~x2 & ~x1", lambda x1, x2, x10: x10 and not x2 and not x1),
         ("(" * 5000 + "a & b & c" + ")" * 5000, lambda a, b, c: a and b and c),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_expressions(truth_table, text, function):
     assert truth_table(parse_equations(text, "")) == [[bool(function(r & 1, r >> 1 & 1, r >> 2))] for r in range(8)]
@@ -128,6 +129,7 @@ def test_expressions(truth_table, text, function):
             "// c;\nmodule m(input wire [1:0] a, output f); /* ;\n */ wire t = ~a[ 0 ];\nor g(f, t, a[1]);\nendmodule",
         ),
         ("f.v", "module m(f, a);\n(* keep *) output f;\ninput[1:0] a;\nassign f = ~(a[0] & ~a[1]);\nendmodule\n"),
+        ("f.v", "module m(input [1:0] a, output f);\nnand #1 \\g(1) (f, a[0] | 1'b0, ~a[1]);\nendmodule // module"),
     ],
 )
 def test_files_as_other_tools_and_people_write_them(truth_table, tmp_path, name, text):
@@ -164,6 +166,11 @@ def test_blif_dont_cares_are_used(tmp_path):
         (".v", "module m(input a, b, output f);\nassign f = a + b;\nendmodule", r"line 2: .*'\+'"),
         (".v", "module m(input a, output f);\nassign f = a & b;\nendmodule", "line 2: nothing drives b"),
         (".v", "module m(input a, output f);\nassign f = a;\n", "cut short"),
+        (".v", "module h(input a, output f);\nnot(f, a);\nendmodule\n/*\n*/ module top;", "line 5: a second module"),
+        (".v", "module m(input a, output f, g);\nbuf(f, g, a);\nendmodule", "line 2: expected one of"),
+        (".aig", "aig 1 1 0 1 0\n2\ni0 long_na", "the names are cut short"),
+        (".expr", "a & not b | c", "line 1: .* add brackets"),
+        (".expr", "a | b and c", "line 1: .* add brackets"),
         (".expr", "f = a\ng = (a & b", "line 2: a bracket is never closed"),
         (".expr", "__import__('os')", r"line 1: expected one of .* but found '\('"),
     ],

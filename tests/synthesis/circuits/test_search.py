@@ -81,7 +81,7 @@ def test_a_wide_circuit_is_shrunk_and_stays_equivalent():
     adder = builder.circuit([*digits, carry])
     result = synthesize(adder, seed=0, effort=0.2)
     assert result.size <= 7 * 20 < adder.size
-    assert result.exact and result.sampled and verify(adder, result.circuit) is None
+    assert result.proved and verify(adder, result.circuit) is None
 
 
 def test_a_seed_gives_one_result_on_any_number_of_workers(random_circuit):
@@ -115,7 +115,8 @@ def test_the_default_method_follows_the_spec_and_the_form():
 
 
 @pytest.mark.parametrize(
-    ("gates", "cause"), [("and,or", "cannot invert"), ("xor,not", "add and"), ("mux", "unknown gate")]
+    ("gates", "cause"),
+    [("and,or", "cannot invert"), ("xor,not", "add and"), ("mux", "a list out of and"), (3, "not 3")],
 )
 def test_gates_that_cannot_build_everything_are_refused(gates, cause):
     with pytest.raises(InputError, match=cause):

@@ -40,7 +40,9 @@ class _Reader:
         for index in range(n_gates):
             gate, *literals = self._packed(2 * (1 + n_inputs + index)) if binary else self._numbers(3, "a gate")
             netlist.define(self._defined(gate), self._line, _signals(literals), partial(_conjunction, literals))
-        names = self._symbols({"i": [f"x{k}" for k in range(n_inputs)], "o": [f"y{k}" for k in range(n_outputs)]})
+        names = self._symbols(
+            {"i": [f"x{k}" for k in range(n_inputs)], "o": [f"y{k}" for k in range(n_outputs)]}, binary
+        )
         return replace(netlist.circuit(), input_names=tuple(names["i"]), output_names=tuple(names["o"]))
 
     def _header(self) -> tuple[int, int, int]:
@@ -81,11 +83,13 @@ class _Reader:
             raise InputError(f"{self._netlist.source}, byte {self._stream.tell():,}: a gate reads a negative literal")
         return literals
 
-    def _symbols(self, names: dict[str, list[str]]) -> dict[str, list[str]]:
+    def _symbols(self, names: dict[str, list[str]], binary: bool) -> dict[str, list[str]]:
         for text in self._stream:
             self._line += 1
             if (line := decode(text).rstrip("\r\n")).startswith("c"):
                 break
+            if binary and not text.endswith(b"\n"):  # only a file that was typed may lack its last line end
+                raise InputError(f"{self._netlist.source}, byte {self._stream.tell():,}: the names are cut short")
             if (match := _SYMBOL.fullmatch(line)) and int(match[2]) < len(names[match[1]]):
                 names[match[1]][int(match[2])] = match[3]
             elif line.strip():

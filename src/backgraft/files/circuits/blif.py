@@ -9,8 +9,8 @@ from backgraft.files.circuits.netlist import Netlist, port_names
 from backgraft.files.text import read_text
 from backgraft.logic.builder import Builder
 from backgraft.logic.circuit import FALSE, KIND_NAMES, NOT, TRUE, Circuit
+from backgraft.logic.covers import factored
 from backgraft.logic.equations import wire_names
-from backgraft.synthesis.circuits.covers import factored
 
 _SEQUENTIAL = (".latch", ".mlatch", ".start_kiss")
 _HIERARCHICAL = (".subckt", ".gate", ".search", ".blackbox")

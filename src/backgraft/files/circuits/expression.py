@@ -30,6 +30,9 @@ TEXTBOOK = Dialect(
     {sign: (level, kind) for level, (kind, signs) in enumerate(_LEVELS) for sign in signs.split()},
     {"0": FALSE, "1": TRUE, "false": FALSE, "true": TRUE},
 )
+_SYNONYMS = TEXTBOOK._replace(  # as read by those to whom `and` is another spelling of `&`
+    operators={sign: (level % 4, kind) for sign, (level, kind) in TEXTBOOK.operators.items()}
+)
 VERILOG = Dialect(  # where + and * are arithmetic, and words are names
     {sign: TEXTBOOK.operators[sign] for sign in ("||", "&&", "|", "^", "&", "~", "!")},
     {f"{base}{bit}": bit for base in ("", "1'b", "1'h", "1'd") for bit in (FALSE, TRUE)},
@@ -63,6 +66,8 @@ def parse_equations(text: str, source: str) -> Circuit:
 def define(netlist: Netlist, name: str, expression: str, line: int, dialect: Dialect) -> None:
     try:
         steps = list(_postfix(expression, dialect))
+        if dialect is TEXTBOOK and steps != list(_postfix(expression, _SYNONYMS)):
+            raise InputError("it mixes and, or, xor, not, && or || with other signs, and reads two ways: add brackets")
     except InputError as error:
         raise netlist.error(line, str(error)) from None
     netlist.define(name, line, [step for step in steps if isinstance(step, str)], partial(_evaluate, steps))

@@ -11,12 +11,12 @@ from backgraft.files.text import read_text
 from backgraft.logic.bits import ONES, Words, word_count
 from backgraft.logic.builder import Builder
 from backgraft.logic.circuit import TRUE
+from backgraft.logic.covers import factored
 from backgraft.logic.oracle import Oracle
 from backgraft.logic.reference import spec_of_circuit, table_fits
 from backgraft.logic.spec import Spec, column_names
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.jit import kernel
-from backgraft.synthesis.circuits.covers import factored
 
 Marks = NDArray[np.bool_]  # a row for each cube
 

@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 from backgraft.files.circuits.expression import NAME, VERILOG, define, plain_name
@@ -27,15 +28,22 @@ _KEYWORDS = frozenset(
 )
 _PIECE = re.compile(r"(//[^\n]*|/\*.*?\*/|\(\*[^)].*?\*\)|`timescale[^\n]*)|\\\S+|;|[^;/(`\\]+|.", re.DOTALL)
 _PORT = re.compile(rf"\[\s*([0-9]{{1,9}})\s*:\s*([0-9]{{1,9}})\s*\]|{NAME}")
+_INSTANCE = re.compile(rf"\s*(?:#\s*[0-9]+\s*)?(?:(?>{NAME})\s*)?\(\s*((?>{NAME}))\s*,(.*)\)\s*", re.DOTALL)
+_PIN = re.compile(r"(?:\\\S+|[^,])+")  # any expression; an escaped name may hold commas
 _PRIMITIVES = {"and": "&", "or": "|", "xor": "^", "buf": "", "nand": "&", "nor": "|", "xnor": "^", "not": ""}
 
 
 def read_verilog(path: Path) -> Circuit:
     netlist, order, line = Netlist(str(path)), dict[str, int](), 1
     ports: dict[str, tuple[str, list[str], int]] = {}  # each port's direction, bits and line
-    for line, statement in _statements(read_text(path)):
+    statements = _statements(read_text(path))
+    for line, statement in statements:
         keyword, rest = re.findall(r"(\w*)(.*)", statement, re.DOTALL)[0]
         if keyword == "endmodule":
+            for start, later in chain([(line, rest)], statements):
+                if second := re.search(r"\bmodule\b", later):
+                    start += later.count("\n", 0, second.start())
+                    raise netlist.error(start, "a second module: the file must hold one, flattened")
             for name in sorted(ports, key=lambda name: order.get(name, len(order))):
                 direction, bits, number = ports[name]
                 for bit in bits:
@@ -49,11 +57,10 @@ def read_verilog(path: Path) -> Circuit:
                 ports |= {name: (direction, bits, line)} if direction else {}
         elif keyword in ("assign", "wire") and (match := re.fullmatch(rf"\s*({NAME})\s*=(.*)", rest, re.DOTALL)):
             define(netlist, plain_name(match[1]), match[2], line, VERILOG)
-        elif keyword in _PRIMITIVES and len(pins := re.findall(rf"1'[bhd][01]|{NAME}", rest.partition("(")[2])) > 1:
+        elif keyword in _PRIMITIVES and (match := _INSTANCE.fullmatch(rest)):
             inverse = "~" * (keyword.startswith("n") or keyword == "xnor")
-            define(
-                netlist, plain_name(pins[0]), f"{inverse}({f' {_PRIMITIVES[keyword]} '.join(pins[1:])} )", line, VERILOG
-            )
+            value = _PRIMITIVES[keyword].join(f"({pin} )" for pin in _PIN.findall(match[2]))
+            define(netlist, plain_name(match[1]), f"{inverse}({value})", line, VERILOG)
         elif keyword != "wire" or "=" in rest:
             raise netlist.error(line, f"{statement[:30]!r}: only assignments and gates on single bits can be read")
     raise netlist.error(line, "the file stops without endmodule: is it cut short?")
@@ -68,7 +75,7 @@ def _statements(text: str) -> Iterator[tuple[int, str]]:
                 yield start, "".join(pieces).lstrip()
             pieces, start = [], 0
         else:
-            pieces.append(" " if match[1] else piece)
+            pieces.append(" " + "\n" * piece.count("\n") if match[1] else piece)
             if not start and pieces[-1].strip():
                 start = line + piece[: -len(piece.lstrip())].count("\n")
             line += piece.count("\n")

@@ -1,10 +1,10 @@
 """Starting circuits from sums of products: ORs of prime cubes, and XORs of monomials.
 
-A set of rows is a Python integer, and a cube is a set of the builder's input literals.
+A set of rows is a Python integer.
 """
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from itertools import accumulate, chain
 from operator import and_, or_
@@ -14,13 +14,9 @@ import numpy as np
 from backgraft.logic.bits import Words, as_integer, input_columns
 from backgraft.logic.builder import Builder
 from backgraft.logic.circuit import FALSE, TRUE
+from backgraft.logic.covers import Cover, Cube
 from backgraft.logic.spec import Spec
 from backgraft.synthesis.circuits.stint import Stint
-
-_DEEPEST_FACTOR = 200
-
-Cube = frozenset[int]
-Cover = list[Cube]
 
 
 class Covering:
@@ -96,19 +92,6 @@ def monomials(tables: Words, n_inputs: int, most: int) -> list[Cover] | None:
             cover.append(frozenset(literal for index, literal in enumerate(literals) if row >> index & 1))
             form ^= 1 << row
     return covers
-
-
-def factored(builder: Builder, cover: Cover, combine: Callable[[int, int], int], depth: int = 0) -> int:
-    """Pull out the commonest literal, again and again. `combine` is the builder's OR or XOR."""
-    total = FALSE
-    while len(cover) > 1 and any(cover) and depth < _DEEPEST_FACTOR:
-        common = Counter(chain.from_iterable(cover)).most_common(1)[0][0]
-        inside = [cube for cube in cover if common in cube]
-        shared = frozenset.intersection(*inside)
-        rest = factored(builder, [cube - shared for cube in inside], combine, depth + 1)
-        total = combine(total, reduce(builder.and_, sorted(shared), rest))
-        cover = [cube for cube in cover if common not in cube]
-    return reduce(combine, (builder.all_of(sorted(cube)) for cube in cover), total)
 
 
 def shared_planes(builder: Builder, covers: list[Cover]) -> list[int]:

@@ -8,12 +8,17 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
+from backgraft.logic.algebra import GATES, gate_symbols
 from backgraft.logic.builder import rebuilt
 from backgraft.logic.circuit import AND, FALSE, KIND_NAMES, NAND, NOR, NOT, OR, TRUE, XNOR, XOR, Circuit
 from backgraft.runtime.errors import InputError
 
 _KINDS = {name: kind for kind, name in KIND_NAMES.items()}
 _DE_MORGAN = {AND: NOR, NAND: OR}  # the gate that results from inverting both inputs
+
+
+def listed_kinds(gates: str | Sequence[str]) -> list[int]:
+    return [_KINDS[GATES.names[symbol]] for symbol in gate_symbols(gates)]
 
 
 @dataclass(frozen=True)
@@ -25,13 +30,10 @@ class GateSet:
 
     @classmethod
     def parse(cls, gates: str | Sequence[str]) -> "GateSet":
+        kinds = frozenset(listed_kinds(gates))
         text = gates if isinstance(gates, str) else ",".join(gates)
-        names = text.lower().replace(",", " ").split()
-        if names in (["aig"], ["xaig"]):
-            return AIG if names == ["aig"] else XAIG
-        if unknown := [name for name in names if name not in _KINDS]:
-            raise InputError(f"unknown gate {unknown[0]!r}: use aig, xaig, or a list from {', '.join(_KINDS)}")
-        kinds = frozenset(_KINDS[name] for name in names)
+        if "aig" in text.lower():
+            return XAIG if XOR in kinds else AIG
         if not kinds & {AND, OR, NAND, NOR}:
             raise InputError(f"the gates {text!r} cannot build every circuit: add and, or, nand or nor")
         if kinds <= {AND, OR}:

@@ -32,6 +32,7 @@ class SmallestCircuit:
             require_whole("max_depth", self.max_depth, 1)
 
     def run(self, spec: Spec | CircuitOracle, context: Context) -> Found:
-        from backgraft.synthesis.circuits.search import smallest_circuit
+        with context.budget.paused():
+            from backgraft.synthesis.circuits.search import smallest_circuit
 
         return smallest_circuit(spec, GateSet.parse(self.gates), self.max_depth, self.effort, context)

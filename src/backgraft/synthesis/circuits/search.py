@@ -10,6 +10,7 @@ import numpy as np
 
 from backgraft.logic.builder import rebuilt
 from backgraft.logic.circuit import Circuit
+from backgraft.logic.lineage import Lineage
 from backgraft.logic.reference import CircuitOracle, CircuitTable
 from backgraft.logic.spec import Spec
 from backgraft.runtime.budget import Budget
@@ -49,23 +50,34 @@ class _Entrant(NamedTuple):
 
 
 def smallest_circuit(
-    spec: Spec | CircuitOracle, gate_set: GateSet, max_depth: int | None, effort: float, context: Context
+    spec: Spec | CircuitOracle,
+    gate_set: GateSet,
+    max_depth: int | None,
+    effort: float,
+    context: Context,
+    *,
+    fill_time: bool = True,
 ) -> Found:
-    """Never larger than a circuit that came with the spec, if that is in the gate set and within the depth."""
+    """Never larger than a circuit that came with the spec, if that is in the gate set and within the depth.
+
+    Without `fill_time`, a time limit can only cut the counted work short.
+    """
     budget, rng = context.budget, np.random.default_rng(context.seed.spawn(1)[0])
-    timed = budget.time_limit is not None
+    limit = budget.time_limit if fill_time else None
+    timed = limit is not None
     given = {"given": [spec.circuit]} if isinstance(spec, CircuitTable | CircuitOracle) else {}
     families, task = dict(given), None
     if isinstance(spec, Spec):
         task = Task.of(spec, gate_set, max_depth, rng)
-        seconds = _STARTS_SHARE * budget.time_limit if budget.time_limit else _SECONDS_FOR_STARTS * effort
+        seconds = _STARTS_SHARE * limit if limit else _SECONDS_FOR_STARTS * effort
         starts = Starts(spec, gate_set.has_xor, max_depth is not None, rng)
         families |= starts.families(Stint(budget, seconds, timed), variety=1 + min(5, int(20 * seconds)))
     size = min(circuit.size for circuits in families.values() for circuit in circuits)
     seconds = effort * min(max(_SECONDS_A_GATE * size, _LEAST_SECONDS), _MOST_SECONDS)
-    stint = Stint(budget, budget.time_limit - budget.elapsed if budget.time_limit else seconds, timed, context.report)
+    stint = Stint(budget, limit - budget.elapsed if limit else seconds, timed, context.report)
 
-    search = _Search(task, gate_set, max_depth, context)
+    lineage = Lineage(spec.circuit) if isinstance(spec, CircuitOracle) else None
+    search = _Search(task, gate_set, max_depth, context, lineage)
     if task and not gate_set.has_xor and stint.work > _LEAST_WORK_FOR_XORS * size * task.blocks:
         # An XOR of three ANDs is hard to move about, so one entrant gets its shape while it is a single gate.
         start = min(chain(*families.values()), key=lambda circuit: circuit.size)
@@ -81,7 +93,7 @@ def smallest_circuit(
     circuit = gate_set.finish(best.circuit)
     if max_depth is not None and circuit.depth > max_depth:
         raise InputError(f"found no circuit of depth {max_depth} or less: the shallowest has depth {circuit.depth}")
-    return Found(circuit, {"start": best.family})
+    return Found(circuit, {"start": best.family}, lineage=lineage)
 
 
 def shrink(
@@ -105,6 +117,7 @@ class _Search:
     gate_set: GateSet
     max_depth: int | None
     context: Context
+    lineage: Lineage | None = None  # takes the place of a table in the final check
 
     def knockout(self, families: dict[str, list[Circuit]], stint: Stint) -> _Entrant:
         entrants = self._entrants(families, stint)
@@ -122,9 +135,9 @@ class _Search:
             circuit = faster if faster.depth < circuit.depth else circuit
         blocks = self.task.blocks if self.task else math.inf
         if blocks > _LONG_TABLE_BLOCKS or circuit.size * blocks > _MOST_BLOCKS:
-            circuit = anneal_in_windows(circuit, self.gate_set, self.max_depth, stint.part(0.5), stream)
+            circuit = anneal_in_windows(circuit, self.gate_set, self.max_depth, stint.part(0.5), stream, self.lineage)
         if self.task is None or circuit.size * blocks > _MOST_BLOCKS:
-            return anneal_in_windows(circuit, self.gate_set, self.max_depth, stint, stream)
+            return anneal_in_windows(circuit, self.gate_set, self.max_depth, stint, stream, self.lineage)
         task = replace(self.task, gate_set=self.gate_set)
         return circuit if stint.over else anneal(circuit, task, stint, stream, heat)
 

@@ -10,9 +10,10 @@ import numpy as np
 from backgraft.logic.bits import Words, count_ones
 from backgraft.logic.builder import Builder
 from backgraft.logic.circuit import Circuit
+from backgraft.logic.covers import factored
 from backgraft.logic.spec import MAX_TABLE_INPUTS, Spec
 from backgraft.synthesis.circuits import sums
-from backgraft.synthesis.circuits.covers import Covering, factored, monomials, shared_planes, two_level
+from backgraft.synthesis.circuits.covers import Covering, monomials, shared_planes, two_level
 from backgraft.synthesis.circuits.diagrams import Diagram, completed
 from backgraft.synthesis.circuits.stint import Stint
 

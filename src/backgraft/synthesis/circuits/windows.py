@@ -6,12 +6,14 @@ circuit keeps its function on every row, however many inputs it has.
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
 from backgraft.logic.bits import Words, input_columns, row_mask
 from backgraft.logic.circuit import Circuit
+from backgraft.logic.lineage import Lineage, Window
 from backgraft.runtime.random import Stream
 from backgraft.synthesis.circuits.annealer import Task, anneal
 from backgraft.synthesis.circuits.gate_sets import GateSet
@@ -27,12 +29,19 @@ Gate = list[int]  # its kind and its two literals
 
 
 def anneal_in_windows(
-    circuit: Circuit, gate_set: GateSet, max_depth: int | None, stint: Stint, stream: Stream
+    circuit: Circuit,
+    gate_set: GateSet,
+    max_depth: int | None,
+    stint: Stint,
+    stream: Stream,
+    lineage: Lineage | None = None,
 ) -> Circuit:
+    """Each sweep is submitted to the `lineage`, if there is one, for proof."""
     rng = np.random.default_rng(stream)
     while not stint.over and circuit.size:
         seconds = min(stint.seconds / _SWEEPS / circuit.size, _MOST_SECONDS_A_GATE)
-        circuit = _Sweep(circuit, gate_set, max_depth, stint, stream).run(int(rng.choice(_LEAVES)), seconds, rng)
+        sweep = _Sweep(circuit, gate_set, max_depth, stint, stream)
+        circuit = sweep.run(int(rng.choice(_LEAVES)), seconds, rng, lineage)
     return circuit
 
 
@@ -56,10 +65,13 @@ class _Sweep:
         self._moved = 2 * np.arange(first_gate + circuit.size)  # the new literal of an old node
         stint.spend(2e5 + 5000 * circuit.size)
 
-    def run(self, most_leaves: int, seconds_a_gate: float, rng: np.random.Generator) -> Circuit:
+    def run(
+        self, most_leaves: int, seconds_a_gate: float, rng: np.random.Generator, lineage: Lineage | None
+    ) -> Circuit:
         """Gates that are still waiting when the stint ends are copied as they are."""
         first_gate = 1 + self._circuit.n_inputs
         waiting = np.arange(len(self._moved)) >= first_gate
+        windows = []
         for leaves, members in self._windows(most_leaves, rng):
             inside = set(members)
             exits = [node for node in members if node in self._outputs or not inside.issuperset(self._readers[node])]
@@ -69,16 +81,19 @@ class _Sweep:
                 readers = ([one for one in self._readers[node] if one not in inside] for node in exits)
                 after = [max((1 + self._heights[one] for one in outside), default=0) for outside in readers]
                 window = self._shrunk(window, feeds, after, seconds_a_gate * window.size)
+            windows.append(Window(leaves, members, exits, range(len(self._levels), len(self._levels) + window.size)))
             self._moved[exits], waiting[members] = self._paste(window, feeds), False
             if self._stint.over:
                 break
         self._moved[waiting] = 2 * (len(self._levels) + np.arange(waiting.sum()))
         rest = self._circuit.gates[waiting[first_gate:]]
         rest[:, 1:] = self._moved[rest[:, 1:] >> 1] ^ rest[:, 1:] & 1
-        gates, outputs = np.append(self._new, rest), self._circuit.outputs
-        return Circuit.of(
-            self._circuit.input_names, self._circuit.output_names, gates, self._moved[outputs >> 1] ^ outputs & 1
-        )
+        gates = np.append(self._new, rest).astype(np.int32).reshape(-1, 3)
+        outputs = self._moved[self._circuit.outputs >> 1] ^ self._circuit.outputs & 1
+        new = replace(self._circuit, gates=gates, outputs=outputs.astype(np.int32))
+        if lineage:
+            lineage.extend(self._circuit, new, self._moved, windows)
+        return new.swept()
 
     def _windows(self, most_leaves: int, rng: np.random.Generator) -> Iterator[tuple[list[int], list[int]]]:
         """Leaves and gates. Each window reads only earlier ones, so no rewiring inside it can close a loop."""

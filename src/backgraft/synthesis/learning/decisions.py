@@ -24,6 +24,7 @@ from backgraft.synthesis.learning.model import Model, circuit_support
 from backgraft.synthesis.learning.splits import DIFFER, SINGLE, best_test, best_triple
 
 _MAX_PAIRED = 256
+_PAIR_CHARGE = 1.0  # times what the best of so many pairs would gain by chance
 _MAX_BUILT_SIGNALS = 96
 _MIN_SIGNAL_ROWS = 8  # a test that sorted fewer is likely to be luck
 _HINT_GATE_BITS = 2  # so that a large circuit is not brought in for a small gain
@@ -32,7 +33,6 @@ _MAX_TRIPLE_INPUTS = 600
 
 
 class Style(NamedTuple):
-    pair_charge: float = 1.0
     looks_ahead: bool = False
     mask: tuple[int, ...] = ()  # inputs whose XOR is taken off the labels before the tree, and put back after
 
@@ -69,7 +69,7 @@ class Grower:
             if not (len(on) and len(off)):
                 continue
             n_paired = 1 if budget.expired else min(_MAX_PAIRED, 32 + len(on) + len(off))
-            kind, a, b = best_test(table, on, off, n_paired, *self._style[:2], self._n_log_n)
+            kind, a, b = best_test(table, on, off, n_paired, _PAIR_CHARGE, self._style.looks_ahead, self._n_log_n)
             if a >= 0:
                 node.test, node.first_child = self._test(kind, signals[a], signals[b]), len(nodes) + len(pending)
                 on_passes, off_passes = (_passes(kind, table[rows, a], table[rows, b]) for rows in (on, off))

@@ -33,7 +33,8 @@ class Learn:
         require_positive("effort", self.effort)
 
     def run(self, spec: Spec, context: Context) -> Found:
-        from backgraft.synthesis.learning.search import learn
+        with context.budget.paused():
+            from backgraft.synthesis.learning.search import learn
 
         return learn(spec, self, context)
 

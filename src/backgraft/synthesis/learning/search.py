@@ -11,7 +11,6 @@ from backgraft.logic.builder import Builder
 from backgraft.logic.circuit import FALSE, Circuit
 from backgraft.logic.reference import spec_of_circuit
 from backgraft.logic.spec import Spec
-from backgraft.runtime.budget import Budget
 from backgraft.runtime.context import Context
 from backgraft.runtime.progress import Progress
 from backgraft.synthesis.circuits.gate_sets import GateSet
@@ -101,21 +100,8 @@ def _shrunk_everywhere(
     narrow = Builder(len(used), xor_gates=True)
     feeds = dict(zip(used, narrow.inputs, strict=True))
     core = narrow.circuit(narrow.add(circuit, [feeds.get(index, FALSE) for index in range(circuit.n_inputs)]))
-    untimed = replace(context, budget=_Untimed(context.budget))
-    found = smallest_circuit(spec_of_circuit(core, ""), gate_set, None, effort / 2, untimed).program
+    found = smallest_circuit(spec_of_circuit(core, ""), gate_set, None, effort / 2, context, fill_time=False).program
     return cast(Circuit, found), used
-
-
-class _Untimed(Budget):
-    """Ends when another budget does but shows no time limit, so that a search does not set out to use all of it."""
-
-    def __init__(self, outer: Budget) -> None:
-        super().__init__()
-        self._outer = outer
-
-    @property
-    def expired(self) -> bool:
-        return self._outer.expired
 
 
 def _assembled(parts: Sequence[_Part], spec: Spec) -> Circuit:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from backgraft.logic.algebra import gate_symbols
+from backgraft.logic.reference import CircuitOracle
 from backgraft.logic.spec import Spec
 from backgraft.runtime.context import Context
 from backgraft.runtime.options import require_positive
@@ -15,7 +16,7 @@ from backgraft.synthesis.problem import Found
 class SmallestFormula:
     """The tree with the fewest gates plus leaves, for each output."""
 
-    accepts: ClassVar[tuple[type, ...]] = (Spec,)
+    accepts: ClassVar[tuple[type, ...]] = (Spec, CircuitOracle)
 
     gates: str | Sequence[str] = "and,or,xor,not"
     """Gates that the formula may use, out of and, or, nand, nor, xor, xnor and not."""
@@ -26,7 +27,8 @@ class SmallestFormula:
         gate_symbols(self.gates)
         require_positive("effort", self.effort)
 
-    def run(self, spec: Spec, context: Context) -> Found:
-        from backgraft.synthesis.trees.search import smallest_formulas
+    def run(self, spec: Spec | CircuitOracle, context: Context) -> Found:
+        with context.budget.paused():
+            from backgraft.synthesis.trees.search import smallest_formulas
 
         return Found(smallest_formulas(spec, self, context))

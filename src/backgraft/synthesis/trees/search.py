@@ -2,13 +2,18 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import count, islice
 
 import numpy as np
 
-from backgraft.logic.algebra import GATES, gate_symbols
+from backgraft.logic.algebra import GATES
 from backgraft.logic.bits import Words, count_ones, pack, row_mask, unpack
+from backgraft.logic.builder import rebuilt
 from backgraft.logic.circuit import KIND_NAMES
+from backgraft.logic.equivalence import counterexample
+from backgraft.logic.oracle import SEARCH_ROWS
+from backgraft.logic.reference import CircuitOracle, CircuitTable
 from backgraft.logic.spec import Spec
 from backgraft.logic.tree import Formulas
 from backgraft.logic.tree import Tree as Formula
@@ -16,11 +21,13 @@ from backgraft.runtime.context import Context
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.progress import Progress
 from backgraft.runtime.random import new_stream
+from backgraft.synthesis.circuits.gate_sets import listed_kinds
 from backgraft.synthesis.trees.annealing import anneal, step_work
+from backgraft.synthesis.trees.decomposition import Abandoned
 from backgraft.synthesis.trees.nodes import output
 from backgraft.synthesis.trees.options import SmallestFormula
 from backgraft.synthesis.trees.spelling import UNSPELLABLE, Spelling, spelling_of
-from backgraft.synthesis.trees.starts import MAX_NODES, Starts
+from backgraft.synthesis.trees.starts import MAX_NODES, Starts, unrolled
 from backgraft.synthesis.trees.tree import FALSE, TRUE, XOR, Tree, children, support
 
 _DEFAULT_WORK = 6e9  # about a nanosecond each; a time limit takes its place
@@ -36,9 +43,10 @@ _ALL_INPUTS_ROWS = 1 << 11  # with more rows, a window draws only on the inputs 
 _HOTTEST, _COLDEST = (1.5, 2.0, 3.0, 5.0), 1.0  # which suits a function cannot be told beforehand
 
 
-def smallest_formulas(spec: Spec, options: SmallestFormula, context: Context) -> Formulas:
-    names = [GATES.names[symbol] for symbol in gate_symbols(options.gates)]
-    spelling = spelling_of(frozenset(kind for kind, name in KIND_NAMES.items() if name in names))
+def smallest_formulas(whole: Spec | CircuitOracle, options: SmallestFormula, context: Context) -> Formulas:
+    spec = whole if isinstance(whole, Spec) else whole.sample(SEARCH_ROWS, np.random.default_rng(context.seed))
+    kinds = listed_kinds(options.gates)
+    spelling = spelling_of(frozenset(kinds))
     seeds = context.seed.spawn(spec.n_outputs)
     searches = [
         _Search(spec.output(index), spelling, options.effort, seed, context) for index, seed in enumerate(seeds)
@@ -53,10 +61,13 @@ def smallest_formulas(spec: Spec, options: SmallestFormula, context: Context) ->
         status = f"size {size:,.0f}" if size < UNSPELLABLE else "no formula in these gates yet"
         context.report(Progress(context.budget.elapsed / limit if limit else work / allowed, status))
         min(unsettled, key=lambda search: search.work / len(search.best)).advance((allowed - work) / len(unsettled))
-    for search, name in zip(searches, spec.output_names, strict=True):
-        if search.size > MAX_NODES:
-            raise _no_formula(name, ", ".join(names), spelling, context)
-    return Formulas(tuple(_formula(search.best, spelling, spec) for search in searches), spec.output_names)
+    trees = [search.best for search in searches]
+    if isinstance(whole, CircuitOracle):
+        trees = [_right_everywhere(tree, whole.output(index), spelling) for index, tree in enumerate(trees)]
+    for tree, name in zip(trees, spec.output_names, strict=True):
+        if _size(tree, spelling) > MAX_NODES:
+            raise _no_formula(name, ", ".join(KIND_NAMES[kind] for kind in kinds), spelling, context)
+    return Formulas(tuple(_formula(tree, spelling, spec) for tree in trees), spec.output_names)
 
 
 class _Search:
@@ -148,7 +159,23 @@ class _Search:
         return anneal(tree, used, columns, everywhere, self._prices, n_steps, temperatures, self._stream, self._budget)
 
 
-def _formula(tree: Tree, spelling: Spelling, spec: Spec) -> Formula:
+def _right_everywhere(guess: Tree, spec: CircuitTable | CircuitOracle, spelling: Spelling) -> Tree:
+    """A tree that was found on a sample, if it is proved; or the spec's own, if that is smaller or the only one."""
+    own: Tree = ()
+    with suppress(Abandoned):
+        own = unrolled(rebuilt(spec.circuit, xor_gates=True))
+    if _size(guess, spelling) > min(_size(own, spelling), MAX_NODES):
+        return own
+    formulas = Formulas((_formula(guess, spelling, spec),), spec.output_names)
+    return own if counterexample(spec, formulas.circuit()) else guess
+
+
+def _size(tree: Tree, spelling: Spelling) -> float:
+    """A constant is one node, whatever the gates."""
+    return 1 if tree in (FALSE, TRUE) else spelling.prices.size(tree) if tree else np.inf
+
+
+def _formula(tree: Tree, spelling: Spelling, spec: Spec | CircuitOracle) -> Formula:
     if tree in (FALSE, TRUE):
         return Formula(np.array([GATES.first_constant + (tree == TRUE)], np.int32), spec.input_names)
     backwards, pending = [], [spelling.spell(tree)]

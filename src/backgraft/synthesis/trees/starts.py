@@ -21,7 +21,20 @@ from backgraft.synthesis.trees.nodes import output
 from backgraft.synthesis.trees.parities import without_xors
 from backgraft.synthesis.trees.spelling import Spelling
 from backgraft.synthesis.trees.tables import Partial
-from backgraft.synthesis.trees.tree import FALSE, TRUE, Tree, and_, any_of, invert, leaf, substitute, xor
+from backgraft.synthesis.trees.tree import (
+    AND,
+    FALSE,
+    FIRST_LEAF,
+    TRUE,
+    XOR,
+    Tree,
+    and_,
+    any_of,
+    invert,
+    leaf,
+    substitute,
+    xor,
+)
 
 MAX_NODES = 100_000
 _MAX_SPLITS = MAX_NODES // 8
@@ -107,17 +120,10 @@ class Starts:
         return reduce(xor, (leaf(index) if index < spec.n_inputs else TRUE for index in found), FALSE)
 
     def _learned(self) -> Tree:
-        """The circuit that generalises best, with each shared gate written out at every use."""
+        """The circuit that generalises best."""
         spec = self._spec
         examples = spec.take(self._rng.permutation(np.flatnonzero(unpack(spec.care[0], spec.n_rows))))
-        learned = exact_model(examples, 0.25, self._rng, self._budget).circuit
-        signals = [FALSE, *map(leaf, range(spec.n_inputs))]
-        for kind, *literals in learned.gates.tolist():
-            a, b = (invert(signals[literal >> 1], literal & 1) for literal in literals)
-            signals.append(xor(a, b) if kind == circuit.XOR else and_(a, b))
-            if len(signals[-1]) > MAX_NODES:
-                raise Abandoned
-        return invert(signals[learned.outputs[0] >> 1], int(learned.outputs[0] & 1))
+        return unrolled(exact_model(examples, 0.25, self._rng, self._budget).circuit)
 
     def _pinned(self, tree: Tree) -> Tree:
         """Gates such as AND with XOR give 0 where every input is 0, so a tree must too, even if that row is free."""
@@ -131,3 +137,18 @@ class Starts:
             if corner != value and not self._spelling.is_affine and not self._spelling.is_monotone:
                 tree = invert(and_(invert(tree, value), elsewhere), value)
         return tree
+
+
+def unrolled(source: circuit.Circuit) -> Tree:
+    """The first output of a circuit of ANDs and XORs, with each shared gate written out at every use."""
+    gates, backwards, pending = source.gates.tolist(), [], [int(source.outputs[0])]
+    while pending:
+        literal = pending.pop()
+        if (gate := (literal >> 1) - 1 - source.n_inputs) < 0:
+            backwards.append(FIRST_LEAF + literal)
+        else:
+            backwards.append((XOR if gates[gate][0] == circuit.XOR else AND) + (literal & 1))
+            pending += gates[gate][1:]
+        if len(backwards) > MAX_NODES:
+            raise Abandoned
+    return tuple(reversed(backwards))

@@ -1,0 +1,60 @@
+"""A spec that is too wide for a table, but has a circuit, gets a proof."""
+
+from dataclasses import replace
+
+import pytest
+
+from backgraft import synthesize, verify
+from backgraft.files.results import save
+from backgraft.files.specs import load_spec
+from backgraft.logic.builder import Builder
+from backgraft.synthesis import door
+from backgraft.synthesis.circuits import windows
+from backgraft.synthesis.circuits.options import SmallestCircuit
+
+WIDE_AND = " & ".join(f"x{index}" for index in range(40))  # 0 on every random row
+
+
+@pytest.mark.parametrize("extension", [".v", ".txt"])
+def test_a_fault_on_one_row_is_caught_and_not_written(tmp_path, extension):
+    result = synthesize(WIDE_AND, "learn", seed=0, effort=0.01)
+    assert (result.size, result.exact, result.proved) == (0, False, False)
+    assert not save(result, load_spec(WIDE_AND), tmp_path / f"wrong{extension}")
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_wide_formula_is_simplified_where_that_is_right_and_kept_where_it_is_not():
+    spec = f"rare = {WIDE_AND}; plain = x0 & x1 | x0 & ~x1; never = x0 & ~x0"
+    result = synthesize(spec, form="formula", gates="and,or,not", seed=0, effort=0.01)
+    assert result.proved and [tree.size for tree in result.program.trees] == [79, 1, 1]
+
+
+@pytest.mark.parametrize("gates", ["aig", "xaig", "nand", "and,or,xor,not"])
+def test_a_shrunk_circuit_is_proved_without_a_solver(random_circuit, monkeypatch, gates):
+    monkeypatch.delattr(door, "counterexample")
+    source = random_circuit(0, 30, 400, 40)
+    result = synthesize(source, gates=gates, seed=0, effort=0.03, n_jobs=2)
+    assert result.proved and not result.sampled
+    assert verify(source, result.circuit) is None
+
+
+def test_a_search_that_spoils_a_window_is_caught(monkeypatch):
+    def zeros(window, *_):
+        return replace(window, gates=window.gates[:0], outputs=0 * window.outputs)
+
+    monkeypatch.setattr(windows, "anneal", zeros)
+    result = synthesize(WIDE_AND, seed=0, effort=0.05)
+    assert result.size < 39 and not result.exact
+
+
+def test_a_proof_of_another_circuit_does_not_count():
+    class Careless(SmallestCircuit):
+        def run(self, spec, context):
+            return replace(super().run(spec, context), program=Builder(40).circuit([0]))
+
+    assert door.synthesize(load_spec(WIDE_AND), Careless(effort=0.01)).errors == 1
+
+
+def test_a_circuit_made_shallower_is_proved_too():
+    result = synthesize(WIDE_AND, max_depth=8, seed=0, effort=0.1)
+    assert result.proved and result.depth <= 8
