@@ -3,6 +3,10 @@ import signal
 import numpy as np
 import pytest
 
+signal.signal(
+    signal.SIGINT, signal.default_int_handler
+)  # a shell ignores it in background jobs, and tests press Ctrl-C
+
 
 @pytest.fixture
 def ctrl_c():

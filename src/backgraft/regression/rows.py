@@ -9,6 +9,8 @@ from backgraft.runtime.jit import kernel
 Rows = NDArray[np.intp]
 
 _MOST_COPIES = 100_000  # of rows written out from whole-number weights
+_SHARED_INPUTS = 0.8  # distinct inputs for each distinct row
+_FEW_SETTINGS = 8
 
 
 def distinct_rows(dataset: Dataset) -> tuple[Rows, Floats]:
@@ -28,13 +30,23 @@ def distinct_rows(dataset: Dataset) -> tuple[Rows, Floats]:
 def observations(dataset: Dataset, random: np.random.Generator) -> tuple[Rows, Floats]:
     """Shuffled rows and their weights. Copies are merged, unless coarse inputs make rows repeat by chance."""
     rows, weights = distinct_rows(dataset)
-    total = weights.sum()
-    if len(rows) < total <= max(len(dataset.target), _MOST_COPIES) and np.all(weights % 1 == 0):
-        settings = len(np.unique(_hash_rows(dataset.inputs, np.zeros(len(dataset.target)))[rows]))
-        if settings <= 0.8 * len(rows) or (len(rows) <= 12 and total >= 5 * len(rows)):
-            rows, weights = np.repeat(rows, weights.astype(np.intp)), np.ones(int(total))
+    if weights.max() > 1 and np.all(weights % 1 == 0) and _repeat_by_chance(dataset, rows, weights):
+        rows = np.repeat(rows, weights.astype(np.intp))
+        weights = np.ones(len(rows))
     order = random.permutation(len(rows))
     return rows[order], weights[order]
+
+
+def _repeat_by_chance(dataset: Dataset, rows: Rows, copies: Floats) -> bool:
+    """Whether many rows share their inputs and differ in the target, or the inputs are a few on-off settings."""
+    limit = max(len(dataset.target), _MOST_COPIES)
+    if copies.max() > limit or copies.sum() > limit:
+        return False
+    inputs = dataset.inputs[rows]
+    if len(np.unique(_hash_rows(inputs, np.zeros(len(rows))))) <= _SHARED_INPUTS * len(rows):
+        return True
+    two_valued = np.all((inputs == inputs.min(axis=0)) | (inputs == inputs.max(axis=0)))
+    return bool(two_valued and len(rows) <= _FEW_SETTINGS and copies.min() > 2)
 
 
 def _hash_rows(inputs: Floats, target: Floats) -> NDArray[np.uint64]:

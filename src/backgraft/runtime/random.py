@@ -9,7 +9,7 @@ Stream = NDArray[np.uint64]
 
 
 def new_stream(seed: np.random.SeedSequence) -> Stream:
-    return seed.generate_state(1, np.uint64)
+    return np.asarray(seed.generate_state(1, np.uint64), np.uint64)
 
 
 @kernel

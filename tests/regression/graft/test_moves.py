@@ -21,7 +21,7 @@ Y = 2 * X[0] + 3 * X[1] * X[2] + 0.5 * X[3] + RANDOM.normal(0, 0.1, 200)
 ONE = np.ones(200)
 SAMPLE = Sample(X, Y, ONE, likely_ranges(X))
 JUDGE = Judge(SAMPLE, OPERATORS, 60)
-LINE = JUDGE.assess(call(ADD, affine(variable(0), 1.0, 1.0), affine(variable(1), 1.0))).tree
+LINE = JUDGE.assess(call(ADD, affine(variable(0), 0.5, 1.0), affine(variable(1), 0.5))).tree
 
 
 def squared_error(*terms):

@@ -47,6 +47,31 @@ def test_simple_laws_come_back_exact_and_tidy(law, size):
     np.testing.assert_allclose(result.chosen.formula.predict(3 * X), value_of(law, 3 * X), atol=1e-9)
 
 
+def test_a_law_that_is_too_large_leaves_the_best_that_fits():
+    X = np.random.default_rng(0).uniform(0.5, 4, (200, 3))
+    result = search(X, value_of("2*x0*x1 + 0.01*x2 + 1", X), max_size=7, effort=0.5)
+    assert result.chosen.formula.to_text(1) == "2*x0*x1 + 1"
+
+
+def test_a_function_of_bounded_domain_is_found():
+    x = np.linspace(-1, 3, 100)
+    assert search(x, 2 * np.arcsin(0.3 * x), operators="+,*,asin").chosen.formula.to_text(9) == "2*arcsin(0.3*x0)"
+
+
+def test_equal_weights_are_no_weights():
+    table = np.random.default_rng(0).normal(size=(10, 3))
+    fronts = [search(table[:, 1:], table[:, 0], np.full(10, weight), effort=0.3).front for weight in (1, 5, 1e308)]
+    assert fronts[0] == fronts[1] == fronts[2]
+
+
+def test_two_rows_say_nothing_about_new_ones():
+    assert search([1, 2], [2, 4]).expected_r2 is None
+
+
+def test_a_time_limit_replaces_the_work_budget():
+    assert fit(dataset(*friedman(1000, 0)), Graft(effort=1e6), time_limit=0.2).stop_reason == "time limit"
+
+
 def test_a_pole_is_used_where_the_data_demands_it():
     X = np.random.default_rng(0).normal(size=(200, 2))
     assert str(search(X, X[:, 0] / X[:, 1]).chosen.formula) == "x0/x1"
@@ -143,15 +168,18 @@ def test_degenerate_tables(x, y, expected):
 
 
 def test_ctrl_c_keeps_the_best_so_far():
-    result = fit(
-        dataset(*friedman(300, 0)), time_limit=600, seed=0, report=lambda _: signal.raise_signal(signal.SIGINT)
-    )
+    result = fit(dataset(*friedman(300, 0)), time_limit=60, seed=0, report=lambda _: signal.raise_signal(signal.SIGINT))
     assert result.stop_reason == "interrupted" and result.chosen.r2 > 0.6
 
 
 @pytest.mark.parametrize(
     ("options", "cause"),
-    [({"max_size": 0}, "max_size"), ({"effort": -1}, "effort"), ({"operators": "*,/"}, "must include +")],
+    [
+        ({"max_size": 0}, "max_size"),
+        ({"effort": -1}, "effort"),
+        ({"operators": "*,/"}, "must include +"),
+        ({"operators": "+,*,logistic"}, "logistic"),
+    ],
 )
 def test_bad_options_are_refused(options, cause):
     with pytest.raises(InputError, match=re.escape(cause)):

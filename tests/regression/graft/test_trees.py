@@ -176,7 +176,7 @@ def test_fitting_recovers_inner_constants():
 
     sample = Sample(COLUMNS, naive_values(unpack(model(3.0, -1.7, 0.6))), SAMPLE.weights, SAMPLE.ranges)
     judge = Judge(sample, ALL, 30)
-    tree, _ = judge.fit(judge.tidy(model(1.0, -0.5, 2.0)), steps=40)
+    tree, _ = judge.fit(judge.tidy(model(1.5, -0.5, 2.0)), steps=40)
     assert to_formula(tree, NAMES, ALL).to_text(9) == "3*exp(-1.7*a)/(b + 0.6)"
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from backgraft.formula.operators import ADD, ARITY, CONSTANT, DIV, EXP, POW
-from backgraft.regression.graft.functions import is_scale_free, needs_positive, values_of, wrapped
+from backgraft.regression.graft.functions import is_bounded, is_scale_free, needs_positive, values_of, wrapped
 from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.trace import Trace
 from backgraft.regression.graft.tree import Move, Tree, affine, bare, constant, parent_ops, replace
@@ -42,8 +42,7 @@ def bend(trace: Trace, functions: list[int], random: Random) -> list[Move]:
         return []
     shapes = [_random_shape(random.choice(functions), argument, spread, random) for _ in range(_SHAPES)]
     if source != node:  # strip the function, or swap it alone
-        scale, offset = (float(tree[field][source]) for field in ("scale", "offset"))
-        kept = _Shape(random.choice(functions), None if scale == 1 else scale, offset or None, 2.5)
+        kept = _Shape(random.choice(functions), tree["scale"][source], tree["offset"][source] or None, 2.5)
         shapes += [_Shape(), kept, kept._replace(offset=None)]
 
     # Match each shape to the node's old values with a scale and an offset, and score what differs.
@@ -80,6 +79,8 @@ def _argument_of(tree: Tree, node: int) -> int:
 
 def _random_shape(function: int, argument: Floats, spread: float, random: Random) -> _Shape:
     pivot = float(argument[random.randrange(len(argument))])
+    if is_bounded(function):
+        return _Shape(function, random.uniform(0.5, 0.9) / float(abs(argument).max()))
     if not is_scale_free(function):
         scale = random.choice((-1, 1)) * math.exp(random.uniform(-1.5, 1.0)) / spread
         return _Shape(function, scale, -scale * pivot if function == EXP or random.random() < 0.6 else None)

@@ -18,6 +18,7 @@ from backgraft.runtime.budget import Budget
 
 _FEWEST_FORMULAS, _MOST_FORMULAS = 3, 16
 _NEARLY_EXACT = 1e-12  # of the target's variation
+_FEWEST_ROWS = 2  # say nothing about new rows
 _MANY_ROWS = 300_000  # past this, one step settles the constants
 
 
@@ -37,8 +38,10 @@ def finish(
             finalists.append((refitted, entry))
 
     winner, chosen = min(finalists, key=lambda pair: pair[0].priced(lesson.doubt))
-    expected_error = chosen.rmse**2 * len(table) * lesson.inflation(winner)
+    expected_error = chosen.rmse**2 * len(table) * lesson.error_ratio(winner)
     front = _monotone([entry for _, entry in finalists], chosen)
+    if len(table) <= _FEWEST_ROWS:
+        return Fit(front, chosen, None, None, budget.elapsed, reason)
     expected_rmse = math.sqrt(expected_error / len(table))
     return Fit(front, chosen, expected_rmse, table.r2(expected_error), budget.elapsed, reason)
 

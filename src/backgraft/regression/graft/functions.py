@@ -22,6 +22,11 @@ def needs_positive(function: int) -> bool:
     return function in (RECIPROCAL, LOG, POW, SQRT)
 
 
+def is_bounded(function: int) -> bool:
+    """Is it defined from -1 to 1 only?"""
+    return not is_scale_free(function) and bool(np.isnan(OPERATORS[function].numpy(np.array([-2.0, 2.0]))).all())
+
+
 def wrapped(function: int, argument: Piece, exponent: Piece) -> Piece:
     if function == RECIPROCAL:
         return call(DIV, fixed(1.0), argument)

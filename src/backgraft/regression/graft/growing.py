@@ -86,7 +86,8 @@ class Grafts:
                 scion = self._from_library(shortlist[best], slope, centres[best])
             else:
                 scion = self._from_own(own[best - len(shortlist)], slope, centres[best], spreads[best])
-            move = Move(self._attach(*sites[site], scion, random), -gains[best])
+            node, join = sites[site]
+            move = Move(self._attach(node, join, scion, random), -gains[best])
             ranked.append((scores[best] * (0.75 if needs_constant else 1.0), move))
         return [move for _, move in sorted(ranked, reverse=True)]
 
@@ -109,8 +110,7 @@ class Grafts:
         record = tree[node]
         if join is Join.MULTIPLY_ALL or not record["shifted"]:
             return replace(tree, node, call(op, subtree(tree, node), factor))
-        scale = None if record["scale"] == 1 else record["scale"]
-        return replace(tree, node, affine(call(op, bare(tree, node), factor), scale, record["offset"]))
+        return replace(tree, node, affine(call(op, bare(tree, node), factor), record["scale"], record["offset"]))
 
     def _factor(self, scion: _Scion, random: Random) -> tuple[int, Piece]:
         """One of the factors and divisors that agree with `1 + slope * (piece - centre)` to first order."""

@@ -27,6 +27,7 @@ _OVERSHOOT = 25  # nodes past the size limit that a walk may visit, to prune its
 _CUT_SHARE = 0.3
 _SNAP_SHARE, _BEND_SHARE, _LOOSEN_SHARE = 0.03, 0.25, 0.08  # of the other steps; grafts take the rest
 _PATIENCE = 100  # steps without a move that make a dead end
+_QUICKLY_SHORTENED = 30  # nodes; up to this size, tidying the best formula after a turn takes no time to speak of
 _HEAT = 1.0  # at the start of a search, in prices of a node
 
 
@@ -37,6 +38,8 @@ class Island:
     """
 
     _FRONT = Front
+    _grafts: Grafts | None  # of the current formula, prepared when first needed
+    _cuts: Iterator[Move] | None
 
     def __init__(self, sample: Sample, operators: frozenset[int], max_size: int, seed: np.random.SeedSequence) -> None:
         self.sample, self._operators, self._max_size = sample, operators, max_size
@@ -71,22 +74,27 @@ class Island:
     def walk(self, donors: list[Candidate], heat: float, is_over: IsOver) -> None:
         """Draw a new library, with parts of the donors, then step until `is_over`. The heat runs from 1 to 0."""
         self._restock(donors)
-        while not self.judge.is_exact(self._current) and not is_over():
+        while not is_over():
+            if self.judge.is_exact(self._current):
+                self._shorten(is_over)
+                if self._current.size <= self._max_size:
+                    return
+                self.stand_on(self._random.choice(list(self.front)))
             self._step(heat)
-        self.shorten()
-
-    def shorten(self) -> None:
-        """Take every snap that pays from the best formula and, if that is exact, every cut that keeps it so."""
         walker = self._current
         self.stand_on(self.best)
-        while True:
+        self._shorten(lambda: self._current.size > _QUICKLY_SHORTENED)
+        self.stand_on(walker)
+
+    def _shorten(self, is_over: IsOver) -> None:
+        """Take every snap that pays and, if the formula is exact, every cut that keeps it so."""
+        while not is_over():
             drafts = list(snaps(self._current.tree, self._operators))
             if self.judge.is_exact(self._current):
                 drafts += [cut.draft for cut in self._new_cuts()]
             bar = self._current.priced() - 1e-9
             if not any(self._try(Move(draft, math.nan), LEAST_PRICE, bar) for draft in drafts):
                 break
-        self.stand_on(walker)
 
     def _restock(self, donors: list[Candidate]) -> None:
         sample, interest = self.sample, np.ones(len(self.sample.columns))
@@ -119,14 +127,14 @@ class Island:
             self._cuts = self._cuts or self._new_cuts()
             if cut := next(self._cuts, None):
                 return [cut]
-        luck = self._random.random()
-        if luck < _SNAP_SHARE:
+        draw = self._random.random()
+        if draw < _SNAP_SHARE:
             drafts = list(snaps(trace.tree, self._operators))
             return [Move(self._random.choice(drafts), math.nan)] if drafts else []
-        if luck < _SNAP_SHARE + _BEND_SHARE:
+        if draw < _SNAP_SHARE + _BEND_SHARE:
             self.judge.work_done += costs.bending(rows)
             return bend(trace, self._functions, self._random)
-        if luck < _SNAP_SHARE + _BEND_SHARE + _LOOSEN_SHARE:
+        if draw < _SNAP_SHARE + _BEND_SHARE + _LOOSEN_SHARE:
             self.judge.work_done += costs.loosening(len(trace.tree), rows)
             return loosen(trace, self._generator)
         self._grafts = self._grafts or Grafts(trace, self._library, self._operators)
@@ -192,5 +200,4 @@ class Island:
     def _arrive(self, candidate: Candidate, trace: Trace) -> None:
         self._current, self._trace = candidate, trace
         self._memories.reverse()
-        self._grafts: Grafts | None = None
-        self._cuts: Iterator[Move] | None = None
+        self._grafts = self._cuts = None

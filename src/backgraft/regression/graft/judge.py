@@ -9,6 +9,7 @@ from backgraft.formula.operators import ARITY, DIV, MUL, OPERATORS, POW, SQUARE,
 from backgraft.regression.graft import costs
 from backgraft.regression.graft.fitting import BLOCK, fit_constants
 from backgraft.regression.graft.front import Candidate
+from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.normal_form import normalize
 from backgraft.regression.graft.ranges import output_width
 from backgraft.regression.graft.redundancy import is_redundant
@@ -40,7 +41,7 @@ class Judge:
         self._keys, self._bounds = np.empty(room), np.empty((room, 2))
         self._work = np.empty(work_shape(largest, BLOCK))
         self._node_luck = _NODE_LUCK.copy()
-        self._node_luck[VARIABLE] = math.log(len(sample.columns) + 1)
+        self._node_luck[VARIABLE] = max(1.5, 2 * math.log(len(sample.columns) + 1) - 2.5)  # its constant pays the rest
 
     def is_exact(self, candidate: Candidate) -> bool:
         return candidate.error < 10 * self.floor
@@ -88,8 +89,9 @@ class Judge:
             return None
         error = trace.error + self.floor
         inflation = math.log((left_out + self.floor) / error)
-        risk = self._risk(tree, trace)
-        luck = (self._structure_luck(tree, risk < POLE_RISK) + constants) / max(freedom, 1)
+        width = output_width(tree, self.sample.ranges, self._bounds)
+        risk = self._risk(width, trace)
+        luck = (self._structure_luck(tree, self._bounds if width < math.inf else None) + constants) / max(freedom, 1)
         return Candidate(tree, int(tree["size"][-1]), error, inflation, luck, risk)
 
     def assess(self, draft: Piece) -> Candidate | None:
@@ -98,19 +100,18 @@ class Judge:
         fitted = None if tree is None else self.fit(tree)
         return None if fitted is None else self.weigh(fitted[0], Trace(fitted[0], self.sample))
 
-    def _structure_luck(self, tree: Tree, has_bounds: bool) -> float:
+    def _structure_luck(self, tree: Tree, bounds: Floats | None) -> float:
         functions = np.flatnonzero(_IS_FUNCTION[tree["op"]])
         nested = np.arange(len(functions)) - np.searchsorted(functions, tree["first"][functions])
         luck = self._node_luck[tree["op"]].sum() + _NESTING_LUCK * nested.sum()
-        if has_bounds:  # a steep step or a fast wave can be placed in many more ways than a gentle one
-            bounds = self._bounds[tree["left"][functions[~SCALE_FREE[tree["op"][functions]]]]]
-            luck += 2 * np.log(np.maximum((bounds[:, 1] - bounds[:, 0]) / 5, 1)).sum()
+        if bounds is not None:  # a steep step or a fast wave can be placed in many more ways than a gentle one
+            arguments = bounds[tree["left"][functions[~SCALE_FREE[tree["op"][functions]]]]]
+            luck += 2 * np.log(np.maximum((arguments[:, 1] - arguments[:, 0]) / 5, 1)).sum()
         return float(luck)
 
-    def _risk(self, tree: Tree, trace: Trace) -> float:
-        """The charge for what may happen between and beyond the rows. It leaves each node's interval in `_bounds`."""
+    def _risk(self, width: float, trace: Trace) -> float:
+        """The charge for what may happen between and beyond the rows. `width` is that of the output's interval."""
         rows = len(self.sample)
-        width = output_width(tree, self.sample.ranges, self._bounds)
         if not width < math.inf:
             return POLE_RISK
         wildness = math.log(max(width / self._usual_width, 1.0)) * max(0.005, 5 / rows)

@@ -11,6 +11,7 @@ from backgraft.formula.operators import CONSTANT, DIV, MUL, OPERATORS, POW
 from backgraft.regression.graft.functions import (
     RECIPROCAL,
     functions_among,
+    is_bounded,
     is_scale_free,
     needs_positive,
     values_of,
@@ -111,7 +112,11 @@ def _transforms(function: int, sample: Sample, columns: Indices, random: np.rand
     count, spreads = len(columns), sample.spreads[columns]
     pivots = sample.columns[columns, random.integers(len(sample), size=count)]
     shifted = random.random(count) < 0.6
-    if not is_scale_free(function):
+    if is_bounded(function):
+        offsets = -sample.ranges[columns].mean(axis=1) * shifted
+        scales = random.uniform(0.6, 1, count) / abs(sample.ranges[columns] + offsets[:, None]).max(axis=1)
+        offsets *= scales
+    elif not is_scale_free(function):
         scales = random.choice((-1, 1), count) * np.exp(random.uniform(-0.7, 2.2, count)) / spreads
         offsets = -scales * pivots * shifted
     else:
@@ -123,7 +128,7 @@ def _transforms(function: int, sample: Sample, columns: Indices, random: np.rand
         scales = np.ones(len(columns))
 
     def piece(k: int) -> Piece:
-        argument = affine(variable(columns[k]), None if scales[k] == 1 else scales[k], offsets[k] or None)
+        argument = affine(variable(columns[k]), scales[k], offsets[k] or None)
         return wrapped(function, argument, fixed(_EXPONENT))
 
     values = values_of(function, scales[:, None] * sample.columns[columns] + offsets[:, None], _EXPONENT)

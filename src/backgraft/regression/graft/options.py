@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from backgraft.formula.operators import ADD, ARITY, MUL, OPERATORS, resolve_operators
+from backgraft.formula.operators import ADD, MUL, OPERATORS, resolve_operators
 from backgraft.regression.problem import Dataset, Fit
 from backgraft.runtime.context import Context
 from backgraft.runtime.errors import InputError
@@ -25,12 +25,13 @@ class Graft:
         require_whole("max_size", self.max_size, 1, LARGEST_SIZE)
         require_positive("effort", self.effort)
         operators = resolve_operators(self.operators)
-        if unused := [op for op in operators if ARITY[op] == 2 and not OPERATORS[op].default]:
+        if unused := [op for op in operators if OPERATORS[op].definition]:
             raise InputError(f"the default search does not use the operator {OPERATORS[unused[0]].name}")
         if missing := [OPERATORS[op].aliases[0] for op in (ADD, MUL) if op not in operators]:
             raise InputError(f"the operators must include {' and '.join(missing)}, to attach the fitted constants")
 
     def run(self, dataset: Dataset, context: Context) -> Fit:
-        from backgraft.regression.graft.search import search
+        with context.budget.paused():
+            from backgraft.regression.graft.search import search
 
         return search(dataset, self, context)

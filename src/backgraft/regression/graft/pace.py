@@ -20,6 +20,7 @@ class Pace:
         self.workers = context.n_jobs or 1
         size_factor = min(max(math.sqrt(cells / _USUAL_CELLS), 0.12), 1.5)
         self.total = context.budget.time_limit or effort * _USUAL_SECONDS * size_factor
+        self.crumb = min(0.005 / self.total, 0.04)  # a share too small to start a round with
         self._work = 0.0
 
     @property
@@ -28,6 +29,10 @@ class Pace:
         if self._budget.interrupted:
             return 1.0
         return (self._budget.elapsed if self.is_timed else self._work) / self.total
+
+    def has_stalled(self, since: float) -> bool:
+        """Whether it has been too long since the share `since`, the last that brought a better formula."""
+        return (self.spent - since) * self.total > max(0.5, min(0.4 * self.total, 10 + since * self.total))
 
     def run(self, islands: Sequence[Island], task: Callable[[Island, IsOver], None], until: float) -> None:
         """Run `task` on each island, side by side, for equal parts of the budget up to the share `until`."""

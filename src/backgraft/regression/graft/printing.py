@@ -8,7 +8,7 @@ from backgraft.formula.operators import ADD, ARITY, CONSTANT, DIV, MUL, NEG, SUB
 from backgraft.formula.program import ProgramBuilder
 from backgraft.regression.graft.tree import NODE, Tree
 
-_Node = namedtuple("_Node", NODE.names)  # type: ignore[misc]
+_Node = namedtuple("_Node", NODE.names or ())  # type: ignore[misc]
 
 
 def to_formula(tree: Tree, names: tuple[str, ...], operators: frozenset[int]) -> Formula:
@@ -30,7 +30,7 @@ class _Writer:
 
     def _terms(self, node: Any, sign: float) -> list[tuple[float, Any]]:
         """The coefficients and terms of a sum, however its additions nest."""
-        terms = []
+        terms: list[tuple[float, Any]] = []
         for child in (self.nodes[node.left], self.nodes[node.right]):
             nested = child.op == ADD and not child.scaled
             terms += self._terms(child, sign * child.scale) if nested else [(sign * child.scale, child)]
@@ -52,9 +52,12 @@ class _Writer:
             return self.builder.constant(coefficient)
         if node.op in (MUL, DIV):
             return self._product(coefficient, node)
-        if node.scaled:
+        if self._needs_number(coefficient, node):
             return self.builder.apply(MUL, self.builder.constant(coefficient), self._bare(node))
         return self.builder.apply(NEG, self._bare(node)) if coefficient < 0 else self._bare(node)
+
+    def _needs_number(self, coefficient: float, node: Any) -> bool:
+        return node.scaled or (coefficient < 0 and not self.subtract)
 
     def _product(self, coefficient: float, node: Any) -> int:
         """`c*a*b/(d*e)`, however the multiplications and divisions nest."""
@@ -63,7 +66,7 @@ class _Writer:
         self._factors(node, above, below)
         for side in (above, below):
             side.sort(key=lambda factor: (factor.size, factor.column))
-        leading = [self.builder.constant(coefficient)] if node.scaled or not above else []
+        leading = [self.builder.constant(coefficient)] if self._needs_number(coefficient, node) or not above else []
         factors = leading + [self.whole(factor) for factor in above]
         if coefficient < 0 and not leading:
             factors[0] = self.builder.apply(NEG, factors[0])

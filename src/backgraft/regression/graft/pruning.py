@@ -32,8 +32,8 @@ def cuts(trace: Trace, can_subtract: bool, random: np.random.Generator) -> Itera
     rises = np.maximum(squares, 0) * (len(trace.residual) / effects.shape[1]) / trace.error
 
     savings = np.where(kinds == _BRANCH, tree["size"][nodes] + 1, 2)
-    luck = np.exp(random.normal(0, 1.0, len(nodes)))
-    for cut in np.argsort(np.log1p(rises) / savings * luck).tolist():
+    jitter = np.exp(random.normal(0, 1.0, len(nodes)))
+    for cut in np.argsort(np.log1p(rises) / savings * jitter).tolist():
         node = nodes[cut]
         if kinds[cut] == _BRANCH:
             mean = gram[node, len(tree) + node] / gram[node, node] + tree["offset"][node]

@@ -30,7 +30,7 @@ class Archive(Front):
         self._visits: dict[int, int] = {}  # by rounded error, so a formula that is found again stays visited
 
     def bar(self, size: int) -> float:
-        shelf = self._shelves.get(size, ())
+        shelf = self._shelves.get(size, [])
         return min(super().bar(size) + _REACH, shelf[-1].loss if len(shelf) == _KEPT else math.inf)
 
     def offer(self, candidate: Candidate) -> None:

@@ -35,6 +35,7 @@ class Sample:
         for name, magnitude in zip([*dataset.names, "the target"], magnitudes, strict=True):
             if magnitude and not 1 / _LARGEST_MAGNITUDE < magnitude < _LARGEST_MAGNITUDE:
                 raise InputError(f"{name} has a magnitude outside 1e-120 to 1e120, the limit of the search: rescale it")
+        weights = weights / weights.max()  # so that their sum cannot overflow
         return cls(columns, target, np.sqrt(weights / weights.mean()), ranges)
 
     def __len__(self) -> int:

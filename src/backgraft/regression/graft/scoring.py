@@ -117,7 +117,7 @@ def exact_gains(
         centres[k] += centre * spreads[k]
         if novel > _LEAST_NOVELTY * length:
             gains[k], slopes[k], novelties[k] = pull * pull / novel, pull / novel, novel / (length - centre * centre)
-    return share > 0.0, gains, slopes, novelties, centres, spreads
+    return bool(share > 0.0), gains, slopes, novelties, centres, spreads
 
 
 @lean

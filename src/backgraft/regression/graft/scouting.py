@@ -1,12 +1,13 @@
 """Cross-validation of the search itself: short searches that each leave out a fold, to learn how much to doubt."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from backgraft.regression.graft.front import Candidate, Front
 from backgraft.regression.graft.judge import Judge
+from backgraft.regression.graft.ranges import likely_ranges
 from backgraft.regression.graft.sample import Sample
 
 _FOLDS = 5
@@ -21,7 +22,7 @@ class Lesson:
     doubt: float = 1.2  # the multiple of a candidate's luck to charge it when choosing
     optimism: float = 0.7  # the multiple of its luck by which new rows fare worse than left-out ones
 
-    def inflation(self, chosen: Candidate) -> float:
+    def error_ratio(self, chosen: Candidate) -> float:
         """The squared error on new rows over that on the given rows."""
         return math.exp(chosen.inflation + self.optimism * chosen.luck)
 
@@ -30,14 +31,15 @@ def budget_share(sample_rows: int, table_rows: int, seconds: float) -> float:
     """How much of the budget the scouts get. Short tables need them most, and are quickly searched to the end."""
     if not 2 * _FOLDS <= sample_rows <= _MOST_ROWS or table_rows > 2 * sample_rows:
         return 0.0
-    share = 0.5 if sample_rows < 400 else 0.2
+    share = 0.5 if sample_rows < 400 else min(0.2, 1.0 / seconds)
     return share if share * seconds > 0.1 + 2e-4 * sample_rows else 0.0
 
 
 def folds_of(sample: Sample) -> list[tuple[Sample, Sample]]:
     """The rows to search on and the rows to hold out, for each scout."""
     folds = np.arange(len(sample)) % _FOLDS
-    return [(sample.take(np.flatnonzero(folds != k)), sample.take(np.flatnonzero(folds == k))) for k in range(_FOLDS)]
+    parts = [(sample.take(np.flatnonzero(folds != k)), sample.take(np.flatnonzero(folds == k))) for k in range(_FOLDS)]
+    return [(replace(seen, ranges=likely_ranges(seen.columns)), held) for seen, held in parts]
 
 
 def learn(fronts: list[Front], judges: list[Judge], sample: Sample) -> Lesson:

@@ -23,9 +23,8 @@ from backgraft.regression.rows import observations
 from backgraft.runtime.context import Context
 from backgraft.runtime.progress import Progress
 
-_SHORTEST_TURN = 0.05  # seconds that an island walks between exchanges
+_SHORTEST_TURN, _LONGEST_TURN = 0.05, 0.4  # seconds that an island walks between exchanges
 _ROUNDS = 40  # of exchanges, in searches long enough for it
-_STALL_SHARE, _SHORTEST_STALL = 0.4, 0.5  # of the budget, and in seconds
 _LAWFUL_R2, _CLEAN_R2 = 0.97, 0.998
 _SHORT_ROWS = 400
 _MOST_SAMPLE_ROWS, _MOST_SAMPLE_CELLS = 20_000, 4_000_000
@@ -47,7 +46,8 @@ class _Search:
         self._exact_rounds = 0
         # A longer search can tell smaller gains apart, and needs more rows to do so.
         rows = min(2000 * self.pace.total**0.4, _MOST_SAMPLE_ROWS, _MOST_SAMPLE_CELLS / len(self.table.columns))
-        self.home = self._new_island(self.table.head(200 + int(rows)))  # its front gathers every island's
+        self._rows = np.arange(min(200 + int(rows), len(self.table)))  # of the table, in the sample
+        self.home = self._new_island(self.table.head(len(self._rows)))  # its front gathers every island's
 
     def run(self) -> Fit:
         pace = self.pace
@@ -76,10 +76,10 @@ class _Search:
         folds = scouting.folds_of(sample)
         scouts = [self._new_island(seen) for seen, _ in folds]
         pace.run(scouts, self._seed, until=share)
-        self._report()
-        while pace.spent < share - 0.005:
+        self._report(scouts[0])
+        while pace.spent < share - pace.crumb:
             self._round(scouts, share)
-            self._report()
+            self._report(scouts[0])
             if any(scout.sample.r2(scout.best.error) > _CLEAN_R2 for scout in scouts):
                 break
         judges = [Judge(held, self.operators, self.max_size) for _, held in folds]
@@ -92,7 +92,7 @@ class _Search:
         count = 1 if pace.total < 6 * _SHORTEST_TURN else max(2, pace.workers * pace.is_timed)
         end = 1 - self._finishing_share()
         walkers, improved, record = [self.home], pace.spent, math.inf
-        while pace.spent < end - 0.005:
+        while pace.spent < end - pace.crumb:
             walkers += [self._new_island(self.home.sample) for _ in range(count - len(walkers))]
             self._walk_together(walkers, end)
             if self._is_exact():
@@ -101,7 +101,7 @@ class _Search:
                 walkers, improved, record = [self.home], pace.spent, math.inf
             elif (loss := self.home.best.priced()) < record - 0.002:
                 improved, record = pace.spent, loss
-            elif (pace.spent - improved) * pace.total > max(_STALL_SHARE * pace.total, _SHORTEST_STALL):
+            elif pace.has_stalled(since=improved):
                 return "stall"
         return "time limit" if pace.is_timed else "budget"
 
@@ -123,12 +123,13 @@ class _Search:
             news = [member for member in self.rover.front if member not in self._known]
             self._known.update(news)
             self._adopt(news)
-        self._report()
+        self._report(self.home)
 
     def _round(self, islands: list[Island], end: float) -> None:
         """One turn for each island. Those on the same rows borrow parts from each other."""
         spent = self.pace.spent
-        length = max(min(len(islands) * _SHORTEST_TURN / self.pace.total, 0.15), 1 / _ROUNDS)
+        turn = min(max(self.pace.total / _ROUNDS / len(islands), _SHORTEST_TURN), _LONGEST_TURN)
+        length = min(len(islands) * turn / self.pace.total, 0.15)
         until = end if spent + 1.5 * length > end else spent + length
         heat = 1 - (spent + until) / 2 / end
         donors = {a: [b.best for b in islands if b.sample is a.sample][:3] for a in islands}
@@ -159,9 +160,9 @@ class _Search:
         misses = np.nan_to_num(abs(predictions - table.target) * table.weights, nan=np.inf)
         if np.sum(misses**2) < 1e4 * self.home.judge.floor * len(table) / len(sample):
             return False
-        worst = np.argsort(-misses)[: len(sample) // 10]
+        self._rows = np.union1d(self._rows, np.argsort(-misses)[: len(sample) // 10])
         known = list(self.home.front)
-        self.home = self._new_island(table.take(np.union1d(np.arange(len(sample)), worst)))
+        self.home = self._new_island(table.take(self._rows))
         self.home.plant(member.tree.tobytes() for member in known)
         return True
 
@@ -172,7 +173,7 @@ class _Search:
         each = costs.finishing(self.max_size, len(self.table) * (len(self.table) > len(self.home.sample)))
         return min(0.6, max(2.5 * each, min(12 * each, 0.06 * self.pace.total)) / self.pace.total)
 
-    def _report(self) -> None:
-        best = self.home.front.best(self.lesson.doubt)
-        status = f"R2 {self.home.sample.r2(best.error):z.4f} with {best.size} nodes"
+    def _report(self, island: Island) -> None:
+        best = island.front.best(self.lesson.doubt)
+        status = f"R2 {island.sample.r2(best.error):z.4f} with {best.size} nodes"
         self.context.report(Progress(min(self.pace.spent, 1.0), status))

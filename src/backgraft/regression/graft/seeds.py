@@ -19,7 +19,7 @@ def linear_models(sample: Sample, max_size: int) -> Iterator[Piece]:
     terms = [constant(sample.mean)]
     unit = np.sqrt(sample.variation / len(sample))
     for column in _forward_selection(sample.columns, sample.target, sample.weights, (max_size - 1) // 4):
-        slope = unit / sample.spreads[column]
+        slope = 0.3 * unit / sample.spreads[column]
         terms.append(affine(variable(column), slope, -slope * sample.columns[column, 0]))
         yield reduce(partial(call, ADD), terms)
 

@@ -26,9 +26,9 @@ def snaps(tree: Tree, operators: frozenset[int]) -> Iterator[Piece]:
             op, sign = _COS if quarters % 2 else _SIN, -1 if quarters % 4 > 1 else 1
             if not argument["shifted"] or op not in operators:
                 continue
-            piece = call(op, _scaled(bare(tree, record["left"]), argument["scale"], None))
+            piece = call(op, affine(bare(tree, record["left"]), argument["scale"], None))
         offset = record["offset"] if record["shifted"] else None
-        yield replace(tree, node, _scaled(piece, sign * record["scale"], offset))
+        yield replace(tree, node, affine(piece, sign * record["scale"], offset))
 
 
 def fixed_power(base: Piece, exponent: float, operators: frozenset[int]) -> Piece:
@@ -39,7 +39,3 @@ def fixed_power(base: Piece, exponent: float, operators: frozenset[int]) -> Piec
         return base if exponent else fixed(1.0)
     op = {2.0: SQUARE, 0.5: SQRT}.get(exponent)
     return call(op, base) if op in operators else call(POW, base, fixed(exponent))
-
-
-def _scaled(piece: Piece, scale: float, offset: float | None) -> Piece:
-    return affine(piece, None if scale == 1 else scale, offset)

@@ -73,8 +73,8 @@ def call(op: int, *arguments: Piece) -> Piece:
 
 
 def affine(piece: Piece, scale: float | None = None, offset: float | None = None) -> Piece:
-    """`scale * piece + offset`, each given constant being free to fit."""
-    return piece + _node(IDENTITY, scale, offset)
+    """`scale * piece + offset`, each given constant being free to fit. A scale of exactly 1 is no constant."""
+    return piece + _node(IDENTITY, None if scale == 1 else scale, offset)
 
 
 def subtree(tree: Tree, node: int) -> Piece:
