@@ -1,4 +1,4 @@
-"""The operator table. Evaluation, derivatives, range checks, the search's moves and every export are derived from it."""
+"""The operator table. Evaluation, derivatives, range checks, search moves and every export are derived from it."""
 
 import math
 from collections.abc import Iterable
