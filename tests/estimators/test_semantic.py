@@ -53,3 +53,9 @@ def test_a_time_limit_ends_a_long_run():
 def test_an_unknown_variant_lists_the_known_ones():
     with pytest.raises(InputError, match="lc, inv, inv-mod, gpinv, gpinv-mod"):
         PSXORegressor("pinv").fit(np.eye(3), np.arange(3))
+
+
+@pytest.mark.parametrize("name", ["faithful", "local_search"])
+def test_a_word_is_not_taken_for_true(name):
+    with pytest.raises(InputError, match=f"{name} must be True or False"):
+        GSGPRegressor(**{name: "no"}).fit(np.eye(3), np.arange(3))

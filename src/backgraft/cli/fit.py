@@ -11,23 +11,23 @@ from cyclopts import Parameter
 
 from backgraft import regression
 from backgraft.cli.method_flags import given, method_flags
-from backgraft.cli.parameters import DecimalMark, TableFile
+from backgraft.cli.parameters import DecimalMark, IgnoredColumns, TableFile
 from backgraft.files.atomic import check_writable
-from backgraft.files.dataset import to_dataset
+from backgraft.files.dataset import find_ignored, find_target, to_dataset
 from backgraft.files.model import save_model
-from backgraft.files.table import Table, read_table
+from backgraft.files.table import read_table
 from backgraft.files.table_rows import counted
 from backgraft.regression.graft.options import Graft
-from backgraft.regression.problem import Method
-from backgraft.regression.semantic.options import METHODS
+from backgraft.regression.methods import DEFAULT_SEARCH, METHODS
+from backgraft.regression.semantic.history import EvolvedFit
+from backgraft.regression.semantic.options import PAPER_METHODS
 from backgraft.report.progress import progress_display
 from backgraft.report.summary import constant_message, is_constant, summary_record, summary_text, with_labels
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.options import method_named
 
-_ALL_METHODS: dict[str, type[Method]] = {"graft": Graft, **METHODS}
-_METHOD_HELP = f"The default search, or a method of the PSXO paper: {', '.join(METHODS)}."
-_PaperFlags = method_flags(METHODS)
+_METHOD_HELP = f"The default search, or a method of the PSXO paper: {', '.join(PAPER_METHODS)}."
+_PaperFlags = method_flags(PAPER_METHODS)
 
 
 @dataclass(frozen=True)
@@ -40,10 +40,10 @@ def fit(
     /,
     *,
     target: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
-    ignore: Annotated[tuple[str, ...], Parameter(negative="", consume_multiple=True, show_default=False)] = (),
+    ignore: IgnoredColumns = (),
     time: float | None = None,
     options: Annotated[_GraftFlags | None, Parameter(name="*", negative="")] = None,
-    method: Annotated[str, Parameter(help=_METHOD_HELP)] = "graft",
+    method: Annotated[str, Parameter(help=_METHOD_HELP)] = DEFAULT_SEARCH,
     paper_options: _PaperFlags = None,  # type: ignore[valid-type]
     seed: int = 0,
     jobs: int = 1,
@@ -75,15 +75,15 @@ def fit(
     """
     if example == (file is not None):
         raise InputError("give either a table to fit, or --example")
-    if options and method.lower() in METHODS:
+    if options and method.lower() in PAPER_METHODS:
         raise InputError(f"--max-size, --operators and --effort belong to the default search, not to {method}")
-    chosen = method_named(_ALL_METHODS, method, given(options) | given(paper_options))
+    chosen = method_named(METHODS, method, given(options) | given(paper_options))
     file = file or str(files("backgraft") / "examples" / "pendulum.csv")
     if output:
         check_writable(output, ["/dev/stdin" if file == "-" else file])
     table = read_table(file, [target] if target else [], decimal)
-    ignored = table.find_all(part for name in ignore for part in ([name] if name in table.names else name.split(",")))
-    column = _target_column(table, target, ignored)
+    (ignored,) = find_ignored([table], ignore)
+    column = find_target(table, target, ignored)
     label = table.names[column]
     dataset, labels = to_dataset(table, column, ignored)
     notes = table.notes
@@ -108,16 +108,8 @@ def fit(
         if json:
             notes += [constant_message(result, dataset)] if is_constant(result) else []
             record = {**summary_record(result), "target": label, "rows": rows, "seed": seed, "notes": notes}
+            if isinstance(result, EvolvedFit):
+                record["history"] = [generation._asdict() for generation in result.history]
             print(msgspec.json.encode(record, enc_hook=float).decode())
         else:
             print(summary_text(result, dataset, label))
-
-
-def _target_column(table: Table, target: str | None, ignored: list[int]) -> int:
-    columns = range(len(table.names)) if target is None else [table.find(target)]
-    column = max(set(columns).difference(ignored), default=None)
-    if column is None:
-        raise InputError(f"{table.source}: --ignore leaves out the target")
-    if target is None and table.is_text(column):
-        raise InputError(f"{table.source}: the last column, {table.names[column]!r}, holds text: name a --target")
-    return column

@@ -7,6 +7,7 @@ from cyclopts import Parameter
 
 TableFile = Annotated[str, Parameter(help="A text table, such as CSV or TSV, or - for standard input.")]
 ModelFile = Annotated[Path, Parameter(help="A model saved by fit.")]
+IgnoredColumns = Annotated[tuple[str, ...], Parameter(negative="", consume_multiple=True, show_default=False)]
 DecimalMark = Annotated[
     Literal[".", ","] | None,
     Parameter(help="The decimal mark, . or , for a table in which 1,500 could mean two things.", show_choices=False),

@@ -1,7 +1,6 @@
 """PSXO as a function of formulas and a table."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from backgraft.formula.names import variable_names
 from backgraft.formula.operators import VARIABLE
 from backgraft.formula.program import Program
 from backgraft.regression.semantic.crossover import population_crossover
+from backgraft.regression.semantic.options import require_flag
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.names import default_names, find_columns, listed
 from backgraft.runtime.workers import single_threaded_blas
@@ -41,6 +41,7 @@ def psxo(
     given = [formulas] if isinstance(formulas, Formula | str) else list(formulas)
     if not given or not all(isinstance(formula, Formula | str) for formula in given):
         raise InputError("psxo needs one or more formulas, each a Formula or its text")
+    require_flag("faithful", faithful)
     dataset, labels = checked_dataset(X, y, sample_weight)
     if not _has_names(labels):
         labels = _borrowed_labels([formula for formula in given if isinstance(formula, Formula)], labels)
@@ -65,11 +66,10 @@ def _borrowed_labels(formulas: list[Formula], defaults: list[str]) -> list[str]:
 
 def _over_columns(formula: Formula, labels: list[str]) -> Program:
     """The formula's program with its variables numbered as the table's columns are."""
-    program, is_variable = formula.program, formula.program.ops == VARIABLE
-    used, uses = np.unique(program.left[is_variable], return_inverse=True)
+    program = formula.program
+    used = np.unique(program.left[program.ops == VARIABLE])
     spellings = default_names(len(labels)), variable_names(labels), labels  # the later ones take precedence
     meanings = {word: label for words in spellings for word, label in zip(words, labels, strict=True)}
-    places = find_columns([meanings.get(formula.labels[k], formula.labels[k]) for k in used], labels)
-    left, right = program.left.copy(), program.right.copy()
-    left[is_variable] = right[is_variable] = np.array(places, np.int32)[uses]
-    return replace(program, left=left, right=right)
+    places = np.zeros(len(formula.labels), np.int32)
+    places[used] = find_columns([meanings.get(formula.labels[k], formula.labels[k]) for k in used], labels)
+    return program.with_columns(places.tolist())

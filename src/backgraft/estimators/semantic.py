@@ -1,6 +1,6 @@
 """The methods of the PSXO paper as scikit-learn regressors."""
 
-from dataclasses import fields
+from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any, Self, cast
 
@@ -9,12 +9,25 @@ from sklearn.utils import RegressorTags, Tags
 
 from backgraft.estimators.regressor import FormulaRegressor
 from backgraft.estimators.validation import RandomState
+from backgraft.regression.methods import configured
 from backgraft.regression.semantic.history import EvolvedFit
-from backgraft.regression.semantic.options import GP, GSGP, VARIANTS, GPinv, Hybrid, PaperMethod
+from backgraft.regression.semantic.options import GP, GSGP, VARIANTS, GPinv, Hybrid, PaperMethod, require_flag
 from backgraft.runtime.options import require_choice
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class _PaperRegressor(FormulaRegressor):
+    population_size: int = GP.population_size
+    generations: int = GP.generations
+    tournament_size: int = GP.tournament_size
+    crossover_rate: float = GP.crossover_rate
+    mutation_rate: float = GP.mutation_rate
+    faithful: bool = False
+    time_limit: float | None = None
+    n_jobs: int | None = None
+    random_state: RandomState = None
+    verbose: int = 0
+
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Run the method. Ctrl-C ends the run and keeps the best model so far."""
         super().fit(X, y, sample_weight)
@@ -30,16 +43,6 @@ class _PaperRegressor(FormulaRegressor):
         )
         tags.regressor_tags = RegressorTags(poor_score=reduced)
         return tags
-
-    def _keep(self, arguments: dict[str, Any]) -> None:
-        """Store the constructor's arguments under their own names, as scikit-learn requires."""
-        for name in arguments.keys() - {"self"}:
-            setattr(self, name, arguments[name])
-
-    def _configured(self, method: type[PaperMethod]) -> PaperMethod:
-        """The method with those of the parameters that it has options for."""
-        parameters = self.get_params()
-        return method(**{field.name: parameters[field.name] for field in fields(method) if field.name in parameters})
 
 
 class GPRegressor(_PaperRegressor):
@@ -68,26 +71,11 @@ class GPRegressor(_PaperRegressor):
         For each `generation`, the training `rmse` of the model so far and the best program's `individual_rmse`.
     """
 
-    def __init__(
-        self,
-        *,
-        population_size: int = GP.population_size,
-        generations: int = GP.generations,
-        tournament_size: int = GP.tournament_size,
-        crossover_rate: float = GP.crossover_rate,
-        mutation_rate: float = GP.mutation_rate,
-        faithful: bool = False,
-        time_limit: float | None = None,
-        n_jobs: int | None = None,
-        random_state: RandomState = None,
-        verbose: int = 0,
-    ) -> None:
-        self._keep(locals())
-
     def _method(self) -> PaperMethod:
-        return self._configured(GP)
+        return configured(GP, self.get_params())
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class GSGPRegressor(_PaperRegressor):
     """Geometric semantic genetic programming. It has the parameters and attributes of `GPRegressor`, and these.
 
@@ -99,28 +87,15 @@ class GSGPRegressor(_PaperRegressor):
         The largest step of a geometric mutation, in standard deviations of the target.
     """
 
-    def __init__(
-        self,
-        *,
-        local_search: bool = False,
-        population_size: int = GSGP.population_size,
-        generations: int = GSGP.generations,
-        tournament_size: int = GSGP.tournament_size,
-        crossover_rate: float = GSGP.crossover_rate,
-        mutation_rate: float = GSGP.mutation_rate,
-        mutation_step: float = GSGP.mutation_step,
-        faithful: bool = False,
-        time_limit: float | None = None,
-        n_jobs: int | None = None,
-        random_state: RandomState = None,
-        verbose: int = 0,
-    ) -> None:
-        self._keep(locals())
+    local_search: bool = False
+    mutation_step: float = GSGP.mutation_step
 
     def _method(self) -> PaperMethod:
-        return self._configured(Hybrid if self.local_search else GSGP)
+        require_flag("local_search", self.local_search)
+        return configured(Hybrid if self.local_search else GSGP, self.get_params())
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class PSXORegressor(_PaperRegressor):
     """The weighted sum of a whole population. It has the parameters and attributes of `GPRegressor`, and these.
 
@@ -135,26 +110,11 @@ class PSXORegressor(_PaperRegressor):
         Generations from one weighted sum to the next.
     """
 
-    def __init__(
-        self,
-        variant: str = "gpinv",
-        *,
-        population_size: int = GPinv.population_size,
-        generations: int = GPinv.generations,
-        tournament_size: int = GPinv.tournament_size,
-        crossover_rate: float = GPinv.crossover_rate,
-        mutation_rate: float = GPinv.mutation_rate,
-        mutation_step: float = GPinv.mutation_step,
-        solve_every: int = GPinv.solve_every,
-        faithful: bool = False,
-        time_limit: float | None = None,
-        n_jobs: int | None = None,
-        random_state: RandomState = None,
-        verbose: int = 0,
-    ) -> None:
-        self._keep(locals())
+    variant: str = field(default="gpinv", kw_only=False)
+    mutation_step: float = GPinv.mutation_step
+    solve_every: int = GPinv.solve_every
 
     def _method(self) -> PaperMethod:
         variant = str(self.variant).lower()
         require_choice("variant", variant, list(VARIANTS))
-        return self._configured(VARIANTS[variant])
+        return configured(VARIANTS[variant], self.get_params())

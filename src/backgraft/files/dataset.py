@@ -14,6 +14,33 @@ from backgraft.runtime.errors import InputError
 from backgraft.runtime.names import listed
 
 
+def find_ignored(tables: Sequence[Table], names: Sequence[str]) -> list[list[int]]:
+    """Each table's columns of these names, which may be joined by commas. A name that no table has is refused."""
+    found: list[list[int]] = [[] for _ in tables]
+    whole = {label for table in tables for label in table.names}
+    for name in (part for word in names for part in ([word] if word in whole else word.split(","))):
+        refusals = []
+        for table, columns in zip(tables, found, strict=True):
+            try:
+                columns.append(table.find(name))
+            except InputError as error:
+                refusals.append(error)
+        if len(refusals) == len(tables):
+            raise refusals[0]
+    return found
+
+
+def find_target(table: Table, name: str | None, ignored: Sequence[int]) -> int:
+    """The column of this name, or else the last one that is not ignored."""
+    columns = range(len(table.names)) if name is None else [table.find(name)]
+    column = max(set(columns).difference(ignored), default=None)
+    if column is None:
+        raise InputError(f"{table.source}: --ignore leaves out the target")
+    if name is None and table.is_text(column):
+        raise InputError(f"{table.source}: the last column, {table.names[column]!r}, holds text: name a --target")
+    return column
+
+
 def to_dataset(table: Table, target: int, ignore: Sequence[int] = ()) -> tuple[Dataset, list[str]]:
     """The numbers to fit, and the label of each input column."""
     if table.is_text(target):

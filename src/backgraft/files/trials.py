@@ -8,11 +8,10 @@ from pathlib import Path
 import msgspec
 
 from backgraft.files.atomic import write_atomically
-from backgraft.regression.semantic.study import Outcome, Trial
+from backgraft.regression.study import Outcome, Trial
 from backgraft.runtime.errors import InputError
 
-_VERSION = "1"  # rises when the methods' results change, so that runs of two kinds are never mixed
-_HEADER = [*Trial._fields, *Outcome._fields, "version"]
+_HEADER = [*Trial._fields, *Outcome._fields]
 
 
 def load_trials(path: Path) -> dict[Trial, Outcome]:
@@ -24,11 +23,9 @@ def load_trials(path: Path) -> dict[Trial, Outcome]:
     try:
         if next(rows, _HEADER) != _HEADER:
             raise ValueError("these are not the columns of saved runs")
-        for *cells, version in filter(any, rows):
+        for cells in filter(any, rows):
             halves = cells[: len(Trial._fields)], cells[len(Trial._fields) :]
             trial, outcome = msgspec.convert(halves, tuple[Trial, Outcome], strict=False)
-            if version != _VERSION:
-                raise ValueError("this run is from another version of the methods")
             outcomes[trial] = outcome
     except (ValueError, csv.Error, msgspec.ValidationError) as error:
         raise InputError(f"{path}, line {rows.line_num}: {error}. Remove the file or choose another --out") from error
@@ -37,6 +34,6 @@ def load_trials(path: Path) -> dict[Trial, Outcome]:
 
 def save_trials(path: Path, outcomes: Mapping[Trial, Outcome]) -> None:
     text = io.StringIO()
-    rows = [(*trial, *outcome, _VERSION) for trial, outcome in sorted(outcomes.items())]
+    rows = [(*trial, *outcome) for trial, outcome in sorted(outcomes.items())]
     csv.writer(text, lineterminator="\n").writerows([_HEADER, *rows])
     write_atomically(path, text.getvalue().encode())

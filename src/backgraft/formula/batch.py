@@ -6,6 +6,8 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from backgraft.formula.evaluate import Floats
+from backgraft.formula.graph import Nodes
 from backgraft.formula.interpreter import apply
 from backgraft.formula.operators import CONSTANT, VARIABLE
 from backgraft.formula.program import Program
@@ -13,8 +15,6 @@ from backgraft.runtime.jit import kernel, lean
 from backgraft.runtime.workers import parallel_map
 
 Values = TypeVar("Values", NDArray[np.float32], NDArray[np.float64])
-Floats = NDArray[np.float64]
-Nodes = NDArray[np.int32]
 
 _BLOCK_BYTES = 4096  # of one node's values: a few such blocks fit the first-level cache
 _NODE_ROWS_PER_CALL = 1 << 22  # about a millisecond: worth a thread, and soon over after Ctrl-C

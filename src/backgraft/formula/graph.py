@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from backgraft.formula.evaluate import Floats
 from backgraft.formula.operators import ADD, CONSTANT, MUL, SUB, VARIABLE
 from backgraft.formula.program import Program, ProgramBuilder
 from backgraft.runtime.jit import kernel
 
-Floats = NDArray[np.float64]
 Nodes = NDArray[np.int32]
 
 _FIRST_CAPACITY = 1 << 16

@@ -59,6 +59,12 @@ def _spelling(operator: Operator) -> str:
     return f"{operator.name}({arguments}" if bracket else operator.python
 
 
+@cache
+def _lambda_text(op: int) -> str:
+    parameters = "(a, b)" if OPERATORS[op].arity == 2 else "a"
+    return f"Lambda({parameters}, {_function(op)(*sympy.symbols('a b'))})"
+
+
 class _Sympify(Notation):
     def name(self, identifier: str) -> str:
         is_plain = identifier.isascii() and not hasattr(sympy, identifier) and not hasattr(builtins, identifier)
@@ -66,9 +72,7 @@ class _Sympify(Notation):
 
     def apply(self, operator: Operator, arguments: Sequence[Phrase]) -> Phrase:
         if operator.definition:  # a lambda keeps the arguments from being written twice
-            a, b = sympy.symbols("a b")
-            parameters = "(a, b)" if operator.arity == 2 else "a"
-            function = f"Lambda({parameters}, {_function(OPERATORS.index(operator))(a, b)})"
+            function = _lambda_text(OPERATORS.index(operator))
             return Phrase(f"{function}({', '.join(argument.text for argument in arguments)})")
         return Phrase(_spelling(operator).format(*self.operands(operator, arguments)), operator.precedence)
 

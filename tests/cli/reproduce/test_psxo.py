@@ -1,11 +1,12 @@
 import csv
+import json
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from backgraft.cli.app import main
-from backgraft.regression.semantic import study
+from backgraft.regression import study
 from backgraft.report.psxo.pages import FILE_NAMES
 
 SMALL = ["--runs", "2", "--generations", "3", "--population-size", "8", "--default-runs", "0", "--jobs", "1"]
@@ -43,6 +44,10 @@ def test_the_whole_report(run):
     assert all(Path("results", name).stat().st_size for name in FILE_NAMES)
     assert "`a_b`" in Path("results/psxo.md").read_text()
     assert len(saved_errors()) == 2 * 2 * (8 + 7 * 2)  # the sweep shares the comparison's runs at size 8
+    assert "| GSGP beats LC and Inv on test rows | beats both |  | too few runs" in output
+
+    assert "0 runs to do" in run("reproduce", "psxo", "a|b.csv", *NO_SWEEP)[2]
+    assert not list(Path("results").glob("psxo_sweep*"))
 
 
 def test_it_resumes_after_an_interruption_with_the_same_results_as_in_parallel(run, monkeypatch):
@@ -77,6 +82,7 @@ def test_it_resumes_after_an_interruption_with_the_same_results_as_in_parallel(r
         (["short.csv"], "at least 4 rows"),
         (["a|b.csv", "--target", "z"], "'z'"),
         (["a|b.csv", "--runs", "0"], "runs"),
+        (["a|b.csv", "--ignore", "id"], "no column named 'id'"),
         (["a|b.csv", "--sizes", "1"], "population_size"),
         (["a|b.csv", "--out", "short.csv"], "cannot make this folder"),
         (["a|b.csv", "--out", "."], "psxo_runs.csv, line 1"),
@@ -113,3 +119,25 @@ def test_fit_refuses_an_option_that_the_method_lacks(run, flags, message):
     status, _, messages = run("fit", "a|b.csv", *flags)
     assert status == 1
     assert message in messages
+
+
+def test_runs_of_another_release_are_kept_but_not_used(run, monkeypatch):
+    run("reproduce", "psxo", "a|b.csv", *NO_SWEEP)
+    monkeypatch.setattr(study, "_VERSION", "99")
+    assert "16 runs to do" in run("reproduce", "psxo", "a|b.csv", *NO_SWEEP)[2]
+    assert len(saved_errors()) == 32
+
+
+def test_tables_take_the_options_that_their_reader_asks_for(run):
+    rows = [(row, f"{row % 7 + 1}.{row + 101}", f"{row % 5 + 1}.{row + 201}") for row in range(20)]
+    Path("plain.csv").write_text("x,y\n" + "".join(f"{x},{y}\n" for _, x, y in rows))
+    Path("marked.csv").write_text("x;y;id\n" + "".join(f"{x};{y};{k}\n".replace(".", ",") for k, x, y in rows))
+    assert run("reproduce", "psxo", "plain.csv", *NO_SWEEP)[0] == 0
+    assert run("reproduce", "psxo", "marked.csv", "--ignore", "ID", "--decimal", ",", *NO_SWEEP)[0] == 0
+    assert len({row["digest"] for row in saved_errors()}) == 1
+
+
+def test_fit_gives_the_history_as_json(run):
+    record = json.loads(run("fit", "a|b.csv", "--method", "gsgp", "--generations", "4", "--json")[1])
+    assert [step["generation"] for step in record["history"]] == [0, 1, 2, 3, 4]
+    assert record["history"][-1]["rmse"] == record["rmse"]

@@ -1,20 +1,22 @@
 import pickle
-from dataclasses import fields
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 
 from backgraft import InputError, load_model, regression
 from backgraft.files.model import save_model
+from backgraft.regression.methods import configured
 from backgraft.regression.problem import Dataset
 from backgraft.regression.semantic.broods import Kind
-from backgraft.regression.semantic.options import GSGP, LC, METHODS, GPinv, Hybrid, Inv, InvMod
+from backgraft.regression.semantic.options import GSGP, LC, PAPER_METHODS, GPinv, Hybrid, Inv, InvMod
 from backgraft.regression.semantic.workbench import Workbench
 from backgraft.runtime.budget import Budget
 from backgraft.runtime.context import Context
 from backgraft.runtime.progress import silent
 
-every_method = pytest.mark.parametrize("name", METHODS)
+every_method = pytest.mark.parametrize("name", PAPER_METHODS)
 both_forms = pytest.mark.parametrize("faithful", [False, True])
 
 
@@ -31,10 +33,7 @@ def sample(rows=120, seed=0):
 
 
 def small(name, **options):
-    settings = {"population_size": 40, "generations": 25, **options}
-    return METHODS[name](
-        **{field.name: settings[field.name] for field in fields(METHODS[name]) if field.name in settings}
-    )
+    return configured(PAPER_METHODS[name], {"population_size": 40, "generations": 25, **options})
 
 
 def r2(fit, data):
@@ -77,12 +76,14 @@ def test_workers_do_not_change_the_result():
     assert alone.chosen.formula == shared.chosen.formula
 
 
-@pytest.mark.parametrize("name", [name for name in METHODS if name != "lc"])
-def test_default_models_stay_tame_between_and_far_beyond_the_rows(name):
-    data = sample()
-    formula = regression.fit(data, small(name), seed=0).chosen.formula
-    assert np.abs(formula.predict(sample(20_000, seed=2).inputs) - 500).max() < 15 * data.target.std()
-    assert np.abs(formula.predict(sample(500, seed=3).inputs * 1e6) - 500).max() < 100 * data.target.std()
+@every_method
+def test_default_models_keep_within_twice_the_targets_reach_between_and_far_beyond_the_rows(name):
+    inputs, new = (np.random.default_rng(seed).uniform(-1, 1, (rows, 2)) for seed, rows in [(0, 150), (1, 2000)])
+    target = np.sin(3 * inputs[:, 0]) + inputs.prod(axis=1)  # without noise, little holds the weights down
+    for seed in range(5):
+        formula = regression.fit(table(inputs, target), small(name), seed=seed).chosen.formula
+        strays = formula.predict(np.vstack([new, 3 * new, 1e6 * new])) - target.mean()
+        assert np.abs(strays).max() < 2.000001 * np.abs(target - target.mean()).max()
 
 
 @pytest.mark.parametrize("name", ["gsgp", "hybrid", "gpinv", "gpinv-mod"])
@@ -100,11 +101,11 @@ def test_geometric_operators_follow_their_definitions():
     context = Context(Budget(), np.random.SeedSequence(0), 1, silent)
     bench = Workbench(sample(), context, 5, faithful=True, evolves=True)
     forest = bench.random_forest(5)
-    parents = bench.populate(bench.brood_of_trees(forest))
+    parents = bench.next_cohort(bench.brood_of_trees(forest))
     t, s = parents.values, 0.5 + 0.5 * np.tanh(0.5 * parents.values)
     kinds = np.array([Kind.CROSSOVER, Kind.MUTATION, Kind.COPY, Kind.FITTED_MUTATION])
     couples = parents.first_variable + np.array([[1, 2], [3, 0], [4, 0], [2, 0]])
-    children = bench.evaluate(bench.brood(kinds, forest, couples, np.tile([0.3, 2.0, -5.0], (4, 1))))
+    children = bench.evaluate(bench.new_brood(kinds, forest, couples, np.tile([0.3, 2.0, -5.0], (4, 1))))
     expected = t[1] * s[0] + t[2] * (1 - s[0]), t[3] + 0.3 * (s[1] - s[2]), t[4], 0.3 + 2 * t[2] - 5 * (s[3] - s[4])
     np.testing.assert_allclose(children, expected, atol=1e-9)
 
@@ -164,6 +165,14 @@ def test_lc_interpolates_and_averages_rows_that_conflict(faithful):
     np.testing.assert_allclose(predictions[:-1], data.target + 5 * (np.arange(450) == 0), atol=1e-3)
 
 
+@both_forms
+def test_lc_leaves_out_terms_whose_weights_rounding_would_ruin(faithful):
+    x = np.linspace(0, 1, 300)[:, None]  # on one variable, random trees are nearly dependent
+    data = table(x, np.sin(9 * x[:, 0]) + 0.1 * np.random.default_rng(0).normal(size=300))
+    for seed in range(5):
+        assert r2(regression.fit(data, LC(faithful=faithful), seed=seed), data) > 0.99
+
+
 @every_method
 @both_forms
 def test_degenerate_tables(name, faithful):
@@ -173,24 +182,6 @@ def test_degenerate_tables(name, faithful):
     flat = regression.fit(table(np.ones((12, 2)), x[:, 0]), small(name, faithful=faithful), seed=0).chosen
     assert not flat.formula.variables
     assert flat.r2 == pytest.approx(0, abs=0.01)
-
-
-@pytest.mark.parametrize("name", ["gp", "hybrid", "gpinv"])
-def test_an_interrupted_run_returns_its_last_whole_generation(name):
-    class Tripping(Budget):
-        checks = 0
-
-        @property
-        def expired(self):
-            self.checks += 1
-            self.interrupted = self.checks > patience
-            return self.interrupted
-
-    for patience in range(12, 17):  # every moment of a generation
-        fit = small(name).run(sample(), Context(Tripping(), np.random.SeedSequence(patience), 1, silent))
-        assert fit.stop_reason == "interrupted"
-        assert 1 < len(fit.history) < 10
-        assert fit.chosen.r2 == pytest.approx(r2(fit, sample()))
 
 
 @pytest.mark.parametrize(
@@ -217,8 +208,63 @@ def test_limits_are_refused_at_once(method, rows, message):
         {"mutation_rate": "a"},
         {"solve_every": 0},
         {"tournament_size": 0},
+        {"faithful": "no"},
     ],
 )
 def test_bad_options_are_named(options):
     with pytest.raises(InputError, match=next(iter(options))):
         GPinv(**options)
+
+
+class Tripping(Budget):
+    """Interrupted once it has been asked so many times."""
+
+    def __init__(self, patience):
+        super().__init__()
+        self.patience = patience
+
+    @property
+    def expired(self):
+        self.patience -= 1
+        self.interrupted = self.patience < 0
+        return self.interrupted
+
+
+@pytest.mark.parametrize("name", ["gp", "hybrid", "gpinv"])
+@both_forms
+def test_an_interrupted_run_equals_one_that_ends_with_its_last_whole_generation(name, faithful):
+    options = {"faithful": faithful, "solve_every": 1000}
+    for patience in range(12, 17):  # every moment of a generation
+        fit = small(name, **options).run(sample(), Context(Tripping(patience), np.random.SeedSequence(0), 1, silent))
+        assert fit.stop_reason == "interrupted"
+        assert 1 < len(fit.history) < 10
+        whole = regression.fit(sample(), small(name, generations=len(fit.history) - 1, **options), seed=0)
+        assert (fit.chosen, fit.history) == (whole.chosen, whole.history)
+
+
+def test_a_first_fit_keeps_imports_off_the_clock_and_every_blas_on_one_thread(monkeypatch):
+    script = """
+import sys, numpy, threadpoolctl
+from backgraft import regression
+from backgraft.regression.problem import Dataset
+from backgraft.regression.semantic.options import GPinv
+from backgraft.runtime import clock
+
+clock.now = lambda: len({"scipy.special"} & sys.modules.keys())  # only the import takes time
+threads = set()
+def report(_):
+    threads.update(pool["num_threads"] for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "blas")
+x = numpy.arange(9.0)
+fit = regression.fit(Dataset(x[:, None], x, ("x",)), GPinv(generations=2), time_limit=0.5, report=report)
+print(fit.stop_reason, threads)
+"""
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "2")
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "budget {1}\n"
+
+
+def test_huge_weights_mean_what_small_ones_do():
+    data = sample(40)
+    plain, huge = (
+        regression.fit(table(data.inputs, data.target, np.full(40, w)), Inv(), seed=0) for w in (1.0, 2.0**1023)
+    )
+    assert plain.chosen == huge.chosen

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from backgraft.regression.semantic.options import METHODS
+from backgraft.regression.semantic.options import PAPER_METHODS
 from backgraft.report.psxo.claims import judge
 from backgraft.report.psxo.evidence import Errors, Evidence, holm, sweep_p_value
 
@@ -12,7 +12,7 @@ def errors(**levels):
     """Errors that differ between splits far more than between methods, so that only a paired test tells them apart."""
     rng = np.random.default_rng(1)
     return Errors(
-        {name: SPLITS * levels.get(name.replace("-", "_"), 1.0) * rng.uniform(1, 1.01, 30) for name in METHODS}
+        {name: SPLITS * levels.get(name.replace("-", "_"), 1.0) * rng.uniform(1, 1.01, 30) for name in PAPER_METHODS}
     )
 
 
@@ -45,3 +45,15 @@ def test_every_claim_can_hold_and_can_fail():
     verdicts = judge({"a": as_published, "b": contrary, "c": contrary})
     assert len(verdicts) == 13
     assert all(not verdict.held and verdict.exceptions == ["b", "c"] for verdict in verdicts)
+
+
+def test_the_default_search_changes_no_finding_about_the_paper():
+    paper = errors(gsgp=0.95)
+    assert paper.p_values.items() < Errors(paper.runs | {"graft": SPLITS / 2}).p_values.items()
+
+
+@pytest.mark.parametrize(("runs", "undecided"), [(10, 4), (11, 0)])
+def test_claims_that_rest_on_rank_tests_are_undecided_exactly_when_none_could_be_significant(runs, undecided):
+    table = Errors({name: values[:runs] for name, values in errors(gsgp=0.5).runs.items()})
+    assert table.beats("gsgp", "gp") == (not undecided)
+    assert [verdict.held for verdict in judge({"a": Evidence(table, table, {})})].count(None) == undecided

@@ -10,14 +10,15 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from backgraft.cli.parameters import DecimalMark, IgnoredColumns
 from backgraft.files.atomic import write_atomically
-from backgraft.files.dataset import to_dataset
+from backgraft.files.dataset import find_ignored, find_target, to_dataset
 from backgraft.files.folder import prepare_folder
-from backgraft.files.table import read_table
+from backgraft.files.table import Table, read_table
 from backgraft.files.trials import load_trials, save_trials
 from backgraft.regression.problem import Dataset
 from backgraft.regression.semantic.options import LC, Evolution
-from backgraft.regression.semantic.study import (
+from backgraft.regression.study import (
     SWEEP_SIZES,
     Design,
     Outcome,
@@ -44,6 +45,8 @@ def psxo(
     *,
     out: Path = Path("results"),
     target: str | None = None,
+    ignore: IgnoredColumns = (),
+    decimal: DecimalMark = None,
     runs: int = 30,
     sweep_runs: int | None = None,
     default_runs: int | None = None,
@@ -65,7 +68,9 @@ def psxo(
     out
         The folder for the runs, the report psxo.md, its tables as CSV and its box plots.
     target
-        The column to explain in every table. The last one if not given.
+        The column to explain in every table. If not given, the last one that is not ignored.
+    ignore
+        Columns to leave out of the tables that have them.
     runs
         Runs of each method on each table, each on a new 70/30 split.
     sweep_runs
@@ -90,22 +95,26 @@ def psxo(
         runs, sweep_runs, default_runs, population_size, tuple(sorted(set(sizes))), generations, effort, seed
     )
     workers = worker_count(jobs)
-    tables = _read_tables(files, target)
+    read = {file: read_table(file, [target] if target else [], decimal) for file in files}
+    tables = _datasets(read, target, ignore)
     prepare_folder(out, [_RUNS_FILE, *FILE_NAMES], files)
     digests = {name: digest_of(dataset) for name, dataset in tables.items()}
     outcomes = _complete(design.plan(digests), tables, out / _RUNS_FILE, workers)
     evidence = gather_evidence(design, digests, outcomes)
-    for name, content in render(design, evidence).items():
-        write_atomically(out / name, content)
+    contents = render(design, evidence)
+    for name in FILE_NAMES:
+        if name in contents:
+            write_atomically(out / name, contents[name])
+        else:  # an earlier sweep's would pass for part of this report; its runs are kept
+            (out / name).unlink(missing_ok=True)
     print(claims_table(evidence), end="")
     print(f"Wrote the report to {out / FILE_NAMES[0]}", file=sys.stderr)
 
 
-def _read_tables(files: Sequence[Path], target: str | None) -> dict[str, Dataset]:
+def _datasets(read: Mapping[Path, Table], target: str | None, ignore: Sequence[str]) -> dict[str, Dataset]:
     tables: dict[str, Dataset] = {}
-    for file in dict.fromkeys(files):
-        table = read_table(file, [target] if target else [])
-        dataset, _ = to_dataset(table, len(table.names) - 1 if target is None else table.find(target))
+    for (file, table), ignored in zip(read.items(), find_ignored(list(read.values()), ignore), strict=True):
+        dataset, _ = to_dataset(table, find_target(table, target, ignored), ignored)
         for note in table.notes:
             print(f"{file}: {note}", file=sys.stderr)
         if len(dataset.target) < _FEWEST_ROWS:

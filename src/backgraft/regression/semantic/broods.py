@@ -10,7 +10,8 @@ import numpy as np
 
 from backgraft.evolution.selection import Indices
 from backgraft.evolution.trees import Forest, Symbols
-from backgraft.formula.graph import Floats, Nodes
+from backgraft.formula.evaluate import Floats
+from backgraft.formula.graph import Nodes
 from backgraft.formula.operators import ARITY, CONSTANT, OPCODES, VARIABLE
 from backgraft.formula.program import Program
 from backgraft.runtime.jit import kernel
@@ -31,12 +32,12 @@ class Kind(IntEnum):
 # In postfix order. Each `tree` is the forest's next one, and each `number` the child's next one.
 _RECIPES = {
     Kind.TREE: "tree",
-    Kind.BOUNDED_TREE: "number number tree * tanh *",
+    Kind.BOUNDED_TREE: "number number tree * tanh *",  # the bound and its reciprocal
     Kind.COPY: "mother",
     Kind.CROSSOVER: "father tree logistic mother father - * +",
-    Kind.MUTATION: "mother number tree logistic tree logistic - * +",
-    Kind.FITTED_MUTATION: "number number mother * + number tree logistic tree logistic - * +",
-    Kind.CLIPPED_COPY: "number mother number + abs mother number - abs - *",  # (|a + c| - |a - c|)/2 is a within ±c
+    Kind.MUTATION: "mother number tree logistic tree logistic - * +",  # the step
+    Kind.FITTED_MUTATION: "number number mother * + number tree logistic tree logistic - * +",  # intercept, slope, step
+    Kind.CLIPPED_COPY: "number mother number + abs mother number - abs - *",  # 1/2, c, c: (|a + c| - |a - c|)/2
 }
 _MOTHER, _FATHER, _TREE, _NUMBER = range(-4, 0)
 _WORDS = {**OPCODES, "mother": _MOTHER, "father": _FATHER, "tree": _TREE, "number": _NUMBER}
@@ -58,6 +59,16 @@ def new_brood(n_variables: int, kinds: Indices, forest: Forest, parents: Indices
     links, constants, children = np.empty((3, room), np.int32), np.zeros(room), np.empty(len(kinds), np.int32)
     size = _link(n_variables, kinds, forest.symbols, forest.starts, parents, numbers, links, constants, children)
     return Brood(Program(links[0, :size], links[1, :size], links[2, :size], constants[:size]), children)
+
+
+def founding_brood(n_variables: int, forest: Forest, bound: float, clips: Floats, *, bounded: bool) -> Brood:
+    """One of the first variables for each clip, then the trees. If `bounded`, they keep to the clips and the bound."""
+    kinds = (Kind.CLIPPED_COPY, Kind.BOUNDED_TREE) if bounded else (Kind.COPY, Kind.TREE)
+    counts = len(clips), forest.n_trees
+    numbers = np.tile([bound, 1 / bound, 0.0], (sum(counts), 1))
+    numbers[: len(clips), 0], numbers[: len(clips), 1:] = 0.5, clips[:, None]
+    parents = np.arange(sum(counts)).repeat(2).reshape(-1, 2)
+    return new_brood(n_variables, np.repeat(kinds, counts), forest, parents, numbers)
 
 
 @kernel

@@ -1,17 +1,24 @@
 """Options of the PSXO paper's eight methods. Each loads its kernels only when it runs."""
 
-import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Real
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from backgraft.regression.problem import Dataset
 from backgraft.regression.semantic.history import EvolvedFit
 from backgraft.runtime.context import Context
 from backgraft.runtime.errors import InputError
-from backgraft.runtime.options import require_fraction, require_whole
+from backgraft.runtime.options import require_fraction, require_positive, require_whole
+from backgraft.runtime.workers import single_threaded_blas
 
 LARGEST_POPULATION = 100_000
+
+Runner = Callable[[Dataset, Any, Context], EvolvedFit]  # the second argument is the method's options
+
+
+def require_flag(name: str, value: Any) -> None:
+    if value not in (False, True):
+        raise InputError(f"{name} must be True or False, not {value!r}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +26,16 @@ class PaperMethod:
     faithful: bool = False
     """Use the paper's plain form, with no bounds, shrinkage or held-back rows. It may explode on new rows."""
 
+    def __post_init__(self) -> None:
+        require_flag("faithful", self.faithful)
+
     def run(self, dataset: Dataset, context: Context) -> EvolvedFit:
+        with context.budget.paused():
+            runner = self._load()
+        with single_threaded_blas():  # loading may have brought SciPy's, which the door has not seen
+            return runner(dataset, self, context)
+
+    def _load(self) -> Runner:
         raise NotImplementedError
 
 
@@ -29,9 +45,11 @@ class PopulationMethod(PaperMethod):
     """Programs in the population."""
 
     adds_variables: ClassVar[bool] = False  # to the first population, as programs of one node
+    smallest_population: ClassVar[int] = 1
 
     def __post_init__(self) -> None:
-        require_whole("population_size", self.population_size, 1, LARGEST_POPULATION)
+        super().__post_init__()
+        require_whole("population_size", self.population_size, self.smallest_population, LARGEST_POPULATION)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,8 +63,10 @@ class Evolution(PopulationMethod):
     mutation_rate: float = 0.3
     """The share of children that come from mutation. The rest are copies."""
 
+    smallest_population = 2
+
     def __post_init__(self) -> None:
-        require_whole("population_size", self.population_size, 2, LARGEST_POPULATION)
+        super().__post_init__()
         require_whole("generations", self.generations, 0)
         require_whole("tournament_size", self.tournament_size, 1)
         require_fraction("crossover_rate", self.crossover_rate)
@@ -61,10 +81,10 @@ class Evolution(PopulationMethod):
 class GP(Evolution):
     """Standard genetic programming, with subtree crossover and mutation."""
 
-    def run(self, dataset: Dataset, context: Context) -> EvolvedFit:
-        from backgraft.regression.semantic.standard import run_gp
+    def _load(self) -> Runner:
+        from backgraft.regression.semantic.gp import run_gp
 
-        return run_gp(dataset, self, context)
+        return run_gp
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,13 +98,12 @@ class GSGP(Evolution):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not isinstance(self.mutation_step, Real) or not 0 < self.mutation_step < math.inf:
-            raise InputError(f"mutation_step must be a positive number, not {self.mutation_step!r}")
+        require_positive("mutation_step", self.mutation_step)
 
-    def run(self, dataset: Dataset, context: Context) -> EvolvedFit:
-        from backgraft.regression.semantic.geometric import run_gsgp
+    def _load(self) -> Runner:
+        from backgraft.regression.semantic.gsgp import run_gsgp
 
-        return run_gsgp(dataset, self, context)
+        return run_gsgp
 
 
 class Hybrid(GSGP):
@@ -98,19 +117,19 @@ class LC(PaperMethod):
 
     most_rows: ClassVar[int] = 10_000  # the solve takes their cube in time and their square in memory
 
-    def run(self, dataset: Dataset, context: Context) -> EvolvedFit:
-        from backgraft.regression.semantic.interpolation import run_lc
+    def _load(self) -> Runner:
+        from backgraft.regression.semantic.lc import run_lc
 
-        return run_lc(dataset, self, context)
+        return run_lc
 
 
 class Inv(PopulationMethod):
     """The weighted sum of one random population."""
 
-    def run(self, dataset: Dataset, context: Context) -> EvolvedFit:
-        from backgraft.regression.semantic.inverse import run_inv
+    def _load(self) -> Runner:
+        from backgraft.regression.semantic.inv import run_inv
 
-        return run_inv(dataset, self, context)
+        return run_inv
 
 
 class InvMod(Inv):
@@ -128,10 +147,10 @@ class GPinv(GSGP):
         super().__post_init__()
         require_whole("solve_every", self.solve_every, 1)
 
-    def run(self, dataset: Dataset, context: Context) -> EvolvedFit:
-        from backgraft.regression.semantic.inverse import run_gpinv
+    def _load(self) -> Runner:
+        from backgraft.regression.semantic.inv import run_gpinv
 
-        return run_gpinv(dataset, self, context)
+        return run_gpinv
 
 
 class GPinvMod(GPinv):
@@ -145,4 +164,4 @@ VARIANTS: dict[str, type[PaperMethod]] = {
     "gpinv": GPinv,
     "gpinv-mod": GPinvMod,
 }
-METHODS: dict[str, type[PaperMethod]] = {"gp": GP, "gsgp": GSGP, "hybrid": Hybrid, **VARIANTS}
+PAPER_METHODS: dict[str, type[PaperMethod]] = {"gp": GP, "gsgp": GSGP, "hybrid": Hybrid, **VARIANTS}

@@ -21,6 +21,7 @@ class Scaled(NamedTuple):
 def weighted_rows(dataset: Dataset) -> tuple[Floats, Floats, Floats]:
     """The columns and the target on the distinct rows, and weights for those rows that add up to 1."""
     rows, weights = distinct_rows(dataset)
+    weights = np.ldexp(weights, -np.frexp(weights.max())[1])  # or their sum might overflow
     columns = np.ascontiguousarray(dataset.inputs[rows].T, np.float64)
     return columns, np.asarray(dataset.target[rows], np.float64), weights / weights.sum()
 

@@ -1,6 +1,5 @@
 """What every method works with: the scaled table, the values of two generations, and their ancestry."""
 
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -8,13 +7,14 @@ import numpy as np
 
 from backgraft.evolution.loop import AnyPopulation, Mating, evolve
 from backgraft.evolution.selection import Indices
-from backgraft.evolution.trees import Forest
-from backgraft.formula.batch import evaluate_nodes, evaluate_output
+from backgraft.evolution.trees import Forest, forest_of
+from backgraft.formula.batch import evaluate_nodes
+from backgraft.formula.evaluate import Evaluator
 from backgraft.formula.formula import Formula
 from backgraft.formula.graph import Graph, Nodes
-from backgraft.regression.problem import Dataset, Floats, FrontEntry
-from backgraft.regression.semantic.broods import Brood, Kind, new_brood
-from backgraft.regression.semantic.history import EvolvedFit, Generation
+from backgraft.regression.problem import Dataset, Floats
+from backgraft.regression.semantic.broods import Brood, founding_brood, new_brood
+from backgraft.regression.semantic.history import Chronicle, EvolvedFit
 from backgraft.regression.semantic.options import Evolution
 from backgraft.regression.semantic.primitives import N_CONSTANTS, TreeSource, terminal_nodes
 from backgraft.regression.semantic.referee import Referee
@@ -22,17 +22,17 @@ from backgraft.regression.semantic.scaling import standardize, weighted_rows
 from backgraft.runtime.context import Context
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.jit import kernel
-from backgraft.runtime.progress import Progress
 from backgraft.runtime.random import new_stream
 
-MOST_VALUES = 500_000_000  # programs times rows, in one generation: 4 GB
+# Programs times rows, in one generation. Two generations and a solve's copies hold about five times as many: 8 GB.
+MOST_VALUES = 200_000_000
 
 _HEADROOM = 1.25  # of bounded trees, over the target's furthest value from its mean
-_VARIABLE_HEADROOM = 2.0  # of clipped variables, over their own furthest value
+_CLIP_HEADROOM = 2.0  # of clipped variables and of the model, over the furthest value on the given rows
 
 
-class Population(NamedTuple):
-    """Views into the workbench, which last until the second population after this one."""
+class Cohort(NamedTuple):
+    """One generation, as views into the workbench that last until the second cohort after this one."""
 
     fitness: Floats  # mean squared error, as a share of the target's variance
     values: Floats  # individuals by rows
@@ -40,17 +40,18 @@ class Population(NamedTuple):
     first_variable: int  # in a brood, individual k is this variable plus k
 
 
-class Model(NamedTuple):
-    """A weighted sum of nodes of the ancestry."""
-
-    terms: Nodes
+class WeightedSum(NamedTuple):
+    terms: Nodes  # in the ancestry
     coefficients: Floats
     intercept: float
     error: float  # mean squared, on all the rows
 
 
 class Workbench:
-    """All values here are in standard units, until `finish` folds the scaling into the model."""
+    """All values here are in standard units, until `finish` folds the scaling into the model.
+
+    A method sets `model` to its result so far. Pruning the ancestry keeps the model's terms, and renumbers them.
+    """
 
     def __init__(self, dataset: Dataset, context: Context, capacity: int, *, faithful: bool, evolves: bool) -> None:
         """`capacity` is the most individuals that one generation will have."""
@@ -65,7 +66,7 @@ class Workbench:
         self._bound = _HEADROOM * max(1.0, np.abs(self.target).max())
         self.faithful, self.context, self._names = faithful, context, dataset.names
         self.rng = np.random.default_rng(context.seed)
-        self.history: list[Generation] = []
+        self.chronicle = Chronicle(context, float(self._target.deviations[0]))
         self.referee = Referee(self.weights, self.rng, holds_back=evolves and not faithful)
 
         useful = np.flatnonzero(inputs.deviations)
@@ -81,56 +82,49 @@ class Workbench:
         self._nodes = np.zeros(len(self._table), np.int32)
         program, terminals = terminal_nodes(inputs, useful, constants)
         self._nodes[:n_terminals] = self._ancestry.add(program, self._ancestry.variables)[terminals]
-        self.model = Model(np.empty(0, np.int32), np.empty(0), 0.0, 1.0)  # pruning renumbers its terms in place
+        self.model = WeightedSum(np.empty(0, np.int32), np.empty(0), 0.0, 1.0)
 
     def random_forest(self, count: int) -> Forest:
         return self.trees.population(count, deep=self.faithful)
 
-    def brood(self, kinds: Indices, forest: Forest, parents: Indices, numbers: Floats) -> Brood:
+    def new_brood(self, kinds: Indices, forest: Forest, parents: Indices, numbers: Floats) -> Brood:
         return new_brood(len(self._table), kinds, forest, parents, numbers)
 
     def brood_of_trees(self, forest: Forest, *, with_variables: bool = False) -> Brood:
         """Unless the run is faithful, a tree passes through a tanh as wide as the target and a variable is clipped.
 
-        Geometric operators and weighted sums keep bounded values bounded, so no row can make the model blow up.
+        Geometric operators and weighted sums keep bounded values bounded, so the model has no poles.
         """
-        safe, n_variables = not self.faithful, with_variables * self._n_inputs
-        kinds = (Kind.CLIPPED_COPY, Kind.BOUNDED_TREE) if safe else (Kind.COPY, Kind.TREE)
-        counts = n_variables, forest.n_trees
-        numbers = np.tile([self._bound, 1 / self._bound, 0.0], (sum(counts), 1))
-        numbers[:n_variables, 0] = 0.5
-        numbers[:n_variables, 1:] = _VARIABLE_HEADROOM * np.abs(self._table[:n_variables]).max(axis=1, keepdims=True)
-        parents = np.arange(sum(counts)).repeat(2).reshape(-1, 2)
-        return self.brood(np.repeat(kinds, counts), forest, parents, numbers)
+        clips = _CLIP_HEADROOM * np.abs(self._table[: with_variables * self._n_inputs]).max(axis=1)
+        return founding_brood(len(self._table), forest, self._bound, clips, bounded=not self.faithful)
 
     def evaluate(self, brood: Brood) -> Floats:
         """The children's values, until the next call. After generation 0 they are void if the budget has expired."""
         out = self._table[self._spare_bank : self._spare_bank + len(brood.children)]
-        budget = self.context.budget
-        return evaluate_nodes(
-            *brood, self._table, out, self.context.n_jobs, lambda: bool(self.history) and budget.expired
-        )
+        budget, history = self.context.budget, self.chronicle.history
+        return evaluate_nodes(*brood, self._table, out, self.context.n_jobs, lambda: bool(history) and budget.expired)
 
     def fitness(self, values: Floats) -> Floats:
         return _mean_squared_errors(values, self.target, self.referee.fitness_weights)
 
-    def measure(self, model: Model) -> float:
-        """The mean squared error, computed afresh from the user's columns."""
+    def error_of(self, model: WeightedSum) -> float:
+        """The mean squared error, computed as `predict` would: with huge weights, the rounding matters."""
         root = self._ancestry.add_weighted_sum(model.terms, model.coefficients, model.intercept)
-        return float(self.weights @ (evaluate_output(self._ancestry.extract(root), self._columns) - self.target) ** 2)
+        values = Evaluator(self._ancestry.extract(root))(self._columns, len(self.target))
+        return float(self.weights @ (values - self.target) ** 2)
 
-    def record(self, brood: Brood) -> Nodes:
-        """Add the children to the ancestry."""
+    def add_to_ancestry(self, brood: Brood) -> Nodes:
+        """Returns the children's nodes."""
         self._ancestry.prune(self._nodes, self.model.terms)
         return self._ancestry.add(brood.program, self._nodes)[brood.children]
 
-    def populate(self, brood: Brood) -> Population:
+    def next_cohort(self, brood: Brood) -> Cohort:
         """Make the children the current generation."""
         values, first = self.evaluate(brood), self._spare_bank
         nodes = self._nodes[first : first + len(values)]
-        nodes[:] = self.record(brood)
+        nodes[:] = self.add_to_ancestry(brood)
         self._spare_bank, self._used_bank = self._used_bank, first
-        return Population(self.fitness(values), values, nodes, first)
+        return Cohort(self.fitness(values), values, nodes, first)
 
     def propose_individual(self, values: Floats, node: Callable[[], Nodes]) -> None:
         """Make one individual the model, if the referee agrees.
@@ -146,7 +140,7 @@ class Workbench:
             intercept = -slope * mean
         residuals = slope * values + intercept - self.target
         if self.referee.accepts(residuals):
-            self.model = Model(node(), np.array([slope]), intercept, float(self.weights @ residuals**2))
+            self.model = WeightedSum(node(), np.array([slope]), intercept, float(self.weights @ residuals**2))
 
     def evolve(
         self,
@@ -154,14 +148,23 @@ class Workbench:
         population: AnyPopulation,
         breed: Callable[[AnyPopulation, Mating], AnyPopulation],
         propose: Callable[[int, AnyPopulation], None],
+        propose_every: int = 1,
     ) -> None:
-        """Run the shared loop and keep the history. `propose` sees each generation, and may replace the model."""
+        """Run the shared loop and keep the history.
+
+        `propose` may replace the model. It sees every so many generations, and the last whole one however the run ends.
+        """
         budget, generations = self.context.budget, options.generations
+        latest = 0, population
 
         def observe(generation: int, population: AnyPopulation) -> None:
+            nonlocal latest
             if generation == 0 or not budget.expired:  # or its evaluation may have been cut short
-                propose(generation, population)
-                self.note(generation, float(population.fitness.min()), generation / max(1, generations))
+                latest = generation, population
+                if generation % propose_every == 0:
+                    propose(generation, population)
+                fraction = generation / max(1, generations)
+                self.chronicle.add_generation(self.model.error, float(population.fitness.min()), fraction)
 
         with np.errstate(all="ignore"):
             evolve(
@@ -173,38 +176,21 @@ class Workbench:
                 budget=budget,
                 observe=observe,
             )
+            if latest[0] % propose_every:
+                propose(*latest)
 
-    def note(self, generation: int, best_fitness: float, fraction: float) -> None:
-        rmse = self._rmse(self.model.error)
-        self.history.append(Generation(generation, rmse, self._rmse(best_fitness)))
-        self.report(fraction, f"generation {generation}, RMSE {rmse:.4g}")
-
-    def report(self, fraction: float, status: str) -> None:
-        budget = self.context.budget
-        if budget.time_limit is not None:
-            fraction = min(1.0, max(fraction, budget.elapsed / budget.time_limit))
-        self.context.report(Progress(fraction, status))
-
-    def finish(self, expected_error: float | None = None) -> EvolvedFit:
-        """The model in the user's units."""
+    def finish(self, expected_error: float | None = None, *, needs_clip: bool = True) -> EvolvedFit:
+        """The model in the user's units. Unless the run is faithful it is clipped, as large weights undo any bound."""
         terms, coefficients, intercept, error = self.model
         mean, deviation = float(self._target.means[0]), float(self._target.deviations[0])
+        if needs_clip and not self.faithful and coefficients.any():
+            total = self._ancestry.add_weighted_sum(terms, coefficients, intercept)
+            limit = _CLIP_HEADROOM * np.abs(self.target).max(keepdims=True)
+            clip = founding_brood(1, forest_of([]), self._bound, limit, bounded=True)
+            terms = self._ancestry.add(clip.program, np.array([total], np.int32))[clip.children]
+            coefficients, intercept = np.ones(1), 0.0
         root = self._ancestry.add_weighted_sum(terms, coefficients * deviation, mean + intercept * deviation)
-        formula = Formula(self._ancestry.extract(root), self._names)
-        entry = FrontEntry(formula, self._rmse(error), 1.0 - error if deviation else 1.0)
-        budget = self.context.budget
-        return EvolvedFit(
-            front=(entry,),
-            chosen=entry,
-            expected_rmse=None if expected_error is None else self._rmse(expected_error),
-            expected_r2=None if expected_error is None else 1.0 - expected_error,
-            seconds=budget.elapsed,
-            stop_reason="interrupted" if budget.interrupted else "time limit" if budget.expired else "budget",
-            history=tuple(self.history),
-        )
-
-    def _rmse(self, error: float) -> float:
-        return math.sqrt(error) * float(self._target.deviations[0])
+        return self.chronicle.close(Formula(self._ancestry.extract(root), self._names), error, expected_error)
 
 
 @kernel

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from backgraft.regression.semantic.options import METHODS
-from backgraft.report.psxo.evidence import Errors, Evidence
+from backgraft.regression.semantic.options import PAPER_METHODS
+from backgraft.report.psxo.evidence import FEWEST_TELLING_RUNS, Errors, Evidence
 
 _CLASSIC = ("gp", "gsgp", "hybrid")
 _INV = ("inv", "inv-mod")
@@ -24,12 +24,13 @@ class Claim(NamedTuple):
     holds: Callable[[Evidence], bool]
     share: float = 1.0  # of the tables on which it must hold
     needs_sweep: bool = False
+    needs_rank_tests: bool = False
 
 
 class Verdict(NamedTuple):
     claim: Claim
     exceptions: list[str]  # the tables on which it failed
-    held: bool
+    held: bool | None  # None if the runs are too few for a rank test to tell
 
 
 def _comparable(errors: Errors, methods: Iterable[str], yardstick: Callable[[Iterable[float]], float]) -> bool:
@@ -42,18 +43,18 @@ def _sweep_medians(evidence: Evidence) -> list[list[float]]:
 
 
 CLAIMS = (
-    Claim("LC has the lowest training error", "lowest median", lambda e: e.training.best(METHODS) == "lc"),
-    Claim("LC never has the lowest test error", "not the lowest median", lambda e: e.test.best(METHODS) != "lc"),
+    Claim("LC has the lowest training error", "lowest median", lambda e: e.training.best(PAPER_METHODS) == "lc"),
+    Claim("LC never has the lowest test error", "not the lowest median", lambda e: e.test.best(PAPER_METHODS) != "lc"),
     Claim(
         "LC has the worst test error on half of the problems",
         "highest median",
-        lambda e: max(METHODS, key=e.test.medians.__getitem__) == "lc",
+        lambda e: max(PAPER_METHODS, key=e.test.medians.__getitem__) == "lc",
         share=0.5,
     ),
     Claim(
         "Inv and Inv-mod never have the lowest training error",
         "not the lowest median",
-        lambda e: e.training.best(METHODS) not in _INV,
+        lambda e: e.training.best(PAPER_METHODS) not in _INV,
     ),
     Claim(
         "Their training error is generally comparable with the others'",
@@ -66,11 +67,13 @@ CLAIMS = (
         "the best of GP, GSGP and Hybrid beats both",
         lambda e: all(e.test.beats(e.test.best(_CLASSIC), method) for method in _INV),
         share=7 / 8,
+        needs_rank_tests=True,
     ),
     Claim(
         "GSGP beats LC and Inv on test rows",
         "beats both",
         lambda e: e.test.beats("gsgp", "lc") and e.test.beats("gsgp", "inv"),
+        needs_rank_tests=True,
     ),
     Claim(
         "GPinv and GPinv-mod are generally comparable with the best evolution on training rows",
@@ -83,11 +86,13 @@ CLAIMS = (
         "GPinv beats LC and Inv on test rows",
         "beats both",
         lambda e: e.test.beats("gpinv", "lc") and e.test.beats("gpinv", "inv"),
+        needs_rank_tests=True,
     ),
     Claim(
         "A sum of random programs never pays in place of evolution",
         "none of LC, Inv and Inv-mod beats the best evolving method on test rows",
         lambda e: not any(e.test.beats(method, e.test.best(_CLASSIC + _GPINV)) for method in ("lc", *_INV)),
+        needs_rank_tests=True,
     ),
     Claim(
         "Population size has no marked influence on test error",
@@ -108,9 +113,12 @@ CLAIMS = (
 
 def judge(evidence: Mapping[str, Evidence]) -> list[Verdict]:
     swept = all(len(table.sweep.get("gp", ())) > 1 for table in evidence.values())
+    telling = all(len(table.test.runs["gp"]) >= FEWEST_TELLING_RUNS for table in evidence.values())
     verdicts = []
     for claim in CLAIMS:
-        if swept or not claim.needs_sweep:
+        if claim.needs_rank_tests and not telling:
+            verdicts.append(Verdict(claim, [], None))
+        elif swept or not claim.needs_sweep:
             exceptions = [name for name, table in evidence.items() if not claim.holds(table)]
             verdicts.append(Verdict(claim, exceptions, 1 - len(exceptions) / len(evidence) >= claim.share))
     return verdicts

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import stats
 
-from backgraft.regression.semantic.study import DEFAULT_SEARCH, Design
+from backgraft.regression.methods import DEFAULT_SEARCH
+from backgraft.regression.study import Design
 from backgraft.report.plots import png
 from backgraft.report.psxo.claims import judge
-from backgraft.report.psxo.evidence import SIGNIFICANCE, Errors, Evidence, holm, sweep_p_value
+from backgraft.report.psxo.evidence import FEWEST_TELLING_RUNS, SIGNIFICANCE, Errors, Evidence, holm, sweep_p_value
 from backgraft.report.psxo.plots import error_plot, sweep_plot
 from backgraft.report.tables import Rows, csv_table, markdown_table
 
@@ -47,8 +48,8 @@ def claims_table(evidence: Mapping[str, Evidence]) -> str:
             {
                 "claim": claim.text,
                 "our rule": claim.rule,
-                "tables": f"{len(evidence) - len(exceptions)} of {len(evidence)}",
-                "held": "yes" if held else "**no**",
+                "tables": "" if held is None else f"{len(evidence) - len(exceptions)} of {len(evidence)}",
+                "held": _VERDICTS[held],
                 "exceptions": "all" if len(exceptions) == len(evidence) else ", ".join(exceptions),
             }
             for claim, exceptions, held in judge(evidence)
@@ -61,7 +62,7 @@ _SWEEP_NOTE = (
     "Median test RMSE as a multiple of that at the smallest size: the median over the tables. The p-value is "
     "Friedman's, over the runs on all tables, with Holm's correction for the number of methods."
 )
-_FEWEST_TELLING_RUNS = 11  # with fewer, 2 / 2**runs times 36 pairs of methods is above the level of significance
+_VERDICTS = {True: "yes", False: "**no**", None: f"too few runs: {FEWEST_TELLING_RUNS} are needed"}
 
 
 def _introduction(design: Design) -> str:
@@ -69,12 +70,13 @@ def _introduction(design: Design) -> str:
         f"# PSXO: the paper's experiment\n\n{design.runs} runs of each method in its plain form, on random 70/30 "
         f"splits, with a population of {design.population_size}, {design.generations} generations and the seed "
         f"{design.seed}. The sweep has {design.sweep_runs} runs at each size. One method beats another where "
-        f"Wilcoxon's signed-rank test gives p < {SIGNIFICANCE} after Holm's correction for all pairs on that table."
+        f"Wilcoxon's signed-rank test gives p < {SIGNIFICANCE} after Holm's correction for the paper's 28 pairs."
     )
     if design.default_runs:
         text += f" `{DEFAULT_SEARCH}` is the default search: {design.default_runs} runs at effort {design.effort:g}."
-    if design.runs < _FEWEST_TELLING_RUNS:
-        text += f" **With fewer than {_FEWEST_TELLING_RUNS} runs, hardly any difference can be significant.**"
+        text += " Its 8 pairs are corrected apart."
+    if design.runs < FEWEST_TELLING_RUNS:
+        text += f" **With fewer than {FEWEST_TELLING_RUNS} runs, no method of the paper can beat another.**"
     return text
 
 

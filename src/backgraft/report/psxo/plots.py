@@ -1,23 +1,33 @@
-"""Box plots with a panel for each table. Errors span many orders of magnitude, so the scale is logarithmic."""
+"""Box plots with a panel for each table.
 
-from collections.abc import Iterator, Mapping
+Errors span thirty orders of magnitude. So a panel shows those near GSGP's, which neither interpolates nor explodes,
+and points to the medians that lie beyond.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from backgraft.regression.problem import Floats
 from backgraft.report.psxo.evidence import Errors, Evidence
 
-_DECADES = 3  # shown on either side of a panel's typical error; what lies beyond is drawn at the edge
-_LABEL = f"RMSE, cut off {_DECADES} decades from the panel's typical value"
+_REACH = 20  # the factor by which a panel extends on either side of GSGP's median, at most
+_MARGIN = 1.15
+_FAR = 1e30  # in place of zero and infinity, as a factor
+_LABEL = f"RMSE, within a factor of {_REACH} of GSGP's median"
 
 
 def error_plot(tables: Mapping[str, Errors], title: str) -> Figure:
     figure = Figure(layout="constrained")
     for axes, errors in zip(_panels(figure, list(tables), 4, 4.0), tables.values(), strict=True):
-        axes.boxplot(_clipped(list(errors.runs.values())), tick_labels=list(errors.runs), flierprops={"markersize": 3})
-        axes.tick_params("x", labelrotation=60)
+        boxes = list(errors.runs.values())
+        _frame(axes, boxes, errors.medians["gsgp"])
+        _draw_boxes(axes, boxes, range(len(boxes)), "C0")
+        axes.set_xticks(range(len(boxes)), list(errors.runs), rotation=45, ha="right", rotation_mode="anchor")
     figure.suptitle(title)
     return figure
 
@@ -25,15 +35,12 @@ def error_plot(tables: Mapping[str, Errors], title: str) -> Figure:
 def sweep_plot(tables: Mapping[str, Evidence]) -> Figure:
     figure = Figure(layout="constrained")
     for axes, table in zip(_panels(figure, list(tables), 2, 8.0), tables.values(), strict=True):
-        sizes = list(next(iter(table.sweep.values())))
-        boxes = _clipped([errors for method in table.sweep.values() for errors in method.values()])
-        for place in range(len(sizes)):
-            style = {"color": f"C{place}"}
-            positions = np.arange(len(table.sweep)) * (len(sizes) + 1) + place
-            axes.boxplot(
-                boxes[place :: len(sizes)], positions=positions, showfliers=False, boxprops=style, medianprops=style
-            )
-        axes.set_xticks(positions - (len(sizes) - 1) / 2, list(table.sweep))
+        sizes, methods = list(table.sweep["gsgp"]), table.sweep.values()
+        _frame(axes, [errors for method in methods for errors in method.values()], table.test.medians["gsgp"])
+        starts = range(0, len(methods) * (len(sizes) + 1), len(sizes) + 1)
+        for place, size in enumerate(sizes):
+            _draw_boxes(axes, [method[size] for method in methods], [start + place for start in starts], f"C{place}")
+        axes.set_xticks([start + (len(sizes) - 1) / 2 for start in starts], list(table.sweep))
     figure.suptitle(f"Test error at populations of {', '.join(map(str, sizes))}, from left to right")
     return figure
 
@@ -44,11 +51,37 @@ def _panels(figure: Figure, titles: list[str], most_columns: int, width: float) 
     figure.set_size_inches(width * n_columns + 0.5, 3.6 * n_rows + 0.6)
     figure.supylabel(_LABEL, fontsize="small")
     for place, title in enumerate(titles, 1):
-        yield figure.add_subplot(n_rows, n_columns, place, title=title, yscale="log")
+        axes = figure.add_subplot(n_rows, n_columns, place, title=title, yscale="log")
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_formatter(NullFormatter())
+        yield axes
 
 
-def _clipped(boxes: list[Floats]) -> list[Floats]:
-    medians = np.sort([np.median(errors) for errors in boxes])
-    usable = medians[(medians > 0) & (medians < np.inf)]
-    typical = usable[len(usable) // 4] if len(usable) else 1.0
-    return [np.clip(errors, typical / 10**_DECADES, typical * 10**_DECADES) for errors in boxes]
+def _frame(axes: Axes, boxes: list[Floats], centre: float) -> None:
+    centre = centre if 0 < centre < np.inf else 1.0
+    errors = np.concatenate([*boxes, [centre], [np.median(box) for box in boxes]])
+    shown = errors[(errors >= centre / _REACH) & (errors <= centre * _REACH)]
+    axes.set_ylim(shown.min() / _MARGIN, shown.max() * _MARGIN)
+
+
+def _draw_boxes(axes: Axes, boxes: list[Floats], positions: Sequence[int], colour: str) -> None:
+    low, high = axes.get_ylim()
+    line: dict[str, Any] = {"color": colour}
+    finite = [np.clip(box, low / _FAR, high * _FAR) for box in boxes]
+    axes.boxplot(finite, positions=positions, widths=0.6, boxprops=line, medianprops=line, flierprops={"markersize": 3})
+    for position, median in zip(positions, map(float, map(np.median, boxes)), strict=True):
+        if not low <= median <= high:
+            above = median > high
+            axes.text(
+                position,
+                0.99 if above else 0.01,
+                f"median {median:.2g} →" if above else f"← median {median:.2g}",
+                transform=axes.get_xaxis_transform(),
+                rotation=90,
+                ha="center",
+                va="top" if above else "bottom",
+                fontsize="x-small",
+                color=colour,
+                bbox={"facecolor": "white", "edgecolor": "none", "pad": 0.5},
+            )

@@ -4,7 +4,7 @@ import math
 from functools import partial
 
 from backgraft.regression.problem import Dataset
-from backgraft.regression.semantic.geometric import breed
+from backgraft.regression.semantic.gsgp import breed
 from backgraft.regression.semantic.history import EvolvedFit
 from backgraft.regression.semantic.least_squares import (
     Solution,
@@ -14,30 +14,27 @@ from backgraft.regression.semantic.least_squares import (
     solve_with_penalty,
 )
 from backgraft.regression.semantic.options import GPinv, Inv, PopulationMethod
-from backgraft.regression.semantic.workbench import Model, Population, Workbench
+from backgraft.regression.semantic.workbench import Cohort, WeightedSum, Workbench
 from backgraft.runtime.context import Context
-from backgraft.runtime.workers import single_threaded_blas
 
 _LONGEST_UNTUNED = 40  # generations
 
 
-@single_threaded_blas()  # again, now that SciPy's is loaded
 def run_inv(dataset: Dataset, options: Inv, context: Context) -> EvolvedFit:
     bench, population = _start(dataset, options, context, evolves=False)
     solution = (solve_plain if options.faithful else solve_shrunken)(population.values, bench.target, bench.weights)
     bench.model = _model(population, solution)
-    bench.note(0, float(population.fitness.min()), 1.0)
+    bench.chronicle.add_generation(solution.error, float(population.fitness.min()), 1.0)
     # Unlike evolved programs, random ones have not seen the row that is left out, so this estimate is honest.
     held_out_error = float(bench.weights @ solution.residuals**2)
     return bench.finish(held_out_error if held_out_error < math.inf and not options.faithful else None)
 
 
-@single_threaded_blas()
 def run_gpinv(dataset: Dataset, options: GPinv, context: Context) -> EvolvedFit:
     bench, first = _start(dataset, options, context, evolves=options.generations > 0)
     penalty, next_tuning = math.inf, 0
 
-    def solve(generation: int, population: Population) -> Solution:
+    def solve(generation: int, population: Cohort) -> Solution:
         nonlocal penalty, next_tuning
         problem = population.values, bench.target, bench.weights
         if options.faithful:
@@ -49,25 +46,22 @@ def run_gpinv(dataset: Dataset, options: GPinv, context: Context) -> EvolvedFit:
         penalty, next_tuning = solution.penalty, generation + 1 + min(generation // 2, _LONGEST_UNTUNED)
         return solution
 
-    def propose(generation: int, population: Population) -> None:
-        if generation % options.solve_every == 0 or generation == options.generations:
-            solution = solve(generation, population)
-            if bench.referee.accepts(solution.residuals):
-                bench.model = _model(population, solution)
+    def propose(generation: int, population: Cohort) -> None:
+        solution = solve(generation, population)
+        if bench.referee.accepts(solution.residuals):
+            bench.model = _model(population, solution)
 
-    bench.evolve(options, first, partial(breed, bench, options), propose)
+    bench.evolve(options, first, partial(breed, bench, options), propose, options.solve_every)
     return bench.finish()
 
 
-def _start(
-    dataset: Dataset, options: PopulationMethod, context: Context, *, evolves: bool
-) -> tuple[Workbench, Population]:
+def _start(dataset: Dataset, options: PopulationMethod, context: Context, *, evolves: bool) -> tuple[Workbench, Cohort]:
     size = options.population_size + options.adds_variables * len(dataset.names)
     require_solvable(size, len(dataset.target))
     bench = Workbench(dataset, context, size, faithful=options.faithful, evolves=evolves)
     forest = bench.random_forest(options.population_size)
-    return bench, bench.populate(bench.brood_of_trees(forest, with_variables=options.adds_variables))
+    return bench, bench.next_cohort(bench.brood_of_trees(forest, with_variables=options.adds_variables))
 
 
-def _model(population: Population, solution: Solution) -> Model:
-    return Model(population.nodes.copy(), solution.coefficients, solution.intercept, solution.error)
+def _model(population: Cohort, solution: Solution) -> WeightedSum:
+    return WeightedSum(population.nodes.copy(), solution.coefficients, solution.intercept, solution.error)

@@ -35,8 +35,8 @@ def run_gp(dataset: Dataset, options: GP, context: Context) -> EvolvedFit:
     def propose(_generation: int, trees: _Trees) -> None:
         best = np.array([trees.fitness.argmin()])
         bench.propose_individual(
-            trees.values[best[0]], lambda: bench.record(bench.brood_of_trees(trees.forest.take(best)))
+            trees.values[best[0]], lambda: bench.add_to_ancestry(bench.brood_of_trees(trees.forest.take(best)))
         )
 
     bench.evolve(options, assess(bench.random_forest(options.population_size)), breed, propose)
-    return bench.finish()
+    return bench.finish(needs_clip=False)  # one bounded tree, with a weight of at most 1

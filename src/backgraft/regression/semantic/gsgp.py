@@ -13,7 +13,7 @@ from backgraft.regression.semantic.broods import TREES_NEEDED, Kind
 from backgraft.regression.semantic.history import EvolvedFit
 from backgraft.regression.semantic.options import GSGP
 from backgraft.regression.semantic.scaling import standardize
-from backgraft.regression.semantic.workbench import Population, Workbench
+from backgraft.regression.semantic.workbench import Cohort, Workbench
 from backgraft.runtime.context import Context
 
 _SAFE_PENALTY = 1e-3  # or a step that hardly varies on the training rows would get a huge coefficient
@@ -22,17 +22,17 @@ _SAFE_PENALTY = 1e-3  # or a step that hardly varies on the training rows would 
 def run_gsgp(dataset: Dataset, options: GSGP, context: Context) -> EvolvedFit:
     bench = Workbench(dataset, context, options.population_size, faithful=options.faithful, evolves=True)
 
-    def propose(generation: int, population: Population) -> None:
+    def propose(generation: int, population: Cohort) -> None:
         best = population.fitness.argmin()
         if generation == 0 or best > 0:  # the first place is the elite's, who has been proposed before
             bench.propose_individual(population.values[best], population.nodes[best : best + 1].copy)
 
     first = bench.brood_of_trees(bench.random_forest(options.population_size))
-    bench.evolve(options, bench.populate(first), partial(breed, bench, options), propose)
+    bench.evolve(options, bench.next_cohort(first), partial(breed, bench, options), propose)
     return bench.finish()
 
 
-def breed(bench: Workbench, options: GSGP, parents: Population, mating: Mating) -> Population:
+def breed(bench: Workbench, options: GSGP, parents: Cohort, mating: Mating) -> Cohort:
     """The elite, then children by geometric crossover, geometric mutation or copying, each with new random trees."""
     size = options.population_size  # a first generation that holds the variables as well is larger
     couples = np.empty((size, 2), np.int64)
@@ -47,14 +47,14 @@ def breed(bench: Workbench, options: GSGP, parents: Population, mating: Mating) 
     forest = bench.trees.grown(int(TREES_NEEDED[kinds].sum()))
     numbers = options.mutation_step * bench.rng.random((size, 3))
 
-    brood = partial(bench.brood, kinds, forest, parents.first_variable + couples)
+    brood = partial(bench.new_brood, kinds, forest, parents.first_variable + couples)
     if fitted:
         mutants = np.flatnonzero(kinds == Kind.FITTED_MUTATION)
         numbers[mutants] = 0.0, 0.0, 1.0  # which makes each mutant its bare step
         steps = bench.evaluate(brood(numbers))[mutants]
         if not bench.context.budget.expired:
             numbers[mutants] = _fit_mutations(bench, parents.values[couples[mutants, 0]], steps)
-    return bench.populate(brood(numbers))
+    return bench.next_cohort(brood(numbers))
 
 
 def _fit_mutations(bench: Workbench, mothers: Floats, steps: Floats) -> Floats:
@@ -62,7 +62,8 @@ def _fit_mutations(bench: Workbench, mothers: Floats, steps: Floats) -> Floats:
     weights = bench.referee.fitness_weights
     terms = standardize(mothers, weights), standardize(steps, weights)
     values = np.stack([term.values for term in terms], axis=1)
-    means, deviations = (np.column_stack([term[field] for term in terms]) for field in (1, 2))
+    means = np.column_stack([term.means for term in terms])
+    deviations = np.column_stack([term.deviations for term in terms])
     deviations[deviations == 0] = np.inf
     weighted = values * weights
     correlations = weighted @ values.transpose(0, 2, 1)

@@ -3,6 +3,8 @@
 This is a reconstruction from the PSXO paper's description of Pawlak's method.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
@@ -12,17 +14,15 @@ from backgraft.regression.problem import Dataset, Floats
 from backgraft.regression.semantic.history import EvolvedFit
 from backgraft.regression.semantic.options import LC
 from backgraft.regression.semantic.scaling import zero_unless_finite
-from backgraft.regression.semantic.workbench import Workbench
+from backgraft.regression.semantic.workbench import WeightedSum, Workbench
 from backgraft.runtime.context import Context
 from backgraft.runtime.errors import InputError
-from backgraft.runtime.workers import single_threaded_blas
 
 _BATCH = 192
 _INDEPENDENCE = 1e-6  # how much of a unit vector must lie outside the span of the others
 _BARREN_BATCHES = 5  # in a row, after which the programs are taken to span all that they can
 
 
-@single_threaded_blas()  # again, now that SciPy's is loaded
 def run_lc(dataset: Dataset, options: LC, context: Context) -> EvolvedFit:
     if len(dataset.target) > LC.most_rows:
         raise InputError(
@@ -34,16 +34,27 @@ def run_lc(dataset: Dataset, options: LC, context: Context) -> EvolvedFit:
     basis = _Basis(bench.target * roots)
     barren, best_fitness = 0, np.inf
     while basis.missing and barren < _BARREN_BATCHES and not (basis.rank and context.budget.expired):
-        batch = bench.populate(bench.brood_of_trees(bench.trees.population(_BATCH, deep=True)))
+        batch = bench.next_cohort(bench.brood_of_trees(bench.trees.population(_BATCH, deep=True)))
         chosen = basis.extend(zero_unless_finite(batch.values) * roots)
         bench.model = bench.model._replace(terms=np.concatenate([bench.model.terms, batch.nodes[chosen]]))
         barren = 0 if len(chosen) else barren + 1
         best_fitness = batch.fitness[chosen].min(initial=best_fitness)
-        bench.report(basis.rank / len(roots), f"{basis.rank} of {len(roots)} programs")
-    model = bench.model._replace(coefficients=basis.solve())
-    bench.model = model._replace(error=bench.measure(model))  # an interpolant's error is the rounding of its own sum
-    bench.note(0, best_fitness, 1.0)
+        bench.chronicle.report(basis.rank / len(roots), f"{basis.rank} of {len(roots)} programs")
+    _weigh_terms(bench, basis)
+    bench.chronicle.add_generation(bench.model.error, best_fitness, 1.0)
     return bench.finish()
+
+
+def _weigh_terms(bench: Workbench, basis: "_Basis") -> None:
+    """Use all the terms, unless their weights are so large that rounding costs more than leaving the last ones out."""
+    terms = bench.model.terms
+    bench.model = WeightedSum(terms[:0], np.empty(0), 0.0, float(bench.weights @ bench.target**2))
+    for coefficients, exact_error in basis.solutions():
+        if exact_error >= bench.model.error:
+            break
+        model = WeightedSum(terms[: len(coefficients)], coefficients, 0.0, exact_error)
+        if (error := bench.error_of(model)) < bench.model.error:
+            bench.model = model._replace(error=error)
 
 
 class _Basis:
@@ -79,15 +90,17 @@ class _Basis:
             self.rank += count
         return chosen
 
-    def solve(self) -> Floats:
-        """The weight of each vector taken, by back substitution."""
-        solution = self._target[: self.rank, 0].copy()
-        for columns in reversed(self._columns):
-            end, count = columns.shape
-            start = end - count
-            solution[start:end] = linalg.solve_triangular(columns[start:], solution[start:end])
-            solution[:start] -= columns[:start] @ solution[start:end]
-        return solution
+    def solutions(self) -> Iterator[tuple[Floats, float]]:
+        """The weights of the vectors taken and the squared error left: for all the batches, then for ever fewer."""
+        for n_batches in range(len(self._columns), 0, -1):
+            rank = len(self._columns[n_batches - 1])
+            solution, rest = np.split(self._target[:, 0].copy(), [rank])
+            for columns in reversed(self._columns[:n_batches]):  # back substitution
+                end, count = columns.shape
+                start = end - count
+                solution[start:end] = linalg.solve_triangular(columns[start:], solution[start:end])
+                solution[:start] -= columns[:start] @ solution[start:end]
+            yield solution, float(rest @ rest)
 
 
 def _reflect(block: Floats, first_row: int, packed: Floats, factor: Floats) -> None:

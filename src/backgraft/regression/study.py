@@ -5,24 +5,26 @@ import math
 import multiprocessing
 import signal
 from collections.abc import Generator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from importlib.metadata import version
 from typing import NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
 
-from backgraft.regression.graft.options import Graft
+from backgraft.regression.methods import DEFAULT_SEARCH, METHODS, configured, options_of
 from backgraft.regression.problem import Dataset, Method
-from backgraft.regression.semantic.options import METHODS, Evolution, PopulationMethod
+from backgraft.regression.semantic.options import PAPER_METHODS, Evolution, PopulationMethod
 from backgraft.runtime.context import new_context
 from backgraft.runtime.options import require_whole
 from backgraft.runtime.progress import silent
 from backgraft.runtime.workers import single_threaded_blas
 
-DEFAULT_SEARCH = "graft"
 SWEPT_METHODS = tuple(name for name, method in METHODS.items() if issubclass(method, PopulationMethod))
 SWEEP_SIZES = (20, 100, 200, 500, 1000)
 TRAINING_SHARE = 0.7
+
+_VERSION = version("backgraft")
 
 
 class Trial(NamedTuple):
@@ -36,6 +38,7 @@ class Trial(NamedTuple):
     effort: float
     seed: int
     run: int
+    version: str  # of backgraft, whose searches change between releases
 
 
 class Outcome(NamedTuple):
@@ -60,13 +63,13 @@ class Design:
         require_whole("sweep_runs", self.sweep_runs, 0, 1000)
         require_whole("default_runs", self.default_runs, 0, 1000)
         require_whole("the seed", self.seed, 0)
-        Graft(effort=self.effort)
+        configured(METHODS[DEFAULT_SEARCH], {"effort": self.effort})
         for size in (self.population_size, *self.sizes):
             Evolution(population_size=size, generations=self.generations)
 
     def comparison(self, table: str, digest: str) -> dict[str, list[Trial]]:
         """The runs of each method."""
-        counts = dict.fromkeys(METHODS, self.runs) | {DEFAULT_SEARCH: self.default_runs}
+        counts = dict.fromkeys(PAPER_METHODS, self.runs) | {DEFAULT_SEARCH: self.default_runs}
         return {name: self._trials(table, digest, name, self.population_size, n) for name, n in counts.items() if n}
 
     def sweep(self, table: str, digest: str) -> dict[tuple[str, int], list[Trial]]:
@@ -83,10 +86,10 @@ class Design:
         return list(dict.fromkeys(trials))
 
     def _trials(self, table: str, digest: str, method: str, size: int, runs: int) -> list[Trial]:
-        known = _options(method)
+        known = options_of(METHODS[method])
         settings = size * ("population_size" in known), self.generations * ("generations" in known)
         effort = self.effort * ("effort" in known)
-        return [Trial(table, digest, method, *settings, effort, self.seed, run) for run in range(runs)]
+        return [Trial(table, digest, method, *settings, effort, self.seed, run, _VERSION) for run in range(runs)]
 
 
 def digest_of(dataset: Dataset) -> str:
@@ -104,7 +107,13 @@ def run_trials(
         for trial in {trial.method: trial for trial in trials}.values():
             run_trial(trial._replace(population_size=4, generations=1, effort=0.01), sample)
     workers = Parallel(n_jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None)
-    yield from workers(delayed(run_trial)(trial, tables[trial.table]) for trial in trials)
+    # The parent hears Ctrl-C and ends its workers. They inherit this deafness, or one that is starting would complain.
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        arrivals = workers(delayed(run_trial)(trial, tables[trial.table]) for trial in trials)
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    yield from arrivals
 
 
 def run_trial(trial: Trial, dataset: Dataset) -> tuple[Trial, Outcome]:
@@ -112,13 +121,18 @@ def run_trial(trial: Trial, dataset: Dataset) -> tuple[Trial, Outcome]:
     from backgraft.formula.batch import evaluate_output
 
     if multiprocessing.parent_process():
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C, and ends its workers
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # for a worker that replaces one of the first
     rng = np.random.default_rng([trial.seed, trial.run])
     training, test = np.split(rng.permutation(len(dataset.target)), [training_rows(dataset)])
     context = new_context(None, int(rng.integers(2**31)), 1, silent)
-    with single_threaded_blas():
-        fit = _method(trial).run(Dataset(dataset.inputs[training], dataset.target[training], dataset.names), context)
-    residuals = evaluate_output(fit.chosen.formula.program, np.ascontiguousarray(dataset.inputs.T)) - dataset.target
+    rows_seen = Dataset(dataset.inputs[training], dataset.target[training], dataset.names)
+    with single_threaded_blas():  # not through the door, where Ctrl-C would make half a run look finished
+        fit = _method(trial).run(rows_seen, context)
+    if trial.method == DEFAULT_SEARCH:
+        predictions = fit.chosen.formula.predict(dataset.inputs)
+    else:  # `predict` would take longer than the run, and on these methods' operators the two differ by rounding alone
+        predictions = evaluate_output(fit.chosen.formula.program, np.ascontiguousarray(dataset.inputs.T))
+    residuals = predictions - dataset.target
     errors = (math.hypot(*residuals[rows]) / math.sqrt(len(rows)) for rows in (training, test))
     training_rmse, test_rmse = (math.inf if math.isnan(error) else error for error in errors)
     return trial, Outcome(training_rmse, test_rmse, round(fit.seconds, 3))
@@ -128,12 +142,7 @@ def training_rows(dataset: Dataset) -> int:
     return round(TRAINING_SHARE * len(dataset.target))
 
 
-def _options(method: str) -> set[str]:
-    return {field.name for field in fields(METHODS.get(method, Graft))}
-
-
 def _method(trial: Trial) -> Method:
     # GPinv's sums do not steer its evolution, so leaving out all but the last changes nothing.
     settings = trial._asdict() | {"faithful": True, "solve_every": max(1, trial.generations)}
-    kind: type[Method] = METHODS.get(trial.method, Graft)
-    return kind(**{name: settings[name] for name in _options(trial.method) & settings.keys()})
+    return configured(METHODS[trial.method], settings)
