@@ -109,6 +109,13 @@ def test_noise_gives_a_constant(shape):
     assert result.expected_r2 < 0
 
 
+def test_an_outlier_at_the_edge_gets_no_term_of_its_own():
+    x = np.linspace(1, 2, 150)
+    y = 3 * x + np.random.default_rng(0).normal(0, 0.01, 150)
+    y[-1] += 1
+    assert search(x, y).chosen.formula.predict([[2.05]]) == pytest.approx(6.15, abs=0.15)
+
+
 def test_a_linear_model_with_many_terms_is_found():
     random = np.random.default_rng(0)
     X = random.normal(size=(400, 30))

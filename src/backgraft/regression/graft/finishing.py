@@ -10,6 +10,7 @@ from backgraft.regression.graft import costs
 from backgraft.regression.graft.front import Candidate, Front
 from backgraft.regression.graft.island import Island
 from backgraft.regression.graft.judge import Judge
+from backgraft.regression.graft.outliers import first_sound
 from backgraft.regression.graft.printing import to_formula
 from backgraft.regression.graft.sample import Sample
 from backgraft.regression.graft.scouting import Lesson
@@ -37,7 +38,9 @@ def finish(
         if refitted and (entry := _entry_of(refitted, judge, names)).size <= judge.largest:
             finalists.append((refitted, entry))
 
-    winner, chosen = min(finalists, key=lambda pair: pair[0].priced(lesson.doubt))
+    finalists.sort(key=lambda pair: pair[0].priced(lesson.doubt))
+    candidates, formulas = [pair[0] for pair in finalists], [pair[1].formula for pair in finalists]
+    winner, chosen = finalists[first_sound(candidates, formulas, judge)]
     expected_error = chosen.rmse**2 * len(table) * lesson.error_ratio(winner)
     front = _monotone([entry for _, entry in finalists], chosen)
     if len(table) <= _FEWEST_ROWS:
