@@ -70,7 +70,7 @@ def rounded(value: float, digits: int) -> float:
 
 
 def short_number(value: float, digits: int) -> str:
-    """`value` to so many significant digits, with an exponent where Python uses one or where it saves a run of zeros."""
+    """`value` to so many significant digits, with an exponent where Python uses one or it saves a run of zeros."""
     text = repr(rounded(value, digits)).removesuffix(".0")
     if "." not in text and "e" not in text and text.endswith("00000"):
         return f"{float(text):.{len(text.strip('-0')) - 1}e}"
