@@ -261,6 +261,7 @@ def test_structured_arrays_and_single_numbers():
 def test_rounding():
     formula = Formula.parse("1234.5678*a**2.0000001 + 0.000012345")
     assert formula.to_text(3) == "1230*a**2.0 + 1.23e-05"
+    assert Formula.parse("-112713e9*a + 25e4").to_text(4) == "-1.127e+14*a + 250000"
     assert str(formula.rounded(3)) == "1230.0*a**2.0 + 1.23e-05"
 
 
