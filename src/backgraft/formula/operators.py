@@ -123,7 +123,7 @@ def resolve_operators(names: str | Iterable[str] | None) -> frozenset[int]:
         elif name in OPCODES:
             codes.add(OPCODES[name])
         else:
-            known = ", ".join(op.name for op in OPERATORS)
+            known = ", ".join(op.name for op in OPERATORS if not op.definition)
             raise InputError(f"unknown operator {name!r}: choose from {known}, or 'default' for the usual set")
     if not codes:
         raise InputError("the list of operators is empty")
