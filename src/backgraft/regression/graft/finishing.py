@@ -29,7 +29,7 @@ def finish(
     """`judge` has all the rows. The front is thinned to what `allowance` seconds can finish."""
     table, share = judge.sample, len(island.sample) / len(judge.sample)
     finalists: list[tuple[Candidate, FrontEntry]] = []
-    for candidate in _by_importance(island.front, lesson.doubt)[:_MOST_FORMULAS]:
+    for candidate in _by_importance(island.front, lesson.doubt):
         allowance -= costs.finishing(candidate.size, len(table) * (share < 1))
         if len(finalists) >= _FEWEST_FORMULAS and allowance < 0:
             break
@@ -87,7 +87,7 @@ def _with_round_constants(formula: Formula, table: Sample) -> tuple[Formula, flo
     """An exact formula with 0.25 for 0.25000000000000006, and its squared error as the printed text gives it."""
 
     def error_of(version: Formula) -> float:
-        return float(np.sum((table.weights * (version.predict(table.columns.T) - table.target)) ** 2))
+        return float(np.sum(table.misses(version) ** 2))
 
     error = error_of(formula)
     for digits in (6, 9, 12):

@@ -28,7 +28,6 @@ _CUT_SHARE = 0.3
 _SNAP_SHARE, _BEND_SHARE, _LOOSEN_SHARE = 0.03, 0.25, 0.08  # of the other steps; grafts take the rest
 _PATIENCE = 100  # steps without a move that make a dead end
 _QUICKLY_SHORTENED = 30  # nodes; up to this size, tidying the best formula after a turn takes no time to speak of
-_HEAT = 1.0  # at the start of a search, in prices of a node
 
 
 class Island:
@@ -111,7 +110,7 @@ class Island:
         excess = max(-10, min(size + 1 - self._max_size, 10))
         self._price = min(max(self._price * math.exp(0.003 * excess), LEAST_PRICE), 1.0)
         price = max(self._price * math.exp(0.07 * excess), LEAST_PRICE)
-        temperature = heat * _HEAT * (price + 0.5 / len(self.sample))
+        temperature = heat * (price + 0.5 / len(self.sample))
         bar = self._current.loss + price * size + temperature * self._random.expovariate(1)
 
         self._idle_steps += 1

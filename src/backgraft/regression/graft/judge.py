@@ -74,10 +74,8 @@ class Judge:
 
     def error_of(self, tree: Tree) -> float:
         """The squared error with the constants as they are."""
-        sample = self.sample
-        return fit_constants(tree.copy(), sample.columns, sample.target, sample.weights, self._work, 0, math.inf, 0.0)[
-            0
-        ]
+        sample, tree = self.sample, tree.copy()
+        return fit_constants(tree, sample.columns, sample.target, sample.weights, self._work, 0, math.inf, 0.0)[0]
 
     def weigh(self, tree: Tree, trace: Trace) -> Candidate | None:
         """None if the formula has a constant for every row, or is not finite."""

@@ -27,7 +27,7 @@ def first_sound(candidates: list[Candidate], formulas: list[Formula], judge: Jud
 
     @cache
     def squares(place: int) -> Floats:
-        return (table.weights * (formulas[place].predict(table.columns.T) - table.target)) ** 2
+        return table.misses(formulas[place]) ** 2
 
     def rests_on_outliers(place: int, rival: int) -> bool:
         gains = squares(rival) - squares(place)

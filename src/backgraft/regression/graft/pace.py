@@ -15,7 +15,7 @@ _USUAL_SECONDS, _USUAL_CELLS = 3.0, 10_000  # the default budget grows with the 
 
 class Pace:
     def __init__(self, context: Context, effort: float, cells: int) -> None:
-        self._context, self._budget = context, context.budget
+        self._budget = context.budget
         self.is_timed = context.budget.time_limit is not None
         self.workers = context.n_jobs or 1
         size_factor = min(max(math.sqrt(cells / _USUAL_CELLS), 0.12), 1.5)

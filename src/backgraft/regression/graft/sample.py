@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from backgraft.formula.formula import Formula
 from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.ranges import likely_ranges
 from backgraft.regression.problem import Dataset
@@ -57,6 +58,10 @@ class Sample:
     def variation(self) -> float:
         """The squared error of the best constant."""
         return float(np.sum((self.weights * (self.target - self.mean)) ** 2))
+
+    def misses(self, formula: Formula) -> Floats:
+        """The weighted residuals, as the printed formula gives them."""
+        return self.weights * (formula.predict(self.columns.T) - self.target)
 
     def r2(self, squared_error: float) -> float:
         return 1 - squared_error / self.variation if self.variation else 1.0

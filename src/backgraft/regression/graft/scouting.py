@@ -10,6 +10,7 @@ from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.ranges import likely_ranges
 from backgraft.regression.graft.sample import Sample
 
+SHORT_ROWS = 400  # a table with fewer is soon searched to the end, and easily overfitted
 _FOLDS = 5
 _DOUBTS = np.array([0.7, 1.0, 1.4, 2.0, 3.0])
 _MOST_ROWS = 3000  # on longer tables, luck is too small a part of the error to be worth measuring
@@ -31,7 +32,7 @@ def budget_share(sample_rows: int, table_rows: int, seconds: float) -> float:
     """How much of the budget the scouts get. Short tables need them most, and are quickly searched to the end."""
     if not 2 * _FOLDS <= sample_rows <= _MOST_ROWS or table_rows > 2 * sample_rows:
         return 0.0
-    share = 0.5 if sample_rows < 400 else min(0.2, 1.0 / seconds)
+    share = 0.5 if sample_rows < SHORT_ROWS else min(0.2, 1.0 / seconds)
     return share if share * seconds > 0.1 + 2e-4 * sample_rows else 0.0
 
 

@@ -26,7 +26,6 @@ from backgraft.runtime.progress import Progress
 _SHORTEST_TURN, _LONGEST_TURN = 0.05, 0.4  # seconds that an island walks between exchanges
 _ROUNDS = 40  # of exchanges, in searches long enough for it
 _LAWFUL_R2, _CLEAN_R2 = 0.97, 0.998
-_SHORT_ROWS = 400
 _MOST_SAMPLE_ROWS, _MOST_SAMPLE_CELLS = 20_000, 4_000_000
 
 
@@ -112,7 +111,7 @@ class _Search:
             island.stand_on(self.home.best)
         sample = self.home.sample
         lawful = sample.r2(self.home.best.error) > _LAWFUL_R2
-        roves = len(walkers) > 1 and (lawful or (len(sample) < _SHORT_ROWS and self.pace.spent < 0.75))
+        roves = len(walkers) > 1 and (lawful or (len(sample) < scouting.SHORT_ROWS and self.pace.spent < 0.75))
         self._round([*walkers[:-1], self.rover] if roves else walkers, end)
 
         walkers.sort(key=lambda island: island.best.priced())
@@ -156,8 +155,7 @@ class _Search:
         table, sample, best = self.table, self.home.sample, self.home.best
         if len(sample) == len(table):
             return False
-        predictions = to_formula(best.tree, self.names, self.operators).predict(table.columns.T)
-        misses = np.nan_to_num(abs(predictions - table.target) * table.weights, nan=np.inf)
+        misses = np.nan_to_num(abs(table.misses(to_formula(best.tree, self.names, self.operators))), nan=np.inf)
         if np.sum(misses**2) < 1e4 * self.home.judge.floor * len(table) / len(sample):
             return False
         self._rows = np.union1d(self._rows, np.argsort(-misses)[: len(sample) // 10])
