@@ -7,6 +7,7 @@ from backgraft.formula.operators import ADD, resolve_operators
 from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.library import columns_of, draw_library
 from backgraft.regression.graft.printing import to_formula
+from backgraft.regression.graft.priors import Priors
 from backgraft.regression.graft.pruning import cuts
 from backgraft.regression.graft.ranges import likely_ranges
 from backgraft.regression.graft.sample import Sample
@@ -20,7 +21,7 @@ X = RANDOM.uniform(1, 3, (5, 200))
 Y = 2 * X[0] + 3 * X[1] * X[2] + 0.5 * X[3] + RANDOM.normal(0, 0.1, 200)
 ONE = np.ones(200)
 SAMPLE = Sample(X, Y, ONE, likely_ranges(X))
-JUDGE = Judge(SAMPLE, OPERATORS, 60)
+JUDGE = Judge(SAMPLE, Priors(OPERATORS, 60))
 LINE = JUDGE.assess(call(ADD, affine(variable(0), 0.5, 1.0), affine(variable(1), 0.5))).tree
 
 

@@ -23,6 +23,7 @@ from backgraft.formula.operators import (
 from backgraft.regression.graft.functions import functions_among
 from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.printing import to_formula
+from backgraft.regression.graft.priors import Priors
 from backgraft.regression.graft.ranges import likely_ranges, output_width
 from backgraft.regression.graft.sample import Sample
 from backgraft.regression.graft.snapping import snaps
@@ -33,7 +34,7 @@ NAMES = ("a", "b", "c")
 ALL = resolve_operators("default,abs,tan,asin,acos,atan")
 COLUMNS = np.random.default_rng(0).uniform(0.2, 0.9, (3, 300))  # more rows than one block
 SAMPLE = Sample(COLUMNS, COLUMNS.sum(axis=0), np.linspace(0.5, 1.5, 300), np.array([[0.2, 0.9]] * 3))
-JUDGE = Judge(SAMPLE, ALL, 200)
+JUDGE = Judge(SAMPLE, Priors(ALL, 200))
 A, B, C = map(variable, range(3))
 SIN, COS = OPCODES["sin"], OPCODES["cos"]
 
@@ -175,7 +176,7 @@ def test_fitting_recovers_inner_constants():
         return affine(call(DIV, call(EXP, affine(A, rate)), affine(B, None, offset)), k)
 
     sample = Sample(COLUMNS, naive_values(unpack(model(3.0, -1.7, 0.6))), SAMPLE.weights, SAMPLE.ranges)
-    judge = Judge(sample, ALL, 30)
+    judge = Judge(sample, Priors(ALL, 30))
     tree, _ = judge.fit(judge.tidy(model(1.5, -0.5, 2.0)), steps=40)
     assert to_formula(tree, NAMES, ALL).to_text(9) == "3*exp(-1.7*a)/(b + 0.6)"
 

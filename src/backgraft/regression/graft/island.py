@@ -15,6 +15,7 @@ from backgraft.regression.graft.functions import functions_among
 from backgraft.regression.graft.growing import Grafts
 from backgraft.regression.graft.judge import POLE_RISK, Judge
 from backgraft.regression.graft.library import columns_of, draw_library, subtrees_of
+from backgraft.regression.graft.priors import Priors
 from backgraft.regression.graft.pruning import cuts
 from backgraft.regression.graft.sample import Sample
 from backgraft.regression.graft.snapping import snaps
@@ -40,15 +41,15 @@ class Island:
     _grafts: Grafts | None  # of the current formula, prepared when first needed
     _cuts: Iterator[Move] | None
 
-    def __init__(self, sample: Sample, operators: frozenset[int], max_size: int, seed: np.random.SeedSequence) -> None:
-        self.sample, self._operators, self._max_size = sample, operators, max_size
+    def __init__(self, sample: Sample, priors: Priors, seed: np.random.SeedSequence) -> None:
+        self.sample, self._operators, self._max_size = sample, priors.operators, priors.max_size
         self._generator = np.random.default_rng(seed)
         self._random = Random(int(self._generator.integers(2**63)))  # far quicker for one number at a time
-        self._functions, self._columns = functions_among(operators), columns_of(sample)
-        self.judge = Judge(sample, operators, max_size + _OVERSHOOT)
+        self._functions, self._columns = functions_among(priors.operators), columns_of(sample)
+        self.judge = Judge(sample, priors, _OVERSHOOT)
         # For a rival's trace, then the current formula's. Pages that are never touched cost nothing.
         self._memories = [np.empty(math.prod(work_shape(self.judge.largest, len(sample)))) for _ in range(2)]
-        self.front = self._FRONT(max_size)
+        self.front = self._FRONT(priors.max_size)
         self._price = 0.003
         self._idle_steps = 0
         self.plant([constant(sample.mean)])

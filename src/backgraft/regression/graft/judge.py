@@ -7,10 +7,11 @@ import numpy as np
 
 from backgraft.formula.operators import ARITY, DIV, MUL, OPERATORS, POW, SQUARE, VARIABLE
 from backgraft.regression.graft import costs
-from backgraft.regression.graft.fitting import BLOCK, fit_constants
+from backgraft.regression.graft.fitting import BLOCK
 from backgraft.regression.graft.front import Candidate
 from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.normal_form import normalize
+from backgraft.regression.graft.priors import Priors
 from backgraft.regression.graft.ranges import output_width
 from backgraft.regression.graft.redundancy import is_redundant
 from backgraft.regression.graft.sample import Sample
@@ -31,11 +32,12 @@ _NESTING_LUCK = 3.0  # for each function inside another
 class Judge:
     """Judges drafts on one sample. It owns scratch memory, so each thread needs its own."""
 
-    def __init__(self, sample: Sample, operators: frozenset[int], largest: int) -> None:
-        self.sample, self.operators, self.largest = sample, operators, largest
+    def __init__(self, sample: Sample, priors: Priors, overshoot: int = 0) -> None:
+        self.sample, self.priors, self.operators = sample, priors, priors.operators
+        self.largest = largest = priors.max_size + overshoot
         self.work_done = 0.0
         self.floor = max(_ROUNDING * sample.variation, 1e-30 * sample.mean**2 * len(sample), 1e-290)
-        self._has_powers = {POW, SQUARE} <= operators
+        self._has_powers = {POW, SQUARE} <= self.operators
         room = 4 * largest + 60  # a draft may hold a subtree twice, with a node for each constant
         self._nodes, self._stack = np.empty(room, NODE), np.empty(room, np.int64)
         self._keys, self._bounds = np.empty(room), np.empty((room, 2))
@@ -65,17 +67,14 @@ class Judge:
     def fit(self, tree: Tree, goal: float = math.inf, steps: int = 10) -> tuple[Tree, float] | None:
         """The fitted tree and its squared error, if that is under `goal`."""
         sample, tree = self.sample, tree.copy()
-        error, passes, _, _ = fit_constants(
-            tree, sample.columns, sample.target, sample.weights, self._work, steps, goal, _TOLERANCE
-        )
+        error, passes, _, _ = sample.fit_constants(tree, self._work, steps, goal, _TOLERANCE)
         self.work_done += costs.fitting(len(tree), len(sample), passes)
         fitted = self.tidy(tree.tobytes()) if error < goal else None
         return None if fitted is None else (fitted, error)
 
     def error_of(self, tree: Tree) -> float:
         """The squared error with the constants as they are."""
-        sample, tree = self.sample, tree.copy()
-        return fit_constants(tree, sample.columns, sample.target, sample.weights, self._work, 0, math.inf, 0.0)[0]
+        return self.sample.fit_constants(tree.copy(), self._work)[0]
 
     def weigh(self, tree: Tree, trace: Trace) -> Candidate | None:
         """None if the formula has a constant for every row, or is not finite."""

@@ -34,7 +34,7 @@ def first_sound(candidates: list[Candidate], formulas: list[Formula], judge: Jud
         others = np.argsort(gains)[:-few]
         if gains[others].sum() > (1 - _SUSPECT_SHARE) * gains.sum():
             return False
-        refitted = Judge(table.take(others), judge.operators, judge.largest).fit(candidates[rival].tree)
+        refitted = Judge(table.take(others), judge.priors).fit(candidates[rival].tree)
         if refitted is None:
             return False
         lead = math.log(candidates[rival].error / candidates[place].error)

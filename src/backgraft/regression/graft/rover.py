@@ -5,6 +5,7 @@ itself is usually a step or two from some small formula that is not the best of 
 """
 
 import math
+from dataclasses import replace
 from random import Random
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from backgraft.regression.graft import costs
 from backgraft.regression.graft.front import Candidate, Front
 from backgraft.regression.graft.island import Island
+from backgraft.regression.graft.priors import Priors
 from backgraft.regression.graft.sample import Sample
 
 ROWS = 128
@@ -63,8 +65,8 @@ class Rover(Island):
     front: Archive
     _FRONT = Archive
 
-    def __init__(self, sample: Sample, operators: frozenset[int], max_size: int, seed: np.random.SeedSequence) -> None:
-        super().__init__(sample.head(ROWS), operators, min(max_size, _LARGEST), seed)
+    def __init__(self, sample: Sample, priors: Priors, seed: np.random.SeedSequence) -> None:
+        super().__init__(sample.head(ROWS), replace(priors, max_size=min(priors.max_size, _LARGEST)), seed)
 
     def _step(self, heat: float) -> None:
         self.stand_on(self.front.visit(self._random))

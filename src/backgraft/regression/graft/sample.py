@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backgraft.formula.formula import Formula
-from backgraft.regression.graft.linear import Floats
+from backgraft.regression.graft.fitting import fit_constants
+from backgraft.regression.graft.linear import Floats, Indices
 from backgraft.regression.graft.ranges import likely_ranges
+from backgraft.regression.graft.tree import Tree
 from backgraft.regression.problem import Dataset
 from backgraft.regression.rows import Rows
 from backgraft.runtime.errors import InputError
@@ -58,6 +60,12 @@ class Sample:
     def variation(self) -> float:
         """The squared error of the best constant."""
         return float(np.sum((self.weights * (self.target - self.mean)) ** 2))
+
+    def fit_constants(
+        self, tree: Tree, work: Floats, steps: int = 0, goal: float = np.inf, tolerance: float = 0.0
+    ) -> tuple[float, int, Indices, Floats]:
+        """`fitting.fit_constants` on these rows. With no steps it only measures."""
+        return fit_constants(tree, self.columns, self.target, self.weights, work, steps, goal, tolerance)
 
     def misses(self, formula: Formula) -> Floats:
         """The weighted residuals, as the printed formula gives them."""

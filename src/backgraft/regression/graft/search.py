@@ -6,7 +6,6 @@ from itertools import chain
 
 import numpy as np
 
-from backgraft.formula.operators import resolve_operators
 from backgraft.regression.graft import costs, scouting
 from backgraft.regression.graft.finishing import finish
 from backgraft.regression.graft.front import Candidate
@@ -15,6 +14,7 @@ from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.options import Graft
 from backgraft.regression.graft.pace import Pace
 from backgraft.regression.graft.printing import to_formula
+from backgraft.regression.graft.priors import Priors
 from backgraft.regression.graft.rover import Rover
 from backgraft.regression.graft.sample import Sample
 from backgraft.regression.graft.seeds import linear_models, power_laws
@@ -36,8 +36,7 @@ def search(dataset: Dataset, options: Graft, context: Context) -> Fit:
 
 class _Search:
     def __init__(self, dataset: Dataset, options: Graft, context: Context) -> None:
-        self.names, self.max_size, self.context = dataset.names, int(options.max_size), context
-        self.operators = resolve_operators(options.operators)
+        self.names, self.priors, self.context = dataset.names, Priors.of(options, dataset), context
         self.table = Sample.of(dataset, *observations(dataset, np.random.default_rng(context.seed.spawn(1)[0])))
         self.pace = Pace(context, options.effort, self.table.columns.size)
         self.lesson = scouting.Lesson()
@@ -56,15 +55,16 @@ class _Search:
         allowance = pace.total * (1 - pace.spent if pace.is_timed else 0.3)
         if self.context.budget.interrupted:
             reason, allowance = "interrupted", 0.2
-        judge = Judge(self.table, self.operators, self.max_size)
+        judge = Judge(self.table, self.priors)
         return finish(self.home, judge, self.lesson, self.names, allowance, reason, self.context.budget)
 
     def _new_island(self, sample: Sample) -> Island:
-        return Island(sample, self.operators, self.max_size, self.context.seed.spawn(1)[0])
+        return Island(sample, self.priors, self.context.seed.spawn(1)[0])
 
     def _seed(self, island: Island, is_over: IsOver) -> None:
-        sample = island.sample
-        island.plant(chain(power_laws(sample, self.operators), linear_models(sample, self.max_size)), is_over)
+        sample, priors = island.sample, self.priors
+        seeds = priors.starts(sample), power_laws(sample, priors.operators), linear_models(sample, priors.max_size)
+        island.plant(chain(*seeds), is_over)
 
     def _scout(self) -> None:
         """Search without each fold in turn, learn from the folds, and hand the finds to the main search."""
@@ -81,7 +81,7 @@ class _Search:
             self._report(scouts[0])
             if any(scout.sample.r2(scout.best.error) > _CLEAN_R2 for scout in scouts):
                 break
-        judges = [Judge(held, self.operators, self.max_size) for _, held in folds]
+        judges = [Judge(held, self.priors) for _, held in folds]
         self.lesson = scouting.learn([scout.front for scout in scouts], judges, sample)
         self._adopt([pick for scout in scouts for pick in dict.fromkeys([scout.best, scout.front.best(2.0)])])
 
@@ -141,7 +141,7 @@ class _Search:
 
     @cached_property
     def rover(self) -> Rover:
-        return Rover(self.home.sample, self.operators, self.max_size, self.context.seed.spawn(1)[0])
+        return Rover(self.home.sample, self.priors, self.context.seed.spawn(1)[0])
 
     def _is_exact(self) -> bool:
         """Whether there is an exact formula, and nothing shorter is likely to turn up."""
@@ -155,7 +155,7 @@ class _Search:
         table, sample, best = self.table, self.home.sample, self.home.best
         if len(sample) == len(table):
             return False
-        misses = np.nan_to_num(abs(table.misses(to_formula(best.tree, self.names, self.operators))), nan=np.inf)
+        misses = np.nan_to_num(abs(table.misses(to_formula(best.tree, self.names, self.priors.operators))), nan=np.inf)
         if np.sum(misses**2) < 1e4 * self.home.judge.floor * len(table) / len(sample):
             return False
         self._rows = np.union1d(self._rows, np.argsort(-misses)[: len(sample) // 10])
@@ -168,7 +168,7 @@ class _Search:
         """What a time limit must keep back for refitting and writing out the front."""
         if not self.pace.is_timed:
             return 0.0
-        each = costs.finishing(self.max_size, len(self.table) * (len(self.table) > len(self.home.sample)))
+        each = costs.finishing(self.priors.max_size, len(self.table) * (len(self.table) > len(self.home.sample)))
         return min(0.6, max(2.5 * each, min(12 * each, 0.06 * self.pace.total)) / self.pace.total)
 
     def _report(self, island: Island) -> None:

@@ -4,7 +4,6 @@ from functools import cached_property
 
 import numpy as np
 
-from backgraft.regression.graft.fitting import fit_constants
 from backgraft.regression.graft.linear import Floats, Singles, whitener
 from backgraft.regression.graft.sample import Sample
 from backgraft.regression.graft.tree import Tree
@@ -27,9 +26,7 @@ class Trace:
         shape = work_shape(nodes, rows)
         self.work = np.empty(shape) if memory is None else memory[: shape[0] * shape[1]].reshape(shape)
         self.tree = tree.copy()
-        self.error, _, constants, gram = fit_constants(
-            self.tree, sample.columns, sample.target, sample.weights, self.work, 0, np.inf, 0.0
-        )
+        self.error, _, constants, gram = sample.fit_constants(self.tree, self.work)
         self.error = max(self.error, _LEAST_ERROR)
         self.values, self.sensitivities = self.work[:nodes, :rows], self.work[nodes : 2 * nodes, :rows]
         self.residual = self.work[-1, :rows]
