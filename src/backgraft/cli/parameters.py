@@ -5,7 +5,10 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-TableFile = Annotated[str, Parameter(help="A text table, such as CSV or TSV, or - for standard input.")]
+from backgraft.files.reading import Reading
+
+TableFile = Annotated[str, Parameter(help="A table as CSV or other text, xlsx or Parquet; - for standard input.")]
+ReadingFlags = Annotated[Reading | None, Parameter(name="*", group="Reading the table", negative="")]
 ModelFile = Annotated[Path, Parameter(help="A model saved by fit.")]
 IgnoredColumns = Annotated[tuple[str, ...], Parameter(negative="", consume_multiple=True, show_default=False)]
 DecimalMark = Annotated[

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from backgraft.files.reading import Reading
 from backgraft.files.table import Table, read_table
 from backgraft.logic.algebra import Algebra, AlgebraSpec
 from backgraft.logic.spec import Spec
@@ -18,10 +19,16 @@ _BIT_WORDS = dict.fromkeys(["false", "f", "no", "n", "off"], 0) | dict.fromkeys(
 
 
 def read_examples(
-    path: Path, targets: Sequence[str], algebra: Algebra | None, note: Callable[[str], None]
+    path: Path,
+    targets: Sequence[str],
+    algebra: Algebra | None,
+    note: Callable[[str], None],
+    reading: Reading | None = None,
 ) -> Spec | AlgebraSpec:
     """Every column that is no target is an input. A target that is blank, `-`, `x` or `?` is free on that row."""
-    table = read_table(path, expect=[name for target in targets for name in (target, *target.split(","))])
+    table = read_table(
+        path, expect=[name for target in targets for name in (target, *target.split(","))], reading=reading
+    )
     if not targets:
         raise InputError(f"{table.source}: name the column to match with --target, out of {listed(table.names)}")
     names = [name for target in targets for name in ([target] if target in table.names else target.split(","))]

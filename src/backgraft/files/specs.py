@@ -12,6 +12,7 @@ from backgraft.files.circuits.expression import looks_like_expression, parse_equ
 from backgraft.files.circuits.formats import CIRCUIT_READERS, read_circuit_spec
 from backgraft.files.circuits.pla import read_pla
 from backgraft.files.examples import read_examples
+from backgraft.files.reading import Reading
 from backgraft.files.truth import read_truth
 from backgraft.logic.algebra import Algebra, AlgebraSpec
 from backgraft.logic.circuit import Circuit
@@ -39,6 +40,7 @@ def load_spec(
     algebra: AlgebraLike | None = None,
     n_inputs: int | None = None,
     note: Callable[[str], None] = lambda line: None,
+    reading: Reading | None = None,
 ) -> AnySpec:
     """Take a benchmark's name, a path, an expression, a pair `(inputs, outputs)`, a function, a circuit or a spec."""
     if isinstance(algebra, str | os.PathLike):
@@ -48,7 +50,7 @@ def load_spec(
     if n_inputs is not None and not callable(source):
         raise InputError("n_inputs is only for a spec that is a function")
     if isinstance(source, str | os.PathLike):
-        return _named(os.fspath(source), [target] if isinstance(target, str) else target or [], algebra, note)
+        return _named(os.fspath(source), [target] if isinstance(target, str) else target or [], algebra, note, reading)
     if target is not None:
         raise InputError("a target is only for a table in a file: give arrays as the pair (inputs, outputs)")
     if callable(source):
@@ -62,16 +64,20 @@ def load_spec(
     raise InputError("a spec is a benchmark's name, a path, an expression, a tuple (inputs, outputs) or a function")
 
 
-def _named(text: str, targets: Sequence[str], algebra: Algebra | None, note: Callable[[str], None]) -> AnySpec:
+def _named(
+    text: str, targets: Sequence[str], algebra: Algebra | None, note: Callable[[str], None], reading: Reading | None
+) -> AnySpec:
     path = Path(text)
     exists = text == "-" or os.path.exists(text)  # noqa: PTH110 (Path.exists raises on an overlong name)
     reader = READERS.get(path.suffix.lower())
     if not reader and (exists or path.suffix) and not (CLASSIC_NAME.fullmatch(text) and path.is_dir()):
-        return read_examples(path, targets, algebra, note)
+        return read_examples(path, targets, algebra, note, reading)
     if not reader and not CLASSIC_NAME.fullmatch(text) and not looks_like_expression(text):
         raise InputError(f"{text}: no such file, and not a benchmark (cmpN, majN, muxN or parN) or an expression")
     if targets or algebra is not None:
         raise InputError(f"{text}: a target and an algebra are only for a table of examples")
+    if reading not in (None, Reading()):
+        raise InputError(f"{text}: flags such as --sheet and --separator are only for a table of examples")
     if reader:
         return reader(path)
     return (

@@ -11,12 +11,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from backgraft.files import numerals
+from backgraft.files.reading import Reading
 from backgraft.files.table_layout import SAMPLE_ROWS, Layout, find_layout
 from backgraft.files.table_rows import data_rows, line_list
 from backgraft.files.text import decode, read_text
@@ -61,6 +63,22 @@ class Table:
     def cells(self, column: int) -> list[str]:
         """The column's text, without padding."""
         return list(map(str.strip, self._columns[column].split(_CELL_END)))
+
+    def kind(self, column: int) -> Literal["number", "date", "text"]:
+        if re.match(r"\d{4}-\d\d-\d\d", self._columns[column].lstrip(_CELL_END)):
+            return "date"
+        return "text" if self.is_text(column) else "number"
+
+    def dates(self, column: int) -> NDArray[np.datetime64]:
+        """The column's moments in microseconds, with NaT for gaps."""
+        return np.array(["" if numerals.is_gap(cell) else cell for cell in self.cells(column)], "datetime64[us]")
+
+    def release(self, column: int) -> None:
+        """Free the memory of a column that is no longer needed."""
+
+    def where(self, rows: NDArray[np.bool_] | NDArray[np.intp]) -> str:
+        """These rows' places in the file, for a message."""
+        return line_list(self.lines[rows])
 
     def is_text(self, column: int) -> bool:
         """Whether the column is words, with hardly a number among them. Its first few thousand cells decide."""
@@ -167,8 +185,11 @@ class Table:
         return mark
 
 
-def read_table(path: str | Path, expect: Collection[str] = (), decimal: str | None = None) -> Table:
+def read_table(
+    path: str | Path, expect: Collection[str] = (), decimal: str | None = None, *, reading: Reading | None = None
+) -> Table:
     """Read a text table, or standard input for "-". Column names to `expect` help to find the header among titles."""
+    decimal = reading.decimal if reading else decimal
     source = "standard input" if str(path) == "-" else str(path)
     text = decode(sys.stdin.buffer.read()) if str(path) == "-" else read_text(Path(path))
     if len(_BINARY.findall(text, 0, 256)) > 4:
