@@ -1,11 +1,12 @@
 import importlib.util
+import os
 import sys
 import time
 
 import numba
 import pytest
 
-from backgraft.runtime import clock, jit
+from backgraft.runtime import clock, kernel_cache
 
 
 @pytest.fixture
@@ -37,6 +38,28 @@ def test_an_unwritable_cache_costs_only_the_compilation(load_kernel, tmp_path):
     assert load_kernel() + load_kernel() == ["compiled", "compiled"]
 
 
+@pytest.mark.parametrize(
+    "damage", [lambda code: b"", lambda code: code[:-9], lambda code: code[:999] + bytes(999) + code[1998:]]
+)
+def test_a_damaged_file_is_compiled_again_and_mended(load_kernel, tmp_path, damage):
+    load_kernel()
+    (file,) = tmp_path.glob("cache/*/*")
+    file.write_bytes(damage(file.read_bytes()))
+    assert load_kernel() + load_kernel() == ["compiled", "loaded"]
+
+
+def test_only_our_own_folders_are_pruned_and_only_when_long_unused(load_kernel, tmp_path):
+    days = {f"backgraft.old-{'a' * 16}": 31, f"backgraft.other_install-{'b' * 16}": 29, "somebody_else": 400}
+    for name, age in days.items():
+        (tmp_path / "cache" / name / "kernel").mkdir(parents=True)
+        os.utime(tmp_path / "cache" / name, (0, time.time() - 86400 * age))
+    load_kernel()
+    assert [(tmp_path / "cache" / name).exists() for name in days] == [False, True, True]
+    os.utime(used := next(tmp_path.glob("cache/doubling-*")), (0, 0))
+    assert load_kernel() == ["loaded"]
+    assert used.stat().st_mtime > time.time() - 60
+
+
 def test_the_clock_stands_still_while_numba_compiles(load_kernel):
     readings = []
     with clock.on_compilation(lambda: readings.extend([clock.now(), time.sleep(0.02), clock.now()])):
@@ -55,16 +78,17 @@ def test_the_cache_key_follows_imports_and_bounds_checks(monkeypatch):
         "backgraft.parts.second": "from backgraft.top import cycle\n",
         "backgraft.unrelated": "",
     }
-    monkeypatch.setattr(jit, "_read", lambda module: sources.get(module, ""))
-    keys = [jit._fingerprint.__wrapped__("backgraft.top")]
+    monkeypatch.setattr(kernel_cache, "_read", lambda module: sources.get(module, ""))
+    monkeypatch.setattr(kernel_cache, "_imports", kernel_cache._imports.__wrapped__)
+    keys = [kernel_cache._fingerprint.__wrapped__("backgraft.top")]
     for module in reversed(sources):
         sources[module] += "# an edit\n"
-        keys.append(jit._fingerprint.__wrapped__("backgraft.top"))
+        keys.append(kernel_cache._fingerprint.__wrapped__("backgraft.top"))
     monkeypatch.setattr(numba.config, "BOUNDSCHECK", not numba.config.BOUNDSCHECK)
-    keys.append(jit._fingerprint.__wrapped__("backgraft.top"))
+    keys.append(kernel_cache._fingerprint.__wrapped__("backgraft.top"))
     assert keys[0] == keys[1]
     assert len(set(keys[1:])) == 5
 
 
 def test_the_cache_key_is_read_from_the_real_sources():
-    assert "def now(" in jit._read("backgraft.runtime.clock")
+    assert "def now(" in kernel_cache._read("backgraft.runtime.clock")

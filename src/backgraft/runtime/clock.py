@@ -1,5 +1,6 @@
 """A clock that stands still while numba compiles or loads kernels, so that time limits mean search time."""
 
+import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -28,12 +29,17 @@ class _Compiler:
                 self.seconds += time.perf_counter() - self.busy_since
             self.depth -= 1
 
+    def renew_lock(self) -> None:
+        self.lock = Lock()
+
     def announce(self) -> None:
         while self.observers:
             self.observers.pop()()
 
 
 _compiler = _Compiler()
+if _FORKS := hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_compiler.renew_lock)  # another thread may have been reading the clock
 
 
 def now() -> float:
@@ -60,6 +66,7 @@ def on_compilation(observer: Callable[[], None]) -> Iterator[None]:
 def watch_compiler() -> None:
     """Subscribe to numba's events. The import is here so that reading the clock does not load numba."""
     from numba.core import event
+    from numba.core.compiler_lock import global_compiler_lock as lock
 
     class Listener(event.Listener):
         def __init__(self, start: Callable[[], None], end: Callable[[], None] = lambda: None) -> None:
@@ -73,3 +80,5 @@ def watch_compiler() -> None:
 
     event.register("numba:compiler_lock", Listener(_compiler.enter, _compiler.leave))
     event.register("numba:compile", Listener(_compiler.announce))
+    if _FORKS:  # a child forked in the middle of another thread's compilation would wait for it for ever
+        os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
