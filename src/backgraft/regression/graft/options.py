@@ -1,6 +1,6 @@
 """Options of the default formula search."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from backgraft.formula.operators import ADD, MUL, OPERATORS, resolve_operators
@@ -20,6 +20,30 @@ class Graft:
     """Operators that formulas may use, such as "+,-,*,/,sqrt". "default,abs" adds to the usual set."""
     effort: float = 1.0
     """Multiplies the default amount of work. A time limit replaces it."""
+    guesses: str | Sequence[str] | None = None
+    """Formulas to score and to start from, such as "a*x/(k + x); 2*sqrt(x)". Unknown names are free constants."""
+    template: str | None = None
+    """The shape of every formula, such as "f(T)*exp(-c/T) + g(P)". The search fills the holes and fits the names."""
+    units: str | Mapping[str, str] | Sequence[str] | None = None
+    """The columns' units, such as "L=mm, g=m/s**2", which every formula respects. Other columns are pure numbers."""
+    target_unit: str | None = None
+    """The target's unit, which is needed with units. "1" is a pure number."""
+    constant_units: str | Sequence[str] | None = None
+    """Units that constants may carry, such as "m/s**2, K", or "any". By default they only convert between scales."""
+    increasing: str | Sequence[str] | None = None
+    """Columns in which the formula must never fall, anywhere within the columns' ranges."""
+    decreasing: str | Sequence[str] | None = None
+    """Columns in which the formula must never rise."""
+    min_output: float | None = None
+    """The least that the formula may give, anywhere within the columns' ranges."""
+    max_output: float | None = None
+    """The most that the formula may give."""
+    max_depth: int | None = None
+    """Most levels of operators. A sum is one level however many terms it has, and so is a product."""
+    forbid_nesting: str | Sequence[str] | None = None
+    """Functions that may not sit inside others, such as "sin(cos), exp(any)"."""
+    operator_costs: str | Mapping[str, int] | None = None
+    """How many nodes an operator counts as, such as "sin=4, /=2"."""
 
     def __post_init__(self) -> None:
         require_whole("max_size", self.max_size, 1, LARGEST_SIZE)

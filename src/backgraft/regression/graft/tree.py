@@ -24,6 +24,7 @@ NODE = np.dtype(
         ("absorbs", np.bool_),  # a change of scale would fold into a constant that is printed anyway
         ("fit_scale", np.bool_),  # fitting varies this constant
         ("fit_offset", np.bool_),
+        ("part", np.int8),  # of a template: FRAME, or the number of a hole's call from 1. Otherwise 0
         ("left", np.int32),
         ("right", np.int32),  # equal to `left` under a function
         ("parent", np.int32),  # -1 at the root
@@ -33,6 +34,7 @@ NODE = np.dtype(
     align=True,
 )
 IDENTITY = VARIABLE + 1  # carries a further scale and offset in a piece, until normalising folds it away
+FRAME = -1  # marks nodes that the user wrote, which are in no normal form
 
 # By opcode: does scaling an argument merely scale or shift the result?
 SCALE_FREE = np.array([op.degree is not None or code in (MUL, DIV, POW, LOG) for code, op in enumerate(OPERATORS)])
