@@ -1,12 +1,15 @@
 """What a formula search is given and what it returns."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from backgraft.formula.formula import Formula
+from backgraft.regression.findings import Guess, Parts
+from backgraft.regression.uncertainty import Uncertainty
 from backgraft.runtime.context import Context
 
 Floats = NDArray[np.float64]
@@ -27,6 +30,20 @@ class FrontEntry:
     formula: Formula
     rmse: float  # on the given rows, weighted
     r2: float
+    loss: float | None = None  # the mean of `Fit.loss` on the given rows; None where that is the squared error
+    # Most fits are never asked for error bars, so a search leaves a function that works them out.
+    bars: Uncertainty | Callable[[], Uncertainty | None] | None = field(default=None, repr=False, compare=False)
+    parts: Parts = field(default_factory=Parts, kw_only=True, compare=False)  # holes, named constants and units
+
+    @property
+    def uncertainty(self) -> Uncertainty | None:
+        """None for log odds, for the published methods, and where there are no more rows than constants."""
+        return self.bars() if callable(self.bars) else self.bars
+
+    @property
+    def error(self) -> float:
+        """What falls along the front."""
+        return self.rmse if self.loss is None else self.loss
 
     @property
     def size(self) -> int:
@@ -41,6 +58,8 @@ class Fit:
     expected_r2: float | None
     seconds: float  # compilation aside
     stop_reason: str  # "budget", "time limit", "exact fit", "stall" or "interrupted"
+    loss: str = "squared"  # what was minimised: this, or a key of losses.CAPTIONS
+    guesses: tuple[Guess, ...] = field(default=(), kw_only=True)
 
 
 class Method(Protocol):

@@ -31,19 +31,24 @@ def fit_constants(
     sensitivities to them in the next m, derivatives by their scales in the next m, and then the residual.
     It holds every row of the table if it is wide enough, and one block otherwise.
     Returns the error, the passes made, the rows of `work` that are the Jacobian and residual, and their Gram matrix.
+    With negative `steps` it serves `outputs_of`, which as a kernel of its own would compile every operator again.
     """
     nodes = len(tree)
     rows, owners = np.empty(2 * nodes + 1, np.int64), np.empty(nodes, np.int64)
     centres, gains, reaches = np.empty(nodes), np.empty(nodes), np.empty(nodes)
-    _forward(tree, columns, 0, min(_CENTRING_ROWS, len(target)), work, 0)
-    _centre(tree, work, min(_CENTRING_ROWS, len(target)), owners, centres, gains)
+    for start in range(0, len(target) if steps < 0 else 1, BLOCK):
+        count = min(BLOCK if steps < 0 else _CENTRING_ROWS, len(target) - start)
+        _forward(tree, columns, start, count, work, 0)
+        for row in range(count if steps < 0 else 0):
+            target[start + row] = work[nodes - 1, row]
+    _centre(tree, work, 0 if steps < 0 else min(_CENTRING_ROWS, len(target)), owners, centres, gains)
     count = _list_constants(tree, rows)
     rows = rows[: count + 1]
 
     gram, trial_gram = np.empty((count + 1, count + 1)), np.empty((count + 1, count + 1))
     factor, step, ridge, best = np.empty((count, count)), np.empty(count), np.empty(count), np.empty((nodes, 3))
     error, damping, passes = np.inf, _FIRST_DAMPING, 0
-    while True:
+    while steps >= 0:
         _normal_equations(tree, centres, rows, columns, target, weights, work, trial_gram)
         passes += 1
         gain = error - trial_gram[count, count]
@@ -74,6 +79,13 @@ def fit_constants(
             break
         _take_step(tree, rows, step, owners, centres, gains)
     return error, passes, rows, gram
+
+
+def outputs_of(tree: Tree, columns: Floats, work: Floats) -> Floats:
+    """The tree's value on each row."""
+    outputs = np.empty(columns.shape[1])
+    fit_constants(tree, columns, outputs, outputs, work, -1, 0.0, 0.0)
+    return outputs
 
 
 @lean
@@ -165,7 +177,7 @@ def _centre(tree: Tree, values: Floats, count: int, owners: Indices, centres: Fl
         if owners[index] >= 0:
             for row in range(count):
                 centres[index] += (values[index, row] - node.offset) / count
-        if node.op == POW and tree[node.right].shifted and node.absorbs:
+        if count and node.op == POW and tree[node.right].shifted and node.absorbs:
             typical = 1e-300
             for row in range(count):
                 typical += abs(values[node.left, row]) / count

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from backgraft.formula.operators import ADD, MUL, OPERATORS, resolve_operators
+from backgraft.regression.losses import Loss, LossFunction, resolve_loss
 from backgraft.regression.problem import Dataset, Fit
 from backgraft.runtime.context import Context
 from backgraft.runtime.errors import InputError
@@ -20,6 +21,8 @@ class Graft:
     """Operators that formulas may use, such as "+,-,*,/,sqrt". "default,abs" adds to the usual set."""
     effort: float = 1.0
     """Multiplies the default amount of work. A time limit replaces it."""
+    loss: str | LossFunction | Loss = "auto"
+    """What to minimise: squared, absolute, huber, relative or poisson. auto is squared unless the noise is relative."""
     guesses: str | Sequence[str] | None = None
     """Formulas to score and to start from, such as "a*x/(k + x); 2*sqrt(x)". Unknown names are free constants."""
     template: str | None = None
@@ -48,6 +51,7 @@ class Graft:
     def __post_init__(self) -> None:
         require_whole("max_size", self.max_size, 1, LARGEST_SIZE)
         require_positive("effort", self.effort)
+        resolve_loss(self.loss)
         operators = resolve_operators(self.operators)
         if unused := [op for op in operators if OPERATORS[op].definition]:
             raise InputError(f"the default search does not use the operator {OPERATORS[unused[0]].name}")

@@ -1,6 +1,7 @@
 """The rows that a search works on, laid out for its kernels."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,8 +11,10 @@ from backgraft.formula.formula import Formula
 from backgraft.regression.graft.fitting import fit_constants
 from backgraft.regression.graft.linear import Floats, Indices
 from backgraft.regression.graft.ranges import likely_ranges
+from backgraft.regression.graft.reweighting import Objective
 from backgraft.regression.graft.tree import Tree
-from backgraft.regression.problem import Dataset
+from backgraft.regression.losses import SQUARED, Loss, LossChoice, resolve_loss
+from backgraft.regression.problem import Dataset, FrontEntry
 from backgraft.regression.rows import Rows
 from backgraft.runtime.errors import InputError
 
@@ -21,10 +24,13 @@ _LARGEST_MAGNITUDE = 1e120  # sums of squares, and their rounding errors, must b
 
 @dataclass(frozen=True)
 class Sample:
+    """Rows and a loss. Under any loss, an *error* behaves like a summed squared error in the target's units."""
+
     columns: Floats  # columns by rows
     target: Floats
     weights: Floats  # square roots of the rows' weights, which multiply residuals
     ranges: Floats  # the low and high end of where each column's new values may fall
+    loss: Loss = SQUARED
 
     @classmethod
     def of(cls, dataset: Dataset, rows: Rows, weights: Floats) -> "Sample":
@@ -46,33 +52,66 @@ class Sample:
 
     def take(self, rows: Rows) -> "Sample":
         """Some of the rows, with the ranges of them all."""
-        return Sample(self.columns.take(rows, axis=1), self.target[rows], self.weights[rows], self.ranges)
+        columns = self.columns.take(rows, axis=1)
+        return replace(self, columns=columns, target=self.target[rows], weights=self.weights[rows])
+
+    def with_loss(self, choice: LossChoice) -> "Sample":
+        """The same arrays under another loss. Given another sample's `loss`, errors are in the same units as there."""
+        loss = resolve_loss(choice)
+        with np.errstate(all="ignore"):
+            loss.check(self.target)
+            if loss != SQUARED and loss.unit is None:
+                loss = loss.suited_to(self.target, self.weights**2 / (self.weights @ self.weights))
+        return replace(self, loss=loss)
+
+    @cached_property
+    def is_squared(self) -> bool:
+        return self.loss == SQUARED
+
+    @cached_property
+    def _objective(self) -> Objective:
+        return Objective(self.loss, self.columns, self.target, self.weights)
 
     def head(self, count: int) -> "Sample":
         return self if count >= len(self) else self.take(np.arange(count))
 
     @cached_property
     def mean(self) -> float:
-        first = self.target[0]  # measuring from it keeps a constant target exact
-        return float(first + np.average(self.target - first, weights=self.weights**2))
+        """The best constant: the mean, or what takes its place under the loss."""
+        if self.is_squared:
+            return self.loss.best_constant(self.target, self.weights**2 / (self.weights @ self.weights))
+        return self._objective.best_constant
 
     @cached_property
     def variation(self) -> float:
-        """The squared error of the best constant."""
-        return float(np.sum((self.weights * (self.target - self.mean)) ** 2))
+        """The error of the best constant."""
+        if self.is_squared:
+            return float(np.sum((self.weights * (self.target - self.mean)) ** 2))
+        return self._objective.baseline.error
 
     def fit_constants(
         self, tree: Tree, work: Floats, steps: int = 0, goal: float = np.inf, tolerance: float = 0.0
     ) -> tuple[float, int, Indices, Floats]:
-        """`fitting.fit_constants` on these rows. With no steps it only measures."""
-        return fit_constants(tree, self.columns, self.target, self.weights, work, steps, goal, tolerance)
+        """`fitting.fit_constants` on these rows and this loss. With no steps it only measures."""
+        if self.is_squared:
+            return fit_constants(tree, self.columns, self.target, self.weights, work, steps, goal, tolerance)
+        return self._objective.fit_constants(tree, work, steps, goal, tolerance)
 
     def misses(self, formula: Formula) -> Floats:
-        """The weighted residuals, as the printed formula gives them."""
-        return self.weights * (formula.predict(self.columns.T) - self.target)
+        """The weighted residuals, as the printed formula gives them. Under any loss their squares sum to the error."""
+        output = formula.predict(self.columns.T)
+        return self.weights * (output - self.target) if self.is_squared else self._objective.misses(output)
 
-    def r2(self, squared_error: float) -> float:
-        return 1 - squared_error / self.variation if self.variation else 1.0
+    def entry(self, formula: Formula, error: float) -> FrontEntry:
+        """A formula with its figures on these rows, where it has the given error."""
+        if self.is_squared:
+            return FrontEntry(formula, math.sqrt(error / len(self)), self.r2(error))
+        output = formula.predict(self.columns.T)
+        return FrontEntry(formula, *self.loss.figures(self.target, output, self._objective.shares))
+
+    def r2(self, error: float) -> float:
+        """The share of the best constant's error that is gone."""
+        return 1 - error / self.variation if self.variation else 1.0
 
     @cached_property
     def spreads(self) -> Floats:

@@ -25,7 +25,7 @@ class Trace:
         nodes, rows = len(tree), len(sample)
         shape = work_shape(nodes, rows)
         self.work = np.empty(shape) if memory is None else memory[: shape[0] * shape[1]].reshape(shape)
-        self.tree = tree.copy()
+        self.tree, self._is_squared = tree.copy(), sample.is_squared
         self.error, _, constants, gram = sample.fit_constants(self.tree, self.work)
         self.error = max(self.error, _LEAST_ERROR)
         self.values, self.sensitivities = self.work[:nodes, :rows], self.work[nodes : 2 * nodes, :rows]
@@ -45,7 +45,8 @@ class Trace:
         inflation = 1.0 / (1.0 - leverage)
         left_out = self.residual * inflation
         lonely = float((leverage * inflation) @ leverage)
-        return float(left_out @ left_out) * (1.0 + lonely / len(leverage)), constants
+        beyond_parabolas = 0.0 if self._is_squared else self.error - float(self.residual @ self.residual)
+        return (float(left_out @ left_out) + beyond_parabolas) * (1.0 + lonely / len(leverage)), constants
 
     @cached_property
     def misfit(self) -> Singles:

@@ -1,0 +1,162 @@
+"""Working out a formula's `Uncertainty` from the rows that it was fitted on."""
+
+import math
+from copy import copy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from backgraft.formula.formula import Formula
+from backgraft.formula.operators import CONSTANT
+from backgraft.formula.program import live_nodes
+from backgraft.regression.derivatives import derivatives
+from backgraft.regression.losses import LogLoss, Loss, typical
+from backgraft.regression.noise import fit_noise
+from backgraft.regression.problem import Dataset, Fit, Floats
+from backgraft.regression.rows import observations
+from backgraft.regression.uncertainty import Uncertainty
+
+MOST_ROWS = 30_000  # a random part of a longer table stands for it, and gives each error to about 1%
+_LEAST_SINGULAR_VALUE = 3e-10  # of the largest; below it is the error of the derivatives
+_OWN_RESIDUAL_LEVERAGE = 0.05  # at this leverage, a row's variance comes half from its residual and half from the model
+_ROUND_UNITS = np.array([1, math.pi, 1 / math.pi, math.pi**2, math.pi**-2])
+
+
+def with_error_bars(fit: Fit, dataset: Dataset, loss: Loss) -> Fit:
+    """The fit, ready to give any formula's uncertainty. This only copies some rows: the work waits until it is asked for."""
+    if isinstance(loss, LogLoss):
+        return fit
+    evidence = _Evidence(dataset, [entry.formula for entry in fit.front], loss)
+    front = tuple(replace(entry, bars=_Deferred(entry.formula, evidence)) for entry in fit.front)
+    return replace(fit, front=front, chosen=front[fit.front.index(fit.chosen)])
+
+
+class _Deferred:
+    """A formula's uncertainty, worked out once. It is pickled as the result, so that no rows leave with a model."""
+
+    def __init__(self, formula: Formula, evidence: "_Evidence") -> None:
+        self._formula, self._evidence = formula, evidence
+        self._results: list[Uncertainty | None] = []
+
+    def __call__(self) -> Uncertainty | None:
+        if not self._results:
+            with np.errstate(all="ignore"):
+                self._results.append(self._evidence.uncertainty(self._formula))
+        return self._results[0]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return copy, (self(),)
+
+
+class _Evidence:
+    """A copy of the rows and columns that the error bars of some formulas need."""
+
+    def __init__(self, dataset: Dataset, formulas: list[Formula], loss: Loss) -> None:
+        total = len(dataset.target)
+        weighted = None if dataset.weights is None or dataset.weights.all() else np.flatnonzero(dataset.weights)
+        total = total if weighted is None else len(weighted)
+        rows = np.sort(np.random.default_rng(0).choice(total, min(total, MOST_ROWS), replace=False, shuffle=False))
+        rows = rows if weighted is None else weighted[rows]
+        self._used = sorted({formula.names.index(name) for formula in formulas for name in formula.variables})
+        # Other columns help to tell a copy of a row from another row that happens to agree with it.
+        kept = self._used + [column for column in range(min(len(dataset.names), 8)) if column not in self._used]
+        inputs, weights = dataset.inputs[np.ix_(rows, kept)], None if dataset.weights is None else dataset.weights[rows]
+        self._rows = Dataset(np.asarray(inputs, np.float64), np.asarray(dataset.target[rows], np.float64), (), weights)
+        self._loss, self._share = loss, len(rows) / total
+
+    def uncertainty(self, formula: Formula) -> Uncertainty | None:
+        """The sandwich estimate, `inverse(A) @ B @ inverse(A)`, for the loss's curvature A and its slopes' variance B."""
+        rows, given = observations(self._rows, np.random.default_rng(0))
+        columns = dict(zip(self._used, self._rows.inputs[rows].T, strict=False))
+        target, weights, loss = self._rows.target[rows], given / given.mean(), self._loss
+        output = formula.predict({formula.labels[column]: values for column, values in columns.items()} or {"": target})
+        scale = loss.scale(target, output, weights / len(rows))
+        pull, stiffness = loss.slopes(target, output, scale)
+        if loss.power > 1:
+            stiffness = _mean_stiffness(loss, target, output, scale, stiffness)
+        roots = np.sqrt(weights * stiffness)
+        if not np.isfinite(roots * pull).all():
+            return None
+
+        nodes, ties, jacobian = _fitted_constants(formula, columns, weights * pull, roots)
+        basis, inverse, is_determined = _decomposed(jacobian)
+        leverage, freedom = np.einsum("ij,ij->j", basis, basis), len(rows) - len(basis)
+        if freedom < 1:
+            return None
+        kept = np.maximum(1 - leverage, 1e-9)  # the share of its noise that the fit leaves in a row's residual
+        telling = kept > 0.01 * freedom / len(rows)
+        noise = fit_noise(
+            output[telling],
+            ((target - output) / np.sqrt(kept))[telling],
+            None if self._rows.weights is None else given[telling],
+            loss.name,
+            freedom,
+        )
+        variances = pull**2 / kept
+        if loss.power == 1:  # one residual says little about a row that counts for much
+            trust = 1 / (1 + leverage / _OWN_RESIDUAL_LEVERAGE)
+            variances = trust * variances + (1 - trust) * (stiffness * noise.deviations(output, given)) ** 2
+        else:
+            variances = np.where(pull != 0, pull**2, np.mean(pull**2)) * len(rows) / freedom
+        spread = basis * np.where(roots > 0, weights * np.sqrt(variances * self._share) / roots, 0.0)
+        root = ties @ inverse @ np.linalg.qr(spread.T, mode="r").T
+        if not (np.isfinite(root).all() and np.isfinite([noise.absolute, noise.growth, *noise.quantiles]).all()):
+            return None
+        errors = [
+            math.hypot(*row) if known else None
+            for row, known in zip(root.tolist(), (abs(ties) @ is_determined).tolist(), strict=True)
+        ]
+        return Uncertainty(nodes, tuple(errors), tuple(map(tuple, root.tolist())), freedom / self._share, noise)
+
+
+def _mean_stiffness(loss: Loss, target: Floats, output: Floats, scale: float, stiffness: Floats) -> Floats:
+    """A kinked loss curves only at its kink, so measure how its pull changes over a good part of the noise."""
+    reach = 4 * len(target) ** (-1 / 3) * typical(abs(target - output))
+    below, above = (loss.slopes(target, output + shift, scale)[0] for shift in (-reach, reach))
+    measured = np.maximum(below - above, 0.0) / (2 * reach)
+    trust = len(target) / (len(target) + 300)
+    return trust * measured + (1 - trust) * measured.mean() if measured.any() else stiffness
+
+
+def _fitted_constants(
+    formula: Formula, columns: dict[int, Floats], pulls: Floats, roots: Floats
+) -> tuple[tuple[int, ...], Floats, Floats]:
+    """Their nodes, the matrix that gives them from the free parameters, and the weighted slopes of those.
+
+    A round constant was snapped or given, unless it is the very best value of something that no other constant can do.
+    A constant that stands twice is one parameter.
+    """
+    program = formula.program
+    nodes = np.array([node for node, op, _, _ in live_nodes(program) if op == CONSTANT], np.intp)
+    values, slopes = program.constants[nodes], derivatives(program, nodes.tolist(), columns, len(pulls))
+    is_round = np.array([_is_round(value) for value in values.tolist()], bool) & (len(program) > 1)
+    is_fitted = ~is_round
+    is_best = abs(slopes @ pulls) < 1e-8 * np.linalg.norm(slopes * pulls, axis=1)
+    for place in np.flatnonzero(is_round & is_best).tolist():
+        rank = len(_decomposed(slopes[is_fitted] * roots)[0])
+        is_fitted[place] = True
+        is_fitted[place] = len(_decomposed(slopes[is_fitted] * roots)[0]) > rank
+    keys = np.where(is_round, -1.0 - nodes, abs(values))[is_fitted]
+    ties = (keys[:, None] == np.unique(keys)) * np.copysign(1.0, values[is_fitted, None])
+    return tuple(nodes[is_fitted].tolist()), ties, ties.T @ slopes[is_fitted] * roots
+
+
+def _is_round(value: float) -> bool:
+    """Whether it is a short decimal, or it or its square is a simple fraction of a power of pi."""
+    if float(f"{value:.10g}") == value:
+        return True
+    multiples = np.multiply.outer(np.outer([abs(value), value * value], _ROUND_UNITS), np.arange(1, 65))
+    return bool(np.any((multiples < 1000) & (abs(multiples - multiples.round()) < 1e-14 * multiples)))
+
+
+def _decomposed(jacobian: Floats) -> tuple[Floats, Floats, Floats]:
+    """An orthonormal basis of its rows, the parameters' change for a step along each, and which are determined."""
+    largest = abs(jacobian).max(axis=1, initial=0.0)
+    largest[largest == 0] = 1.0
+    if not len(jacobian):
+        return jacobian, np.empty((0, 0)), np.empty(0)
+    basis, values, mixes = np.linalg.svd((jacobian / largest[:, None]).T, full_matrices=False)
+    kept = values > _LEAST_SINGULAR_VALUE * values[0]
+    is_determined = np.sum(mixes[kept] ** 2, axis=0) > 1 - 1e-6
+    return basis.T[kept], mixes[kept].T / values[kept] / largest[:, None], 1.0 * is_determined

@@ -1,0 +1,67 @@
+"""Learning from a formula's residuals how large the noise is on each row, and what shape it has."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from backgraft.regression.uncertainty import SCORES, Floats, Noise
+
+_EVIDENCE = 5.0  # the likelihood ratio statistic that overrules what the loss and the weights suggest
+_TAIL_ROWS = 4.0  # with about this many residuals beyond a quantile, they say more about it than the normal curve does
+
+
+class _Shape(NamedTuple):
+    """A standard deviation in proportion to `hypot(knee, abs(prediction)**exponent)`, and perhaps to the weight's."""
+
+    exponent: float
+    knee: float
+    is_weighted: bool
+
+
+def fit_noise(predictions: Floats, misses: Floats, weights: Floats | None, loss: str, freedom: int) -> Noise:
+    """`misses` are residuals, enlarged by what the fit took from them."""
+    from scipy.special import ndtr, stdtrit
+
+    usual_weight = 1.0 if weights is None else float(np.median(weights))
+    by_weight = np.ones(len(misses)) if weights is None else np.sqrt(usual_weight / weights)
+    shape, sizes = _likeliest(
+        abs(predictions), abs(misses), by_weight, {"relative": 1.0, "poisson": 0.5}.get(loss, 0.0)
+    )
+    deviation = math.sqrt(np.mean((misses / sizes) ** 2))
+
+    chances = ndtr(SCORES)
+    seen = np.quantile(misses / sizes / (deviation or 1.0), chances, method="weibull")
+    trust = -np.expm1(-freedom * np.minimum(chances, 1 - chances) / _TAIL_ROWS)
+    quantiles = np.maximum.accumulate(trust * seen + (1 - trust) * stdtrit(freedom, chances))
+    return Noise(
+        absolute=deviation * (shape.knee if shape.exponent else 1.0),
+        growth=deviation if shape.exponent else 0.0,
+        exponent=shape.exponent,
+        usual_weight=usual_weight if shape.is_weighted else None,
+        quantiles=tuple(quantiles.tolist()),
+    )
+
+
+def _likeliest(levels: Floats, misses: Floats, by_weight: Floats, exponent: float) -> tuple[_Shape, Floats]:
+    """The shape that explains the sizes of the misses best, and its value on each row. `exponent` is the expected one."""
+    has_weights = bool(np.ptp(by_weight))
+    marks = np.quantile(levels[levels > 0], np.linspace(0, 1, 7)) if levels.any() else np.ones(1)
+    least = 1e-3 * marks[0]
+    knees = [(0.0, 0.0)] + [(power, float(mark**power)) for power in (1.0, 0.5) for mark in (least, *marks)]
+    shapes = [_Shape(*knee, is_weighted) for knee in knees for is_weighted in {has_weights, False}]
+    expected = _Shape(exponent, float(least**exponent) if exponent else 0.0, has_weights)
+
+    def sizes(shape: _Shape) -> Floats:
+        by_level = np.sqrt(shape.knee**2 + levels ** (2 * shape.exponent))
+        return by_level * by_weight if shape.is_weighted else by_level
+
+    def misfit(shape: _Shape) -> float:
+        """Minus twice the log likelihood of Laplace noise, which a few outliers sway less than that of normal noise."""
+        values = sizes(shape)
+        return float(2 * len(misses) * np.log(np.mean(misses / values)) + 2 * np.log(values).sum())
+
+    best = min(shapes, key=misfit)
+    ratios = misses / sizes(best)
+    is_better = misfit(expected) - misfit(best) > _EVIDENCE * ratios.var() / ratios.mean() ** 2
+    return (best, sizes(best)) if is_better else (expected, sizes(expected))

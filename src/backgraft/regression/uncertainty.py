@@ -1,0 +1,103 @@
+"""Error bars as plain data: the standard errors of a formula's constants, and prediction intervals."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from backgraft.formula.formula import Formula
+from backgraft.formula.program import ProgramBuilder
+from backgraft.regression.derivatives import derivatives
+from backgraft.runtime.errors import InputError
+
+Floats = NDArray[np.float64]
+
+SCORES = np.linspace(-4, 4, 33)  # the normal scores at which `Noise.quantiles` are kept
+_HIGHEST_LEVEL = 0.9999
+_BLOCK = 8192  # rows whose derivatives are held at a time
+
+
+@dataclass(frozen=True)
+class Noise:
+    """How targets scatter about a formula: with the variance `absolute**2 + (growth * abs(prediction)**exponent)**2`."""
+
+    absolute: float
+    growth: float
+    exponent: float  # 1 for relative noise, 0.5 for counts
+    usual_weight: float | None  # the variance is for this weight, and falls as weight rises; None if it does not
+    quantiles: tuple[float, ...]  # of a new row's miss in standard deviations, at SCORES
+
+    def deviations(self, predictions: Floats, weights: Floats | None = None) -> Floats:
+        deviations = np.hypot(self.absolute, self.growth * abs(predictions) ** self.exponent)
+        if weights is None or self.usual_weight is None:
+            return deviations
+        return deviations * np.sqrt(self.usual_weight / weights)
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """What the rows leave open about one formula, if its shape is right."""
+
+    nodes: tuple[int, ...]  # the fitted constants, as places in the formula's program. Snapped ones are not here.
+    standard_errors: tuple[float | None, ...]  # None for a constant that the rows do not determine
+    covariance_root: tuple[tuple[float, ...], ...]  # R, with a row for each constant; their covariance is R @ R.T
+    freedom: float  # rows less constants
+    noise: Noise
+
+    def margins(self, level: float = 0.95) -> tuple[float | None, ...]:
+        """Half the width of each constant's confidence interval."""
+        from scipy.special import stdtrit
+
+        factor = float(stdtrit(self.freedom, _upper_share(level)))
+        return tuple(None if error is None else factor * error for error in self.standard_errors)
+
+    def interval(
+        self, formula: Formula, X: Any, level: float = 0.95, weights: ArrayLike | None = None
+    ) -> tuple[Floats, Floats]:
+        """The low and high ends between which each new row's target falls with the probability `level`."""
+        from statistics import NormalDist
+
+        score = NormalDist().inv_cdf(_upper_share(level))
+        predictions = formula.predict(X)
+        with np.errstate(all="ignore"):
+            noise = self.noise.deviations(predictions, _checked_weights(weights, len(predictions)))
+            deviations = np.hypot(noise, self._curve_errors(formula, X, len(predictions)))
+            below, above = np.interp([-score, score], SCORES, self.noise.quantiles)
+            return predictions + below * deviations, predictions + above * deviations
+
+    def _curve_errors(self, formula: Formula, X: Any, rows: int) -> Floats:
+        """The standard error of the formula's own value on each row."""
+        errors = np.zeros(rows)
+        if self.nodes:
+            columns, root = _used_columns(formula, X), np.array(self.covariance_root)
+            for start in range(0, rows, _BLOCK):
+                block = {column: values[start : start + _BLOCK] for column, values in columns.items()}
+                slopes = derivatives(formula.program, self.nodes, block, min(_BLOCK, rows - start))
+                errors[start : start + _BLOCK] = np.linalg.norm(root.T @ slopes, axis=0)
+        return errors
+
+
+def _used_columns(formula: Formula, X: Any) -> dict[int, Floats]:
+    """Each column that the formula reads, found in X as `predict` finds it."""
+    columns = {}
+    for column in map(formula.names.index, formula.variables):
+        builder = ProgramBuilder()
+        builder.variable(column)
+        columns[column] = Formula(builder.build(), formula.names, formula.labels).predict(X)
+    return columns
+
+
+def _upper_share(level: float) -> float:
+    if not 0 < level <= _HIGHEST_LEVEL:
+        raise InputError(f"the level must be a share above 0 and at most {_HIGHEST_LEVEL}, such as 0.95, not {level!r}")
+    return (1 + level) / 2
+
+
+def _checked_weights(weights: ArrayLike | None, rows: int) -> Floats | None:
+    if weights is None:
+        return None
+    checked = np.asarray(weights, np.float64)
+    if checked.shape not in ((), (rows,)) or (checked < 0).any():
+        raise InputError(f"the weights must be one number or {rows} numbers, and none negative")
+    return checked
