@@ -24,7 +24,7 @@ _ROUND_UNITS = np.array([1, math.pi, 1 / math.pi, math.pi**2, math.pi**-2])
 
 
 def with_error_bars(fit: Fit, dataset: Dataset, loss: Loss) -> Fit:
-    """The fit, ready to give any formula's uncertainty. This only copies some rows: the work waits until it is asked for."""
+    """The fit, ready to give any formula's uncertainty. This copies some rows; the work waits to be asked for."""
     if isinstance(loss, LogLoss):
         return fit
     evidence = _Evidence(dataset, [entry.formula for entry in fit.front], loss)
@@ -66,7 +66,7 @@ class _Evidence:
         self._loss, self._share = loss, len(rows) / total
 
     def uncertainty(self, formula: Formula) -> Uncertainty | None:
-        """The sandwich estimate, `inverse(A) @ B @ inverse(A)`, for the loss's curvature A and its slopes' variance B."""
+        """The sandwich estimate, `inv(A) @ B @ inv(A)`, for the loss's curvature A and its slopes' variance B."""
         rows, given = observations(self._rows, np.random.default_rng(0))
         columns = dict(zip(self._used, self._rows.inputs[rows].T, strict=False))
         target, weights, loss = self._rows.target[rows], given / given.mean(), self._loss

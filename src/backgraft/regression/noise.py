@@ -44,7 +44,7 @@ def fit_noise(predictions: Floats, misses: Floats, weights: Floats | None, loss:
 
 
 def _likeliest(levels: Floats, misses: Floats, by_weight: Floats, exponent: float) -> tuple[_Shape, Floats]:
-    """The shape that explains the sizes of the misses best, and its value on each row. `exponent` is the expected one."""
+    """The shape that best explains the misses' sizes, and its value on each row. `exponent` is the expected one."""
     has_weights = bool(np.ptp(by_weight))
     marks = np.quantile(levels[levels > 0], np.linspace(0, 1, 7)) if levels.any() else np.ones(1)
     least = 1e-3 * marks[0]

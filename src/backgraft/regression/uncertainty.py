@@ -20,7 +20,7 @@ _BLOCK = 8192  # rows whose derivatives are held at a time
 
 @dataclass(frozen=True)
 class Noise:
-    """How targets scatter about a formula: with the variance `absolute**2 + (growth * abs(prediction)**exponent)**2`."""
+    """The targets' scatter about a formula. Its variance is `absolute**2 + (growth * abs(prediction)**exponent)**2`."""
 
     absolute: float
     growth: float

@@ -64,10 +64,12 @@ class Judge:
     def may_be_undefined(self, tree: Tree) -> bool:
         return not output_width(tree, self.sample.ranges, self._bounds) < math.inf
 
-    def fit(self, tree: Tree, goal: float = math.inf, steps: int = 10) -> tuple[Tree, float] | None:
+    def fit(
+        self, tree: Tree, goal: float = math.inf, steps: int = 10, tolerance: float = _TOLERANCE
+    ) -> tuple[Tree, float] | None:
         """The fitted tree and its squared error, if that is under `goal`."""
         sample, tree = self.sample, tree.copy()
-        error, passes, _, _ = sample.fit_constants(tree, self._work, steps, goal, _TOLERANCE)
+        error, passes, _, _ = sample.fit_constants(tree, self._work, steps, goal, tolerance)
         self.work_done += costs.fitting(len(tree), len(sample), passes)
         fitted = self.tidy(tree.tobytes()) if error < goal else None
         return None if fitted is None else (fitted, error)
