@@ -31,6 +31,7 @@ def evaluate_nodes(
     """A row of values for each of the nodes, in the precision of `columns`, whose row k holds variable k.
 
     Both arrays are C-contiguous. Once `cancelled` says so, the rest of `out` is left as it is.
+    The program may have only the operators below FIRST_EXTRA.
     """
     n_rows = columns.shape[1]
     if out is None:

@@ -25,7 +25,7 @@ class Evaluator:
         self._buffers: list[int] = []
         self._variables: dict[int, int] = {}  # the slot of each column
         self._calls: list[tuple[Any, int, int | None, int]] = []
-        self._output = self._plan(program)
+        self._output = self._plan(program.inlined())
 
     @property
     def columns(self) -> list[int]:

@@ -7,18 +7,26 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from backgraft.formula.c_source import c_source
+from backgraft.formula.custom import define, refuse_clashes
+from backgraft.formula.dot import dot_graph
 from backgraft.formula.evaluate import Evaluator, Floats
-from backgraft.formula.latex import Latex, equations
+from backgraft.formula.excel import cell_of, checked_cell, excel_expression, excel_formula
+from backgraft.formula.latex import latex_text
 from backgraft.formula.names import variable_names
+from backgraft.formula.operator_set import Listed, resolve_operators
 from backgraft.formula.parse import parse
 from backgraft.formula.program import Program
 from backgraft.formula.python_source import python_module
+from backgraft.formula.round_numbers import as_round
 from backgraft.formula.text import LARGEST_EXPANSION, Notation, expression, rounded, text_size, write
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.names import default_names, find_columns, listed
 
 if TYPE_CHECKING:
     import sympy
+
+_NOTEBOOK_DIGITS = 6
 
 
 class Formula:
@@ -31,17 +39,27 @@ class Formula:
         self.program = program
         self.names = tuple(names)
         self.labels = self.names if labels is None else tuple(labels)
+        refuse_clashes(program.used_customs, self.names)
 
     @classmethod
-    def parse(cls, text: str, names: Sequence[str] | None = None) -> "Formula":
-        """Read an expression without running it. `names` gives the input columns and their order."""
+    def parse(cls, text: str, names: Sequence[str] | None = None, operators: Listed | None = None) -> "Formula":
+        """Read an expression without running it.
+
+        `names` gives the input columns and their order, and `operators` any custom ones, as for a search.
+        """
+        customs = resolve_operators(operators or None).customs
         labels = None if names is None else list(map(str, names))
-        return cls(*parse(text, None if labels is None else variable_names(labels)), labels)
+        return cls(*parse(text, None if labels is None else variable_names(labels), customs), labels)
 
     @cached_property
     def size(self) -> int:
-        """The number of operators, variables and constants in the text."""
+        """How many operators, variables and constants it has. A constant such as `3/(4*pi)` counts as one."""
         return text_size(self.program)
+
+    @property
+    def definitions(self) -> tuple[str, ...]:
+        """Those of the custom operators that the formula uses, such as "gauss(x) = exp(-x**2)"."""
+        return tuple(custom.text for custom in self.program.used_customs)
 
     @property
     def variables(self) -> dict[str, str]:
@@ -78,14 +96,17 @@ class Formula:
         """Whether the variables have names of their own. x0, x1, ... mean the same in an array of any width."""
         return self.names != default_names(len(self.names))
 
-    def _predict_by_name(self, table: Any, keys: list[Any]) -> Floats:
+    def _places(self, keys: list[Any]) -> list[int]:
+        """Which of the keys stands for each variable that the formula uses."""
         given = list(map(str, keys))
         wanted = [
             name if label not in given and name in given else label  # so that the text's own variables serve too
             for name, label in self.variables.items()
         ]
-        places = find_columns(wanted, given, self.labels)
-        values = [_floats(table[keys[place]], f"column {given[place]!r}") for place in places]
+        return find_columns(wanted, given, self.labels)
+
+    def _predict_by_name(self, table: Any, keys: list[Any]) -> Floats:
+        values = [_floats(table[keys[place]], f"column {str(keys[place])!r}") for place in self._places(keys)]
         lengths = {len(column) for column in values if column.ndim}
         lengths = lengths or {max((np.size(table[key]) for key in keys), default=1)}
         if len(lengths) > 1 or any(column.ndim > 1 for column in values):
@@ -95,8 +116,12 @@ class Formula:
         return self._evaluator(dict(zip(self._evaluator.columns, values, strict=True)), rows)
 
     def rounded(self, digits: int) -> "Formula":
-        """This formula with its constants cut to so many significant digits."""
-        constants = np.array([rounded(value, digits) for value in self.program.constants.tolist()])
+        """This formula with its constants cut to so many significant digits, but for those such as `1/3` and `pi`."""
+        constants = self.program.constants.copy()
+        for node in np.flatnonzero(constants).tolist():
+            form = as_round(value := float(constants[node]))
+            if not form or not form.is_shown() or value.is_integer():
+                constants[node] = rounded(value, digits)
         return Formula(replace(self.program, constants=constants), self.names, self.labels)
 
     def to_text(self, digits: int | None = None) -> str:
@@ -105,11 +130,29 @@ class Formula:
 
     def to_latex(self, digits: int | None = None) -> str:
         """LaTeX for math mode."""
-        return equations(write(self.program, self.names, Latex(digits)))
+        return latex_text(self.program, self.names, digits)
 
     def to_python(self) -> str:
         """A module that needs only NumPy, with `formula(*variables)` and `predict(X)`."""
         return python_module(self.program, self.names, self.labels)
+
+    def to_c(self) -> str:
+        """C99 source with `double formula(double variable, ...)`."""
+        return c_source({"formula": self.program}, self.names, self.legend)
+
+    def to_excel(self, cells: Mapping[str, str] | None = None) -> str:
+        """A spreadsheet formula. `cells` gives each variable's cell; without it the columns are A2, B2, and so on."""
+        references = [cell_of(column) for column in range(len(self.names))]
+        if cells is not None:
+            keys = list(cells)
+            for column, place in zip(self._evaluator.columns, self._places(keys), strict=True):
+                references[column] = checked_cell(cells[keys[place]])
+        used = [references[column] for column in self._evaluator.columns]
+        return excel_formula(excel_expression(self.program, references), used)
+
+    def to_dot(self, digits: int | None = None) -> str:
+        """The tree in Graphviz's language."""
+        return dot_graph({"": self.program}, self.labels, digits)
 
     def to_sympy(self) -> "sympy.Expr":
         """A SymPy expression in which every variable is a plain `Symbol`."""
@@ -126,13 +169,17 @@ class Formula:
         return self.to_text()
 
     def __repr__(self) -> str:
-        return f"Formula({str(self)!r})" if self.is_readable else f"<Formula of {self.size:,} nodes>"
+        if not self.is_readable:
+            return f"<Formula of {self.size:,} nodes>"
+        return f"Formula({str(self)!r}{f', operators={list(self.definitions)}' if self.definitions else ''})"
 
     def _repr_latex_(self) -> str | None:
-        return f"${self.to_latex()}$" if self.is_readable else None
+        return f"${self.to_latex(_NOTEBOOK_DIGITS)}$" if self.is_readable else None
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Formula) and self.size == other.size and str(self) == str(other)
+        if not isinstance(other, Formula) or self.size != other.size:
+            return False
+        return str(self) == str(other) and {*self.definitions} == {*other.definitions}
 
     def __hash__(self) -> int:
         return hash(str(self))
@@ -145,14 +192,15 @@ class Formula:
             program.left,
             program.right,
             program.constants,
+            self.definitions,
             self.names,
             self.labels,
         )
 
 
 def _unpickle(*state: Any) -> Formula:
-    *program, names, labels = state
-    return Formula(Program.from_names(*program), names, labels)
+    nodes, left, right, constants, definitions, names, labels = state
+    return Formula(Program.from_names(nodes, left, right, constants, tuple(map(define, definitions))), names, labels)
 
 
 def _floats(values: Any, what: str) -> Floats:

@@ -27,7 +27,11 @@ class Graph:
         return self._size
 
     def add(self, program: Program, arguments: Nodes) -> Nodes:
-        """Append a program whose variable k stands for the node `arguments[k]`. Returns where its nodes went."""
+        """Append a program whose variable k stands for the node `arguments[k]`. Returns where its nodes went.
+
+        Custom operators are inlined first, so of a program that has some, only the last place is of use.
+        """
+        program = program.inlined()
         if (needed := self._size + len(program)) > len(self._constants):
             capacity = max(2 * needed, _FIRST_CAPACITY)
             links, constants = np.empty((capacity, 3), np.int32), np.empty(capacity)

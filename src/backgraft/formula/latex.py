@@ -4,15 +4,35 @@ import re
 from collections.abc import Sequence
 
 from backgraft.formula.operators import DIV, MUL, OPERATORS, POW, Operator, Precedence
-from backgraft.formula.text import Listing, Notation, Phrase, short_number
+from backgraft.formula.program import Program
+from backgraft.formula.text import Listing, Notation, Phrase, short_number, write
 
 # fmt: off
-_GREEK = frozenset({
+GREEK = frozenset({
     "alpha", "beta", "gamma", "delta", "epsilon", "zeta", "eta", "theta", "iota", "kappa", "lambda", "mu", "nu", "xi",
     "pi", "rho", "sigma", "tau", "upsilon", "phi", "chi", "psi", "omega",
     "Gamma", "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Upsilon", "Phi", "Psi", "Omega",
 })
 # fmt: on
+
+
+def split_name(identifier: str) -> tuple[str, str]:
+    """A letter, Latin or Greek, and its subscript, as in `x0`, `theta1` and `k_B`. Any other name stays whole."""
+    match = re.fullmatch(
+        r"([A-Za-z]+)(?:([0-9]+)|_([A-Za-z0-9]+))?", "lambda" if identifier == "lambda_" else identifier
+    )
+    if match and (len(match[1]) == 1 or match[1] in GREEK):
+        return match[1], match[2] or match[3] or ""
+    return identifier, ""
+
+
+def _symbol(name: str) -> str:
+    if name in GREEK:
+        return "\\" + name
+    escaped = name.replace("_", r"\_")
+    if not name.isascii():
+        return rf"\text{{{escaped}}}"
+    return escaped if len(name) == 1 or name.isdigit() else rf"\mathrm{{{escaped}}}"
 
 
 class Latex(Notation):
@@ -24,12 +44,8 @@ class Latex(Notation):
 
     def name(self, identifier: str) -> str:
         """Identifiers hold nothing that LaTeX treats specially, except the underscore."""
-        if identifier in _GREEK or identifier == "lambda_":
-            return "\\" + identifier.removesuffix("_")
-        if match := re.fullmatch(r"([A-Za-z])([0-9]*)", identifier):
-            return f"{match[1]}_{{{match[2]}}}" if match[2] else identifier
-        escaped = identifier.replace("_", r"\_")
-        return rf"\mathrm{{{escaped}}}" if identifier.isascii() else rf"\text{{{escaped}}}"
+        base, subscript = split_name(identifier)
+        return f"{_symbol(base)}_{{{_symbol(subscript)}}}" if subscript else _symbol(base)
 
     def bracket(self, text: str) -> str:
         return rf"\left({text}\right)"
@@ -37,6 +53,8 @@ class Latex(Notation):
     def apply(self, operator: Operator, arguments: Sequence[Phrase]) -> Phrase:
         texts = [argument.text for argument in arguments]
         if operator is OPERATORS[DIV]:  # the bar groups both sides, so only a power needs brackets round it
+            if texts[0][0] == "-" and arguments[0].precedence > Precedence.SUM:
+                return Phrase("-" + operator.latex.format(texts[0][1:], texts[1]), Precedence.SIGN)
             return Phrase(operator.latex.format(*texts), Precedence.POWER)
         operands = self.operands(operator, arguments)
         if operator is OPERATORS[POW]:
@@ -48,7 +66,17 @@ class Latex(Notation):
         return Phrase(operator.latex.format(*operands), operator.precedence)
 
 
-def equations(listing: Listing) -> str:
+def latex_text(program: Program, names: Sequence[str], digits: int | None = None) -> str:
+    """The formula, then the definition of each custom operator in it."""
+    notation = Latex(digits)
+    parts = [_equations(write(program, names, notation))]
+    for custom in program.used_customs:
+        head = custom.latex.format(*map(notation.name, custom.parameters))
+        parts.append(f"{head} = {write(custom.body, custom.parameters, notation).result}")
+    return r", \quad ".join(parts)
+
+
+def _equations(listing: Listing) -> str:
     """The result alone, or an `aligned` block that defines the temporaries above it."""
     if not listing.temporaries:
         return listing.result

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable
 
-from backgraft.formula.operators import OPERATORS
+from backgraft.formula.operators import BUILT_IN
 from backgraft.runtime.names import clean_names
 
-FUNCTION_NAMES = frozenset(name for operator in OPERATORS for name in re.findall(r"(\w+)\(", operator.python))
+FUNCTION_NAMES = frozenset(name for operator in BUILT_IN for name in re.findall(r"(\w+)\(", operator.python))
 
 
 def variable_names(labels: Iterable[str]) -> tuple[str, ...]:

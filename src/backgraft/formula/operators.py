@@ -1,14 +1,11 @@
 """The operator table. Evaluation, derivatives, range checks, search moves and every export are derived from it."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-
-from backgraft.runtime.errors import InputError
 
 
 class Precedence(IntEnum):
@@ -44,10 +41,19 @@ class Operator:
     turns: Points | None = None  # where the value turns round as the first argument grows
     poles: Points | None = None  # where the value is unbounded in the last argument
     definition: str | None = None  # for a function that NumPy lacks: Python in `a`, `b` and NumPy's names
+    sympy: str | None = None  # these three are needed only where `spelling` would guess wrongly
+    c: str | None = None
+    excel: str | None = None
 
     @property
     def arity(self) -> int:
         return len(self.slopes)
+
+    def spelling(self, language: Literal["sympy", "c", "excel"]) -> str:
+        """Unless the table says otherwise, a symbol is Python's and a function goes by the operator's name."""
+        _, bracket, arguments = self.python.partition("(")
+        name = self.name.upper() if language == "excel" else self.name
+        return getattr(self, language) or (f"{name}({arguments}" if bracket else self.python)
 
 
 def _logistic(a: Any, out: Any = None) -> Any:
@@ -59,11 +65,33 @@ def _protected_div(a: Any, b: Any, out: Any = None) -> Any:
     return np.divide(np.where(divides, a, 1.0), np.where(divides, b, 1.0), out)
 
 
+def _erf(a: Any, out: Any = None) -> Any:
+    from scipy.special import erf  # slow to import
+
+    return erf(a, out)
+
+
+def _unit_step(a: Any, out: Any = None) -> Any:
+    return np.heaviside(a, 0.0, out)
+
+
+def _if_positive(a: Any, b: Any, out: Any = None) -> Any:
+    return np.positive(np.where(a > 0, b, np.heaviside(a, 0.0)), out)
+
+
+def _minimum(a: Any, b: Any, out: Any = None) -> Any:
+    return np.minimum(a, b, out=out)  # NumPy deprecates a third positional argument for these two
+
+
+def _maximum(a: Any, b: Any, out: Any = None) -> Any:
+    return np.maximum(a, b, out=out)
+
+
 _SUM, _PRODUCT, _SIGN, _POWER, _ = Precedence
 _ZERO, _HALF_PI = Points(0.0), Points(math.pi / 2, math.pi)
 
 # fmt: off
-OPERATORS = (
+_CORE = (
     Operator("add", np.add, "{0} + {1}", "{0} + {1}", "a + b", ("1.0", "1.0"), _SUM, aliases=("+",)),
     Operator("sub", np.subtract, "{0} - {1}", "{0} - {1}", "a - b", ("1.0", "-1.0"), _SUM, aliases=("-",)),
     Operator("mul", np.multiply, "{0}*{1}", r"{0} \, {1}", "a * b", ("b", "a"), _PRODUCT, aliases=("*",)),
@@ -72,18 +100,19 @@ OPERATORS = (
     Operator("neg", np.negative, "-{0}", "-{0}", "-a", ("-1.0",), _SIGN, default=False, degree=1, parity=-1),
     Operator("pow", np.power, "{0}**{1}", "{0}^{{{1}}}", "power(a, b)",
              ("b * f / a if a else 0.0", "f * log(abs(a)) if a else 0.0"), _POWER,
-             aliases=("**", "^", "power", "powers"), turns=_ZERO),
+             aliases=("**", "^", "power", "powers"), turns=_ZERO, c="pow({0}, {1})", excel="{0}^{1}"),
     Operator("square", np.square, "{0}**2", "{0}^{{2}}", "a * a", ("2.0 * a",), _POWER,
-             degree=2, parity=1, turns=_ZERO),
+             degree=2, parity=1, turns=_ZERO, c="{0}*{0}", excel="{0}^2"),
     Operator("sqrt", np.sqrt, "sqrt({0})", r"\sqrt{{{0}}}", "np.sqrt(a)", ("0.5 / f if a else 0.0",), degree=0.5),
     Operator("exp", np.exp, "exp({0})", r"\exp\left({0}\right)", "exp(a)", ("f",)),
-    Operator("log", np.log, "log({0})", r"\ln\left({0}\right)", "log(a)", ("1.0 / a",), aliases=("ln",)),
+    Operator("log", np.log, "log({0})", r"\ln\left({0}\right)", "log(a)", ("1.0 / a",), aliases=("ln",),
+             excel="LN({0})"),
     Operator("sin", np.sin, "sin({0})", r"\sin\left({0}\right)", "sin(a)", ("cos(a)",), parity=-1, turns=_HALF_PI),
     Operator("cos", np.cos, "cos({0})", r"\cos\left({0}\right)", "cos(a)", ("-sin(a)",),
              parity=1, turns=Points(0.0, math.pi)),
     Operator("tanh", np.tanh, "tanh({0})", r"\tanh\left({0}\right)", "tanh(a)", ("1.0 - f * f",), parity=-1),
     Operator("abs", np.abs, "abs({0})", r"\left|{0}\right|", "abs(a)", ("1.0 if a > 0 else -1.0",),
-             default=False, degree=1, parity=1, turns=_ZERO),
+             default=False, degree=1, parity=1, turns=_ZERO, sympy="Abs({0})", c="fabs({0})"),
     Operator("tan", np.tan, "tan({0})", r"\tan\left({0}\right)", "np.tan(a)", ("1.0 + f * f",),
              default=False, parity=-1, poles=_HALF_PI),
     Operator("asin", np.arcsin, "arcsin({0})", r"\arcsin\left({0}\right)", "np.arcsin(a)",
@@ -93,38 +122,60 @@ OPERATORS = (
     Operator("atan", np.arctan, "arctan({0})", r"\arctan\left({0}\right)", "np.arctan(a)",
              ("1.0 / (1.0 + a * a)",), aliases=("arctan",), default=False, parity=-1),
     Operator("logistic", _logistic, "logistic({0})", r"\operatorname{{logistic}}\left({0}\right)",
-             "logistic(a)", ("f * (1.0 - f)",), default=False, definition="0.5 + 0.5*tanh(0.5*a)"),
+             "logistic(a)", ("f * (1.0 - f)",), default=False, definition="0.5 + 0.5*tanh(0.5*a)",
+             sympy="1/(1 + exp(-{0}))", c="0.5 + 0.5*tanh(0.5*{0})", excel="(0.5 + 0.5*TANH(0.5*({0})))"),
     Operator("protected_div", _protected_div, "protected_div({0}, {1})", r"\operatorname{{pdiv}}\left({0}, {1}\right)",
              "a / b if abs(b) > 0.001 else 1.0",
              ("1.0 / b if abs(b) > 0.001 else 0.0", "-f / b if abs(b) > 0.001 else 0.0"), default=False, poles=_ZERO,
-             definition="where(abs(b) > 0.001, a, 1.0)/where(abs(b) > 0.001, b, 1.0)"),
+             definition="where(abs(b) > 0.001, a, 1.0)/where(abs(b) > 0.001, b, 1.0)",
+             sympy="Piecewise(({0}/{1}, Abs({1}) > 0.001), (1, True))", c="fabs({1}) > 0.001 ? {0}/{1} : 1.0",
+             excel="IF(ABS({1}) > 0.001, ({0})/({1}), 1)"),
+)
+
+# These are compiled only for a search that uses one of them, or a custom operator. See bodies.py.
+_RARE = (
+    Operator("sinh", np.sinh, "sinh({0})", r"\sinh\left({0}\right)", "np.sinh(a)", ("np.cosh(a)",),
+             default=False, parity=-1),
+    Operator("cosh", np.cosh, "cosh({0})", r"\cosh\left({0}\right)", "np.cosh(a)", ("np.sinh(a)",),
+             default=False, parity=1, turns=_ZERO),
+    Operator("erf", _erf, "erf({0})", r"\operatorname{{erf}}\left({0}\right)", "math.erf(a)",
+             ("2.0 / math.sqrt(math.pi) * exp(-a * a)",), default=False, parity=-1),
+    Operator("sign", np.sign, "sign({0})", r"\operatorname{{sgn}}\left({0}\right)", "np.sign(a)", ("0.0",),
+             default=False, parity=-1, c="{0} > 0.0 ? 1.0 : {0} < 0.0 ? -1.0 : {0}"),
+    Operator("unit_step", _unit_step, "unit_step({0})", r"\operatorname{{step}}\left({0}\right)",
+             "1.0 if a > 0 else 0.0 if a <= 0 else a", ("0.0",), default=False, definition="heaviside(a, 0.0)",
+             sympy="Heaviside({0}, 0)", c="{0} > 0.0 ? 1.0 : {0} <= 0.0 ? 0.0 : {0}", excel="IF({0} > 0, 1, 0)"),
+    Operator("minimum", _minimum, "minimum({0}, {1})", r"\min\left({0}, {1}\right)", "a if a < b or a != a else b",
+             ("1.0 if a < b else 0.0", "0.0 if a < b else 1.0"), aliases=("min",), default=False,
+             sympy="Min({0}, {1})", c="{0} < {1} || isnan({0}) ? {0} : {1}", excel="MIN({0}, {1})"),
+    Operator("maximum", _maximum, "maximum({0}, {1})", r"\max\left({0}, {1}\right)", "a if a > b or a != a else b",
+             ("1.0 if a > b else 0.0", "0.0 if a > b else 1.0"), aliases=("max",), default=False,
+             sympy="Max({0}, {1})", c="{0} > {1} || isnan({0}) ? {0} : {1}", excel="MAX({0}, {1})"),
+    # One branch of a `where`: 0 unless the first argument is positive, even where the second is undefined.
+    Operator("if_positive", _if_positive, "if_positive({0}, {1})", r"\operatorname{{if}}\left({0} > 0, {1}, 0\right)",
+             "b if a > 0 else 0.0 if a <= 0 else a", ("0.0", "1.0 if a > 0 else 0.0"), default=False,
+             definition="where(a > 0, b, heaviside(a, 0.0))", sympy="Piecewise(({1}, {0} > 0), (0, True))",
+             c="{0} > 0.0 ? {1} : {0} <= 0.0 ? 0.0 : {0}", excel="IF({0} > 0, {1}, 0)"),
 )
 # fmt: on
 
+# Each program and each search fills these places with its own custom operators: the k-th takes the k-th of its arity.
+MOST_CUSTOM = 32
+_VACANCIES = tuple(
+    Operator(f"<custom {arity}.{place}>", None, "", "", "", ("",) * arity, default=False)
+    for arity in (1, 2)
+    for place in range(MOST_CUSTOM)
+)
+
+BUILT_IN = (*_CORE, *_RARE)
+OPERATORS = (*BUILT_IN, *_VACANCIES)
+FIRST_EXTRA, FIRST_CUSTOM = len(_CORE), len(BUILT_IN)  # the extras are the rare and the custom operators
+
 # A node's opcode is its operator's place in the table, or one of the two leaves. Files store names, never opcodes.
-OPCODES = {spelling: code for code, op in enumerate(OPERATORS) for spelling in (op.name, *op.aliases)}
+OPCODES = {spelling: code for code, op in enumerate(BUILT_IN) for spelling in (op.name, *op.aliases)}
 CONSTANT, VARIABLE = len(OPERATORS), len(OPERATORS) + 1
 ARITY = np.array([*(op.arity for op in OPERATORS), 0, 0])
 
 ADD, SUB, MUL, DIV, NEG, POW, SQUARE, SQRT, EXP, LOG = (
     OPCODES[name] for name in ("add", "sub", "mul", "div", "neg", "pow", "square", "sqrt", "exp", "log")
 )
-
-
-def resolve_operators(names: str | Iterable[str] | None) -> frozenset[int]:
-    """Opcodes for names or symbols, given as a list or as one text with commas or spaces. None means the defaults."""
-    if names is None:
-        names = "default"
-    text = names if isinstance(names, str) else " ".join(map(str, names))
-    codes: set[int] = set()
-    for name in text.lower().replace(",", " ").split():
-        if name == "default":
-            codes.update(code for code, op in enumerate(OPERATORS) if op.default)
-        elif name in OPCODES:
-            codes.add(OPCODES[name])
-        else:
-            known = ", ".join(op.name for op in OPERATORS if not op.definition)
-            raise InputError(f"unknown operator {name!r}: choose from {known}, or 'default' for the usual set")
-    if not codes:
-        raise InputError("the list of operators is empty")
-    return frozenset(codes)

@@ -3,29 +3,24 @@
 import re
 from collections.abc import Sequence
 
-from backgraft.formula.operators import CONSTANT, OPERATORS, VARIABLE
-from backgraft.formula.program import Program, live_nodes
-from backgraft.formula.text import Listing, write
+from backgraft.formula.program import Program, used_columns, used_operators
+from backgraft.formula.text import LITERAL, Listing, write
 from backgraft.runtime.names import default_names, listed
 
 _CALL = re.compile(r"(\w+)\(")
 
 
 def python_module(program: Program, names: Sequence[str], labels: Sequence[str]) -> str:
-    nodes = live_nodes(program)
-    operators = [OPERATORS[op] for op in sorted({op for _, op, _, _ in nodes if op < CONSTANT})]
-    columns = sorted({column for _, op, column, _ in nodes if op == VARIABLE})
-    imports = {name for operator in operators for name in _CALL.findall(operator.definition or operator.python)}
-    helpers = [
-        f"def {operator.python.format('a', 'b')}:\n    return {operator.definition}"
-        for operator in operators
-        if operator.definition
-    ]
+    operators, columns = used_operators([program]), used_columns([program])
+    defined = {operator.name: operator for operator in operators if operator.definition}
+    calls = {name for operator in operators for name in _CALL.findall(operator.definition or operator.python)}
+    imports = f"from numpy import {', '.join(sorted({*calls, 'asarray' if columns else 'full'} - {*defined, 'erf'}))}"
+    helpers = [f"def {each.python.format('a', 'b')}:\n    return {each.definition}" for each in defined.values()]
     # `repr` escapes line breaks, so a label cannot leave its comment.
     comments = [f"# {names[column]}: {labels[column]!r}" for column in columns if names[column] != labels[column]]
-    body = "".join(f"\n    {line}" for line in [*comments, *_statements(write(program, names))])
+    body = "".join(f"\n    {line}" for line in [*comments, *_statements(write(program, names, LITERAL))])
     blocks = [
-        f"from numpy import {', '.join(sorted({*imports, 'asarray' if columns else 'full'}))}",
+        imports + "\nfrom scipy.special import erf" * ("erf" in calls),
         *helpers,
         f"def formula({', '.join(names[column] for column in columns)}):{body}",
         "\n    ".join(["def predict(X):", *_predict_body(columns, names, labels)]),

@@ -9,15 +9,18 @@ from typing import Any
 import sympy
 
 from backgraft.formula.operators import CONSTANT, OPERATORS, POW, VARIABLE, Operator
-from backgraft.formula.program import Program, live_nodes
+from backgraft.formula.program import CustomOperator, Program, live_nodes
+from backgraft.formula.round_numbers import as_round
 from backgraft.formula.text import Notation, Phrase, tree_size, write
 from backgraft.runtime.errors import InputError
 
 LARGEST_EXPRESSION = 20_000  # SymPy walks a graph as the tree that it unfolds to
+_LARGEST_EXPONENT = 100  # that stays exact, as SymPy would work out all the digits of (2*x)**1000000000
 
 
 def to_sympy(program: Program, names: Sequence[str]) -> sympy.Expr:
     refusal = InputError("this formula is too large to write out as one SymPy expression: export it to Python instead")
+    program = program.inlined()
     if tree_size(program, LARGEST_EXPRESSION) > LARGEST_EXPRESSION:
         raise refusal
     try:
@@ -34,47 +37,51 @@ def _build(program: Program, names: Sequence[str]) -> sympy.Expr:
     values: dict[int, sympy.Expr] = {}
     for node, op, left, right in live_nodes(program):
         if op == CONSTANT:
-            values[node] = sympy.Float(float(program.constants[node]))
+            values[node] = _number(float(program.constants[node]), "pi" not in names)
         elif op == VARIABLE:
             values[node] = sympy.Symbol(names[left])
+        elif op == POW and values[right].is_number and abs(program.constants[right] or math.inf) > _LARGEST_EXPONENT:
+            values[node] = values[left] ** values[right].evalf()
         else:
-            exponent = program.constants[right]
-            is_whole_power = op == POW and 0 < abs(exponent) <= 100 and exponent == math.floor(exponent)
-            values[node] = _function(op)(
-                values[left], sympy.Integer(int(exponent)) if is_whole_power else values[right]
-            )
+            values[node] = _function(op)(values[left], values[right])
     return values[len(program) - 1]
+
+
+def _number(value: float, knows_pi: bool) -> sympy.Expr:
+    """Exact where the text shows it so."""
+    form = as_round(value)
+    if form is None or not form.is_shown(knows_pi):
+        return sympy.Float(value) if value else sympy.Integer(0)
+    magnitude = sympy.Rational(abs(form.numerator), form.denominator) * sympy.pi**form.pi_power
+    return (1 if value > 0 else -1) * (sympy.sqrt(magnitude) if form.is_root else magnitude)
 
 
 @cache
 def _function(op: int) -> Callable[[Any, Any], sympy.Expr]:
-    operator = OPERATORS[op]
-    scope = {"where": lambda condition, yes, no: sympy.Piecewise((yes, condition), (no, True)), **vars(sympy)}
-    return eval(f"lambda a, b: {operator.definition or _spelling(operator).format('a', 'b')}", scope)
+    return eval(f"lambda a, b: {OPERATORS[op].spelling('sympy').format('a', 'b')}", dict(vars(sympy)))
 
 
-def _spelling(operator: Operator) -> str:
-    """SymPy's functions have the table's names (asin), not NumPy's (arcsin)."""
-    _, bracket, arguments = operator.python.partition("(")
-    return f"{operator.name}({arguments}" if bracket else operator.python
-
-
-@cache
-def _lambda_text(op: int) -> str:
-    parameters = "(a, b)" if OPERATORS[op].arity == 2 else "a"
-    return f"Lambda({parameters}, {_function(op)(*sympy.symbols('a b'))})"
+def _is_taken(identifier: str) -> bool:
+    return not identifier.isascii() or hasattr(sympy, identifier) or hasattr(builtins, identifier)
 
 
 class _Sympify(Notation):
+    def exact(self, value: float) -> Phrase:
+        return Phrase("pi") if value == math.pi else super().exact(value)
+
     def name(self, identifier: str) -> str:
-        is_plain = identifier.isascii() and not hasattr(sympy, identifier) and not hasattr(builtins, identifier)
-        return identifier if is_plain else f"Symbol({identifier!r})"
+        return f"Symbol({identifier!r})" if _is_taken(identifier) else identifier
 
     def apply(self, operator: Operator, arguments: Sequence[Phrase]) -> Phrase:
-        if operator.definition:  # a lambda keeps the arguments from being written twice
-            function = _lambda_text(OPERATORS.index(operator))
-            return Phrase(f"{function}({', '.join(argument.text for argument in arguments)})")
-        return Phrase(_spelling(operator).format(*self.operands(operator, arguments)), operator.precedence)
+        if not operator.definition:
+            return Phrase(operator.spelling("sympy").format(*self.operands(operator, arguments)), operator.precedence)
+        # A lambda keeps the arguments from being written twice.
+        parameters = ("a", "b")[: operator.arity]
+        if isinstance(operator, CustomOperator):
+            body = write(operator.body, parameters, self).result
+        else:
+            body = operator.spelling("sympy").format(*parameters)
+        return Phrase(f"Lambda(({', '.join(parameters)},), {body})({', '.join(text for text, _ in arguments)})")
 
 
 def sympy_text(program: Program, names: Sequence[str]) -> str:

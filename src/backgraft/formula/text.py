@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 from backgraft.formula.operators import ARITY, CONSTANT, OPERATORS, POW, VARIABLE, Operator, Precedence
 from backgraft.formula.program import Program, live_nodes
+from backgraft.formula.tidy import spelled_out
 
 LARGEST_EXPANSION = 1000  # a graph is written out as a tree only up to this size
 _DEEPEST_NESTING = 150  # Python refuses 200 nested brackets
+_DEEPEST_TIDIED = 140  # leaves room for the operators within a round constant
 _ARITY = ARITY.tolist()
 
 
@@ -30,10 +32,19 @@ class Notation:
     """Python's notation. Subclasses spell other languages."""
 
     digits: int | None = None  # significant digits of constants; None for as many as round-trip
+    is_tidy: bool = True  # write 0.5*x as x/2, which may round otherwise than `predict` does
 
     def number(self, value: float) -> Phrase:
         text = repr(value) if self.digits is None else short_number(value, self.digits)
         return Phrase(text, Precedence.SIGN if text[0] == "-" else Precedence.ATOM)
+
+    def exact(self, value: float) -> Phrase:
+        """Pi, or a whole number without a sign."""
+        return Phrase(self.name("pi")) if value == math.pi else self.whole(value)
+
+    def whole(self, value: float) -> Phrase:
+        text, precedence = self.number(value)
+        return Phrase(text.removesuffix(".0"), precedence)
 
     def name(self, identifier: str) -> str:
         return identifier
@@ -61,7 +72,7 @@ _LOOSEST_OPERANDS = {
     Precedence.POWER: (Precedence.ATOM, Precedence.SIGN),
     Precedence.ATOM: (Precedence.SUM, Precedence.SUM),
 }
-PYTHON = Notation()
+PYTHON, LITERAL = Notation(), Notation(is_tidy=False)
 
 
 def rounded(value: float, digits: int) -> float:
@@ -100,24 +111,28 @@ def text_size(program: Program) -> int:
 
 def write(program: Program, names: Sequence[str], notation: Notation = PYTHON) -> Listing:
     """Spell the program. Shared nodes of a large graph, and very deep ones, become temporaries."""
-    nodes = live_nodes(program)
+    is_large = tree_size(program) > LARGEST_EXPANSION
+    exact: set[int] = set()
+    if notation.is_tidy and not is_large and _depth(program) <= _DEEPEST_TIDIED:
+        program, exact = spelled_out(program, knows_pi="pi" not in names)
+    nodes, table = live_nodes(program), program.table
     readers = [0] * len(program)
-    if tree_size(program) > LARGEST_EXPANSION:
+    if is_large:
         for _, op, *arguments in nodes:
             for argument in arguments[: _ARITY[op]]:
                 readers[argument] += 1
-    temporary_name = _temporary_namer(names)
+    temporary_name = _temporary_namer([*names, *(custom.name for custom in program.customs)])
     temporaries: list[tuple[str, str]] = []
     phrases: dict[int, Phrase] = {}
     depths = [0] * len(program)
     constants = program.constants.tolist()
     for node, op, left, right in nodes:
         if op == CONSTANT:
-            phrase = notation.number(constants[node])
+            phrase = (notation.exact if node in exact else notation.number)(constants[node])
         elif op == VARIABLE:
             phrase = Phrase(notation.name(names[left]))
         else:
-            phrase = notation.apply(OPERATORS[op], (phrases[left], phrases[right])[: _ARITY[op]])
+            phrase = notation.apply(table[op], (phrases[left], phrases[right])[: _ARITY[op]])
             depths[node] = 1 + max(depths[left], depths[right])
             for argument in (left, right):
                 if readers[argument] == 1:
@@ -128,6 +143,13 @@ def write(program: Program, names: Sequence[str], notation: Notation = PYTHON) -
                 phrase, depths[node] = Phrase(name), 0
         phrases[node] = phrase
     return Listing(temporaries, phrases[len(program) - 1].text)
+
+
+def _depth(program: Program) -> int:
+    depths = [0] * len(program)
+    for node, op, left, right in live_nodes(program):
+        depths[node] = 1 + max(depths[left], depths[right]) if op < CONSTANT else 0
+    return depths[-1]
 
 
 def _temporary_namer(names: Sequence[str]) -> Callable[[int], str]:

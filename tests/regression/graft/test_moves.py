@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from backgraft.formula.operators import ADD, resolve_operators
+from backgraft.formula.operator_set import resolve_operators
+from backgraft.formula.operators import ADD
 from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.library import columns_of, draw_library
 from backgraft.regression.graft.printing import to_formula

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
+from backgraft.formula.operator_set import resolve_operators
 from backgraft.formula.operators import (
     ADD,
     ARITY,
@@ -18,7 +19,6 @@ from backgraft.formula.operators import (
     POW,
     SQUARE,
     VARIABLE,
-    resolve_operators,
 )
 from backgraft.regression.graft.functions import functions_among
 from backgraft.regression.graft.judge import Judge
@@ -134,7 +134,7 @@ def test_poles_between_the_rows_are_seen(draft):
     [
         (affine(call(MUL, affine(A, 3.0, 6.0), B), 2.0), "6*b*(a + 2)"),
         (call(ADD, affine(A, 2.0, 1.0), affine(B, -3.0, 4.0)), "2*a - 3*b + 5"),
-        (call(DIV, constant(2.0), call(DIV, constant(4.0), A)), "0.5*a"),
+        (call(DIV, constant(2.0), call(DIV, constant(4.0), A)), "a/2"),
         (affine(call(SQUARE, affine(A, -3.0)), 2.0), "18*a**2"),
         (call(COS, affine(A, -3.0)), "cos(3*a)"),
         (call(DIV, B, call(EXP, affine(A, 2.0))), "b*exp(-2*a)"),

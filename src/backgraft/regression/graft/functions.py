@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from backgraft.formula.operators import ARITY, DIV, LOG, NEG, OPERATORS, POW, SQRT
+from backgraft.formula.operators import ARITY, DIV, FIRST_EXTRA, LOG, NEG, OPERATORS, POW, SQRT
 from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.tree import SCALE_FREE, Piece, call, fixed
 
@@ -10,7 +10,7 @@ RECIPROCAL = -1  # stands beside the opcodes
 
 
 def functions_among(operators: frozenset[int]) -> list[int]:
-    functions = [op for op in sorted(operators) if op == POW or (ARITY[op] == 1 and op != NEG)]
+    functions = [op for op in sorted(operators) if op == POW or (ARITY[op] == 1 and op != NEG and op < FIRST_EXTRA)]
     return functions + [RECIPROCAL] * (DIV in operators)
 
 

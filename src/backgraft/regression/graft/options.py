@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from backgraft.formula.operators import ADD, MUL, OPERATORS, resolve_operators
+from backgraft.formula.operator_set import resolve_operators
+from backgraft.formula.operators import ADD, MUL, OPERATORS
 from backgraft.regression.losses import Loss, LossFunction, resolve_loss
 from backgraft.regression.problem import Dataset, Fit
 from backgraft.runtime.context import Context

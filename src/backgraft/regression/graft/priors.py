@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from backgraft.formula.operators import resolve_operators
+from backgraft.formula.operator_set import OperatorSet, resolve_operators
 from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.options import Graft
 from backgraft.regression.graft.sample import Sample
@@ -13,7 +13,7 @@ from backgraft.regression.problem import Dataset
 
 @dataclass(frozen=True, eq=False)
 class Priors:
-    operators: frozenset[int]
+    operators: OperatorSet
     max_size: int
     dimensions: Floats | None = None  # exponents of the base units: a row for each column, then one for the target
 
