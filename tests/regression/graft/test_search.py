@@ -149,7 +149,7 @@ def test_only_the_given_operators_are_used(operators):
 def test_weights_decide_which_rows_count():
     x = np.linspace(1, 2, 80)
     y = np.where(np.arange(80) % 2, 3 * x, -50.0)
-    assert str(search(x, y, np.arange(80) % 2 * 0.3).chosen.formula) == "3.0*x0"
+    assert str(search(x, y, np.arange(80) % 2 * 0.3).chosen.formula) == "3*x0"
 
 
 def test_rows_that_the_sample_missed_are_not_taken_for_exact():
@@ -162,12 +162,12 @@ def test_rows_that_the_sample_missed_are_not_taken_for_exact():
 @pytest.mark.parametrize(
     ("x", "y", "expected"),
     [
-        ([1], [2], "2.0"),
-        ([1, 2, 3], [2, 4, 6], "2.0*x0"),
+        ([1], [2], "2"),
+        ([1, 2, 3], [2, 4, 6], "2*x0"),
         (np.arange(30), np.full(30, 0.1), "0.1"),
-        (np.arange(30), np.zeros(30), "0.0"),
+        (np.arange(30), np.zeros(30), "0"),
         (np.ones(30), np.arange(30), "14.5"),
-        ([0, 1] * 50, [1, 3] * 50, "2.0*x0 + 1.0"),
+        ([0, 1] * 50, [1, 3] * 50, "2*x0 + 1"),
     ],
 )
 def test_degenerate_tables(x, y, expected):
