@@ -29,10 +29,9 @@ class _Shape(NamedTuple):
         return inner if self.function is None else values_of(self.function, inner, self.exponent)
 
 
-def bend(trace: Trace, functions: list[int], random: Random) -> list[Move]:
-    """Rebuild a random node from the best of a few random functions of itself or of its argument."""
+def bend(trace: Trace, node: int, functions: list[int], random: Random) -> list[Move]:
+    """Rebuild a node from the best of a few random functions of itself or of its argument."""
     tree = trace.tree
-    node = random.randrange(len(tree))
     source = _argument_of(tree, node) if random.random() < 0.7 else node
     argument = (trace.values[source] - tree["offset"][source]) / tree["scale"][source]
     emphasis = trace.sensitivities[node] ** 2

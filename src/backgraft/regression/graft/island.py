@@ -1,32 +1,23 @@
 """One annealed walk through formulas, and the front that it leaves behind."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from itertools import islice
 from random import Random
 
 import numpy as np
 
-from backgraft.formula.operators import SUB, VARIABLE
-from backgraft.regression.graft import costs
-from backgraft.regression.graft.bending import bend, loosen
 from backgraft.regression.graft.front import LEAST_PRICE, SEARCH_DOUBT, Candidate, Front
-from backgraft.regression.graft.functions import functions_among
-from backgraft.regression.graft.growing import Grafts
 from backgraft.regression.graft.judge import POLE_RISK, Judge
-from backgraft.regression.graft.library import columns_of, draw_library, subtrees_of
+from backgraft.regression.graft.moves import Mover, Moves
 from backgraft.regression.graft.priors import Priors
-from backgraft.regression.graft.pruning import cuts
 from backgraft.regression.graft.sample import Sample
-from backgraft.regression.graft.snapping import snaps
 from backgraft.regression.graft.trace import Trace, work_shape
 from backgraft.regression.graft.tree import Move, Piece, constant
 
 IsOver = Callable[[], bool]
 
 _OVERSHOOT = 25  # nodes past the size limit that a walk may visit, to prune its way back
-_CUT_SHARE = 0.3
-_SNAP_SHARE, _BEND_SHARE, _LOOSEN_SHARE = 0.03, 0.25, 0.08  # of the other steps; grafts take the rest
 _PATIENCE = 100  # steps without a move that make a dead end
 _QUICKLY_SHORTENED = 30  # nodes; up to this size, tidying the best formula after a turn takes no time to speak of
 
@@ -38,17 +29,15 @@ class Island:
     """
 
     _FRONT = Front
-    _grafts: Grafts | None  # of the current formula, prepared when first needed
-    _cuts: Iterator[Move] | None
 
     def __init__(self, sample: Sample, priors: Priors, seed: np.random.SeedSequence) -> None:
-        self.sample, self._operators, self._max_size = sample, priors.operators, priors.max_size
+        self.sample, self._max_size = sample, priors.max_size
         self._generator = np.random.default_rng(seed)
         self._random = Random(int(self._generator.integers(2**63)))  # far quicker for one number at a time
-        self._functions, self._columns = functions_among(priors.operators), columns_of(sample)
         self.judge = Judge(sample, priors, _OVERSHOOT)
+        self._mover: Mover = Moves(sample, self.judge, self._random, self._generator)
         # For a rival's trace, then the current formula's. Pages that are never touched cost nothing.
-        self._memories = [np.empty(math.prod(work_shape(self.judge.largest, len(sample)))) for _ in range(2)]
+        self._memories = [np.empty(math.prod(work_shape(self.judge.most_nodes, len(sample)))) for _ in range(2)]
         self.front = self._FRONT(priors.max_size)
         self._price = 0.003
         self._idle_steps = 0
@@ -73,7 +62,7 @@ class Island:
 
     def walk(self, donors: list[Candidate], heat: float, is_over: IsOver) -> None:
         """Draw a new library, with parts of the donors, then step until `is_over`. The heat runs from 1 to 0."""
-        self._restock(donors)
+        self._mover.restock(Trace(donor.tree, self.sample, self._memories[0]) for donor in donors)
         while not is_over():
             if self.judge.is_exact(self._current):
                 self._shorten(is_over)
@@ -89,22 +78,12 @@ class Island:
     def _shorten(self, is_over: IsOver) -> None:
         """Take every snap that pays and, if the formula is exact, every cut that keeps it so."""
         while not is_over():
-            drafts = list(snaps(self._current.tree, self._operators))
+            drafts = self._mover.snaps()
             if self.judge.is_exact(self._current):
-                drafts += [cut.draft for cut in self._new_cuts()]
+                drafts += [cut.draft for cut in self._mover.cuts()]
             bar = self._current.priced() - 1e-9
             if not any(self._try(Move(draft, math.nan), LEAST_PRICE, bar) for draft in drafts):
                 break
-
-    def _restock(self, donors: list[Candidate]) -> None:
-        sample, interest = self.sample, np.ones(len(self.sample.columns))
-        families = [self._columns]
-        for donor in donors:
-            interest[donor.tree["column"][donor.tree["op"] == VARIABLE]] = 1 + len(interest) / 10
-            families.append(subtrees_of(Trace(donor.tree, sample, self._memories[0]), self._generator))
-        self._library = draw_library(sample, self._operators, families, interest, self._generator)
-        self._grafts = None
-        self.judge.work_done += costs.restocking(self._library.values.size)
 
     def _step(self, heat: float) -> None:
         size = self._current.size
@@ -122,28 +101,7 @@ class Island:
 
     def _moves(self, excess: int) -> list[Move]:
         """A few moves of one random kind, best first."""
-        trace, rows = self._trace, len(self.sample)
-        if self._random.random() < _CUT_SHARE + 0.01 * excess:
-            self._cuts = self._cuts or self._new_cuts()
-            if cut := next(self._cuts, None):
-                return [cut]
-        draw = self._random.random()
-        if draw < _SNAP_SHARE:
-            drafts = list(snaps(trace.tree, self._operators))
-            return [Move(self._random.choice(drafts), math.nan)] if drafts else []
-        if draw < _SNAP_SHARE + _BEND_SHARE:
-            self.judge.work_done += costs.bending(rows)
-            return bend(trace, self._functions, self._random)
-        if draw < _SNAP_SHARE + _BEND_SHARE + _LOOSEN_SHARE:
-            self.judge.work_done += costs.loosening(len(trace.tree), rows)
-            return loosen(trace, self._generator)
-        self._grafts = self._grafts or Grafts(trace, self._library, self._operators)
-        self.judge.work_done += costs.grafting(len(trace.tree), rows, self._library.values.size)
-        return self._grafts.propose(self._random, self._generator)
-
-    def _new_cuts(self) -> Iterator[Move]:
-        self.judge.work_done += costs.cutting(len(self._trace.tree))
-        return cuts(self._trace, SUB in self._operators, self._generator)
+        return self._mover.some(excess)
 
     def _escape(self) -> None:
         """Leave a dead end by a jump along the front, or by a cut or two that are not worth their price."""
@@ -153,7 +111,7 @@ class Island:
             self.stand_on(members[int(len(members) * random.random() ** 0.5)])
             return
         for _ in range(random.randint(1, 2)):
-            if cheapest := list(islice(self._new_cuts(), 6)):
+            if cheapest := list(islice(self._mover.cuts(), 6)):
                 self._try(Move(random.choice(cheapest).draft, math.nan), 0.0, self._current.loss + 1.0)
         self._idle_steps = 0
 
@@ -198,6 +156,6 @@ class Island:
         return current.error * math.exp(min(loss - current.loss + slack, 50))
 
     def _arrive(self, candidate: Candidate, trace: Trace) -> None:
-        self._current, self._trace = candidate, trace
+        self._current = candidate
         self._memories.reverse()
-        self._grafts = self._cuts = None
+        self._mover.face(trace)

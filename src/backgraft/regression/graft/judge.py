@@ -35,13 +35,14 @@ class Judge:
     def __init__(self, sample: Sample, priors: Priors, overshoot: int = 0) -> None:
         self.sample, self.priors, self.operators = sample, priors, priors.operators
         self.largest = largest = priors.max_size + overshoot
+        self.most_nodes = largest  # of a tree that passes
         self.work_done = 0.0
         self.floor = max(_ROUNDING * sample.variation, 1e-30 * sample.mean**2 * len(sample), 1e-290)
         self._has_powers = {POW, SQUARE} <= self.operators
         room = 4 * largest + 60  # a draft may hold a subtree twice, with a node for each constant
         self._nodes, self._stack = np.empty(room, NODE), np.empty(room, np.int64)
         self._keys, self._bounds = np.empty(room), np.empty((room, 2))
-        self._work = np.empty(work_shape(largest, BLOCK))
+        self._work = np.empty(work_shape(self.most_nodes, BLOCK))
         self._node_luck = _NODE_LUCK.copy()
         self._node_luck[VARIABLE] = max(1.5, 2 * math.log(len(sample.columns) + 1) - 2.5)  # its constant pays the rest
 
