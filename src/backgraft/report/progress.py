@@ -1,71 +1,140 @@
 """A search's progress, shown in the way that suits a terminal, a notebook or a log."""
 
-import shutil
+import os
 import sys
 import time
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import accumulate
 from threading import Lock
-from typing import TextIO
+from typing import Any
 
+from backgraft.report.markup import Html, tag
 from backgraft.runtime import clock
+from backgraft.runtime.captions import caption
 from backgraft.runtime.progress import Progress, Reporter
 
 COMPILING = "Compiling the search for this machine. This happens once, on first use."
-_REDRAW_SECONDS = 0.1
-_LOG_SECONDS = 1.0  # before a log's second line; the gaps then grow, so that a long run leaves a short log
-_BAR_WIDTH = 20
+_LOG_SECONDS = 1.0  # before a log's first line; the gaps then grow, so that a long run leaves a short log
+_REDRAW_SECONDS, _NOTEBOOK_SECONDS = 0.1, 0.25
+_BAR_WIDTH, _USUAL_COLUMNS, _LONGEST_STATUS = 20, 80, 200
 
 
-class _Display:
-    def __init__(self, stream: TextIO, redraws: bool) -> None:
-        self._stream, self._redraws = stream, redraws
-        self._started = clock.now()
-        self._due = 0.0
-        self._drawn = 0  # characters on the line that is being redrawn
-        self._lock = Lock()
+class _Log:
+    """Whole lines, now and then. A search that ends at once leaves none."""
 
-    def report(self, progress: Progress) -> None:
-        with self._lock:
-            if time.monotonic() < self._due:
-                return
-            elapsed = clock.now() - self._started
-            fraction = min(max(progress.fraction, 0.0), 1.0)
-            text = f"{fraction:4.0%} {elapsed:5.1f} s  {progress.status}"
-            if self._redraws:
-                done = round(fraction * _BAR_WIDTH)
-                self._draw(f"[{'#' * done:-<{_BAR_WIDTH}}] {text}"[: shutil.get_terminal_size().columns - 1])
-            else:
-                self._write(text + "\n")
-            self._due = time.monotonic() + (_REDRAW_SECONDS if self._redraws else max(_LOG_SECONDS, elapsed / 4))
+    first_wait = _LOG_SECONDS
 
-    def announce_compilation(self) -> None:
-        self.clear()
-        self._write(COMPILING + "\n")
+    def wait(self, elapsed: float) -> float:
+        return max(_LOG_SECONDS, elapsed / 4)
 
-    def clear(self) -> None:
+    def show(self, fraction: float, text: str) -> None:
+        _write(text + "\n")
+
+    def announce(self, text: str) -> None:
+        _write(text + "\n")
+
+    def close(self) -> None:
+        """Leave only what is worth keeping."""
+
+
+class _Terminal(_Log):
+    """One line, redrawn in place and wiped at the end."""
+
+    first_wait = 0.0
+
+    def __init__(self) -> None:
+        self._drawn = 0  # cells
+
+    def wait(self, elapsed: float) -> float:
+        return _REDRAW_SECONDS
+
+    def show(self, fraction: float, text: str) -> None:
+        room = _terminal_columns() - 1  # a line that wraps cannot be redrawn
+        width = min(_BAR_WIDTH, room // 5)
+        line = f"[{'#' * round(fraction * width):-<{width}}] {text}"
+        ends = accumulate(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in line)
+        fitting = [end for end in ends if end <= room] or [0]
+        _write(f"\r{line[: len(fitting)]}{' ' * (min(self._drawn, room) - fitting[-1])}")
+        self._drawn = fitting[-1]
+
+    def announce(self, text: str) -> None:
+        self.close()
+        super().announce(text)
+
+    def close(self) -> None:
         if self._drawn:
-            self._draw("")
-            self._write("\r")
+            _write(f"\r{' ' * self._drawn}\r")
+            self._drawn = 0
 
-    def _draw(self, line: str) -> None:
-        self._write("\r" + line.ljust(self._drawn))
-        self._drawn = len(line)
 
-    def _write(self, text: str) -> None:
-        with suppress(OSError):  # a search outlives whoever was watching it
-            self._stream.write(text)
-            self._stream.flush()
+class _Notebook(_Log):
+    """One output of the cell, updated in place and emptied at the end. Standard error would look like a warning."""
+
+    first_wait = 0.0
+
+    def __init__(self) -> None:
+        from IPython.display import display
+
+        # Opened now, since what another thread displays may land in another cell.
+        self._output: Any = display({"text/plain": ""}, raw=True, display_id=True)
+
+    def wait(self, elapsed: float) -> float:
+        return _NOTEBOOK_SECONDS
+
+    def show(self, fraction: float, text: str) -> None:
+        self._update(text, tag("progress", value=f"{fraction:.3f}"))
+
+    def announce(self, text: str) -> None:
+        self._update(text, tag("progress"))
+
+    def close(self) -> None:
+        self._output.update({"text/plain": ""}, raw=True)
+
+    def _update(self, text: str, bar: Html) -> None:
+        self._output.update({"text/plain": text, "text/html": str(tag("div", bar, " ", tag("code", text)))}, raw=True)
+
+
+def _write(text: str) -> None:
+    with suppress(OSError):  # a search outlives whoever was watching it
+        sys.stderr.write(text)
+        sys.stderr.flush()
+
+
+def _terminal_columns() -> int:
+    """Of standard error. `shutil` would measure standard output, which may be a file."""
+    with suppress(OSError):
+        return os.get_terminal_size(sys.stderr.fileno()).columns or _USUAL_COLUMNS
+    return _USUAL_COLUMNS
+
+
+def _display() -> _Log:
+    if type(sys.stdout).__module__.startswith("ipykernel"):
+        return _Notebook()
+    return _Terminal() if sys.stderr.isatty() and os.environ.get("TERM") != "dumb" else _Log()
 
 
 @contextmanager
 def progress_display() -> Iterator[Reporter]:
-    """A reporter that redraws one line in a terminal or a notebook, and writes a line now and then to a pipe."""
-    in_notebook = type(sys.stdout).__module__.startswith("ipykernel")  # where standard error looks like a warning
-    stream = sys.stdout if in_notebook else sys.stderr
-    display = _Display(stream, redraws=in_notebook or stream.isatty())
+    """A reporter that any thread may call as often as it likes."""
+    display, lock = _display(), Lock()
+    started, due = clock.now(), time.monotonic() + display.first_wait
+
+    def report(progress: Progress) -> None:
+        nonlocal due
+        with lock:
+            if time.monotonic() >= due:
+                elapsed, fraction = clock.now() - started, min(max(progress.fraction, 0.0), 1.0)
+                display.show(fraction, f"{fraction:4.0%} {elapsed:5.1f} s  {caption(progress.status, _LONGEST_STATUS)}")
+                due = time.monotonic() + display.wait(elapsed)
+
+    def announce_compilation() -> None:
+        with lock:
+            display.announce(COMPILING)
+
     try:
-        with clock.on_compilation(display.announce_compilation):
-            yield display.report
+        with clock.on_compilation(announce_compilation):
+            yield report
     finally:
-        display.clear()
+        display.close()
