@@ -15,12 +15,12 @@ _WORTH_KEEPING = 2.0  # seconds of search, whose result Ctrl-C waits out a compi
 class Budget:
     """A deadline and a stop flag, shared by all the workers of one search. The clock starts on creation."""
 
-    def __init__(self, time_limit: float | None = None) -> None:
+    def __init__(self, time_limit: float | None = None, elapsed: float = 0.0) -> None:
         if time_limit is not None:
             require_positive("the time limit", time_limit)
         self.time_limit = time_limit
         self.interrupted = False
-        self._started = clock.now()
+        self._started = clock.now() - elapsed
 
     @property
     def elapsed(self) -> float:

@@ -1,6 +1,9 @@
 """How to run a search, as opposed to what to search for."""
 
+import sys
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -16,10 +19,26 @@ class Context:
     seed: np.random.SeedSequence
     n_jobs: int | None
     report: Reporter
+    cluster: Any = None  # a Dask client or a scheduler's address, whose workers replace the local ones
 
 
-def new_context(time_limit: float | None, seed: int | None, n_jobs: int | None, report: Reporter) -> Context:
-    """Check a user's settings and start the clock."""
+def new_context(
+    time_limit: float | None, seed: int | None, n_jobs: int | None, report: Reporter, cluster: str | None = None
+) -> Context:
+    """Check a user's settings and start the clock. An active Dask client is used, unless `n_jobs` is 1."""
     if seed is not None:
         require_whole("the seed", seed, 0)
-    return Context(Budget(time_limit), np.random.SeedSequence(seed), worker_count(n_jobs), report)
+    chosen = cluster or (None if n_jobs == 1 else _active_client())
+    return Context(Budget(time_limit), np.random.SeedSequence(seed), worker_count(n_jobs), report, chosen)
+
+
+def _active_client() -> Any:
+    """None inside a Dask task, which would wait for workers that are all busy with its like."""
+    if distributed := sys.modules.get("distributed"):
+        with suppress(ValueError):
+            distributed.get_worker()
+            return None
+        with suppress(ValueError):
+            client = distributed.default_client()
+            return None if client.asynchronous else client
+    return None

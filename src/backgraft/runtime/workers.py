@@ -24,8 +24,16 @@ def worker_count(n_jobs: int | None) -> int:
         raise InputError(f"the number of jobs cannot be {n_jobs!r}: use 1 for one core or -1 for all")
     if n_jobs is None or n_jobs > 0:
         return n_jobs or 1
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, cores + 1 + n_jobs)
+    return max(1, _cores() + 1 + n_jobs)
+
+
+def process_count(n_jobs: int | None) -> int:
+    """`worker_count`, but no more than can run at once, as each process has a memory of its own."""
+    return min(worker_count(n_jobs), max(_cores(), 2))
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def parallel_map(task: Callable[[Item], Outcome], items: Iterable[Item], n_jobs: int | None) -> list[Outcome]:
@@ -42,6 +50,16 @@ _blas_lock = Lock()
 _blas_limit = ExitStack()
 _blas_users = 0
 _blas_held: ThreadpoolController | None = None
+
+
+def _renew_lock() -> None:
+    """The thread that held it does not exist in a forked child."""
+    global _blas_lock
+    _blas_lock = Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)
 
 
 @cache

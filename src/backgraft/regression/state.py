@@ -1,0 +1,34 @@
+"""What the default search needs in order to go on later: plain data, which a file can hold."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+
+class SavedNode(NamedTuple):
+    """`scale * operator(children) + offset`, in postfix order. The flags tell which of the two are fitted."""
+
+    operator: str
+    column: int
+    scale: float
+    offset: float
+    scaled: bool
+    shifted: bool
+    part: int  # of a template
+
+
+@dataclass(frozen=True)
+class SearchState:
+    names: tuple[str, ...]  # of the columns
+    formulas: tuple[tuple[SavedNode, ...], ...]  # the front
+    settings: dict[str, str]
+    table: str | None  # a digest of the rows; None if any table with these columns may use the formulas
+    seconds: float = 0.0  # spent, of work or of a time limit
+    lesson: tuple[float, float] | None = None  # the scouts', once they are back
+
+    def for_warm_start(self) -> "SearchState":
+        """The formulas alone, as the start of a new search with a whole budget, on these rows or others."""
+        return replace(self, table=None, seconds=0.0, lesson=None)
+
+
+Keeper = Callable[[SearchState], None]
