@@ -1,4 +1,4 @@
-"""Checkpoint files: versioned JSON with the state of the search for each target."""
+"""Checkpoint files: versioned JSON with the state of the search for each target or class."""
 
 import warnings
 from collections.abc import Iterable
@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from backgraft.files.atomic import check_writable, write_atomically
-from backgraft.regression.state import Keeper, SearchState
+from backgraft.regression.state import Memory, SearchState
 from backgraft.runtime.errors import InputError
 
 FORMAT, VERSION = "backgraft-checkpoint", 1
@@ -20,32 +20,25 @@ class _Stamp(msgspec.Struct):
 
 
 class _Document(_Stamp, kw_only=True):
-    searches: dict[str, SearchState]
+    searches: dict[int, SearchState]
 
 
-class Checkpoint:
+class Checkpoint(Memory):
     """A file to resume from and save to. One that exists must be a checkpoint, so nothing else is ever overwritten."""
 
     def __init__(self, path: str | Path, inputs: Iterable[str | Path] = ()) -> None:
         self.path = Path(path)
         check_writable(self.path, inputs)
-        self._searches = self._read() if self.path.exists() else {}
+        super().__init__(self._read() if self.path.exists() else {})
 
-    def state(self, target: str) -> SearchState | None:
-        return self._searches.get(target)
+    def keep(self, part: int, state: SearchState) -> None:
+        super().keep(part, state)
+        try:
+            write_atomically(self.path, msgspec.json.encode(_Document(FORMAT, VERSION, searches=self.states)))
+        except InputError as error:  # a full disk must not cost the search itself
+            warnings.warn(f"The checkpoint was not saved: {error}", stacklevel=1)
 
-    def keeper(self, target: str) -> Keeper:
-        def keep(state: SearchState) -> None:
-            self._searches[target] = state
-            content = msgspec.json.encode(_Document(FORMAT, VERSION, searches=self._searches))
-            try:
-                write_atomically(self.path, content)
-            except InputError as error:  # a full disk must not cost the search itself
-                warnings.warn(f"The checkpoint was not saved: {error}", stacklevel=1)
-
-        return keep
-
-    def _read(self) -> dict[str, SearchState]:
+    def _read(self) -> dict[int, SearchState]:
         refusal = InputError(f"{self.path}: this is not a checkpoint, and would be overwritten: choose another name")
         try:
             if not self.path.is_file() or self.path.stat().st_size > _LARGEST_FILE:

@@ -1,12 +1,17 @@
 """The one way into every formula search."""
 
+from functools import partial
+
 from backgraft.regression.graft.options import Graft
 from backgraft.regression.problem import Dataset, Fit, Method
+from backgraft.regression.state import Memory
 from backgraft.runtime.context import new_context
+from backgraft.runtime.errors import InputError
 from backgraft.runtime.progress import Reporter, silent
 from backgraft.runtime.workers import single_threaded_blas
 
 DEFAULT_METHOD = Graft()
+MOST_ROWS, MOST_COLUMNS = 1_000_000_000, 100_000
 
 
 def fit(
@@ -17,8 +22,24 @@ def fit(
     seed: int | None = None,
     n_jobs: int | None = None,
     report: Reporter = silent,
+    cluster: str | None = None,
+    memory: Memory | None = None,
+    part: int = 0,
 ) -> Fit:
-    """Search for a formula. Ctrl-C ends the search with the best result so far."""
-    context = new_context(time_limit, seed, n_jobs, report)
+    """Search for a formula. Ctrl-C ends the search with the best result so far.
+
+    `cluster` is the address of a Dask scheduler. The search goes on from what `memory` holds for this `part` of the
+    job, and keeps its state there at intervals and at the end.
+    """
+    for count, most, what in zip(dataset.inputs.shape, (MOST_ROWS, MOST_COLUMNS), ("rows", "columns"), strict=True):
+        if count > most:
+            raise InputError(f"the table has {count:,} {what}, and the limit is {most:,}")
+    context = new_context(time_limit, seed, n_jobs, report, cluster)
+    run = method.run
+    if not isinstance(method, Graft):
+        if cluster or memory:
+            raise InputError("clusters, checkpoints and warm starts belong to the default search")
+    elif memory:
+        run = partial(method.run, earlier=memory.states.get(part), keep=partial(memory.keep, part))
     with context.budget.interruptible(), single_threaded_blas():
-        return method.run(dataset, context)
+        return run(dataset, context)

@@ -38,7 +38,8 @@ def fit_several(
             share = _NO_TIME
         elif time_limit is not None:
             share = max((time_limit - sum(done.seconds for done in fits)) / (count - place), _NO_TIME)
-        found = fit(dataset, method, time_limit=share, report=partial(_report_part, report, place, count), **settings)
+        reporter = partial(_report_part, report, place, count)
+        found = fit(dataset, method, time_limit=share, report=reporter, part=place, **settings)
         fits.append(replace(found, stop_reason="interrupted") if interrupted else found)
     return tuple(fits)
 

@@ -26,9 +26,20 @@ class SearchState:
     seconds: float = 0.0  # spent, of work or of a time limit
     lesson: tuple[float, float] | None = None  # the scouts', once they are back
 
-    def for_warm_start(self) -> "SearchState":
-        """The formulas alone, as the start of a new search with a whole budget, on these rows or others."""
-        return replace(self, table=None, seconds=0.0, lesson=None)
-
 
 Keeper = Callable[[SearchState], None]
+
+
+class Memory:
+    """The latest state of each part of a job. A job has one search for each target or class."""
+
+    def __init__(self, states: dict[int, SearchState] | None = None) -> None:
+        self.states = states or {}
+
+    def keep(self, part: int, state: SearchState) -> None:
+        self.states[part] = state
+
+    def for_warm_start(self) -> "Memory":
+        """The formulas alone, to start new searches with whole budgets, on these rows or others."""
+        states = self.states.items()
+        return Memory({part: replace(state, table=None, seconds=0.0, lesson=None) for part, state in states})

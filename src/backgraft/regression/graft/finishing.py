@@ -34,19 +34,18 @@ def finish(
         if len(finalists) >= _FEWEST_FORMULAS and allowance < 0:
             break
         steps = 0 if budget.interrupted else 1 if len(table) > _MANY_ROWS else 3
-        refitted = _refit(candidate, judge, share, steps) if share < 1 else candidate
+        refitted = _refit(candidate, judge, share, steps)
         if refitted and (entry := _entry_of(refitted, judge, names)).size <= judge.largest:
             finalists.append((refitted, entry))
 
     finalists.sort(key=lambda pair: pair[0].priced(lesson.doubt))
     candidates, formulas = [pair[0] for pair in finalists], [pair[1].formula for pair in finalists]
     winner, chosen = finalists[first_sound(candidates, formulas, judge)]
-    expected_error = chosen.rmse**2 * len(table) * lesson.error_ratio(winner)
-    front = _monotone([entry for _, entry in finalists], chosen)
+    front, ratio = _monotone([entry for _, entry in finalists], chosen), lesson.error_ratio(winner)
     if len(table) <= _FEWEST_ROWS:
-        return Fit(front, chosen, None, None, budget.elapsed, reason)
-    expected_rmse = math.sqrt(expected_error / len(table))
-    return Fit(front, chosen, expected_rmse, table.r2(expected_error), budget.elapsed, reason)
+        return Fit(front, chosen, None, None, budget.elapsed, reason, table.loss.name)
+    expected = chosen.rmse * math.sqrt(ratio), 1 - (1 - chosen.r2) * ratio
+    return Fit(front, chosen, *expected, budget.elapsed, reason, table.loss.name)
 
 
 def _by_importance(front: Front, doubt: float) -> list[Candidate]:
@@ -67,9 +66,9 @@ def _by_importance(front: Front, doubt: float) -> list[Candidate]:
 
 def _refit(candidate: Candidate, judge: Judge, share: float, steps: int) -> Candidate | None:
     """The candidate on all rows, of which the search saw `share`. The others dilute what luck it had."""
-    fitted = judge.fit(candidate.tree, steps=steps)
+    fitted = judge.fit(candidate.tree, steps=steps, tolerance=0.01 / len(judge.sample))  # a tenth of a standard error
     if fitted is None:
-        return None
+        return None if share < 1 else candidate
     tree, error = fitted
     inflation, luck = candidate.inflation * share, candidate.luck * share
     return replace(candidate, tree=tree, error=error + judge.floor, inflation=inflation, luck=luck)
@@ -80,7 +79,7 @@ def _entry_of(candidate: Candidate, judge: Judge, names: tuple[str, ...]) -> Fro
     formula, error = to_formula(candidate.tree, names, judge.operators), candidate.error - judge.floor
     if judge.is_exact(candidate) or error < _NEARLY_EXACT * table.variation:
         formula, error = _with_round_constants(formula, table)
-    return FrontEntry(formula, math.sqrt(error / len(table)), table.r2(error))
+    return table.entry(formula, max(error, 0.0))
 
 
 def _with_round_constants(formula: Formula, table: Sample) -> tuple[Formula, float]:
@@ -100,8 +99,8 @@ def _with_round_constants(formula: Formula, table: Sample) -> tuple[Formula, flo
 def _monotone(entries: list[FrontEntry], chosen: FrontEntry) -> tuple[FrontEntry, ...]:
     """The chosen entry, and the others that keep the error falling as the size rises."""
     front: list[FrontEntry] = []
-    for entry in sorted(entries, key=lambda entry: (entry.size, entry is not chosen, entry.rmse)):
-        falls = not front or (entry.size > front[-1].size and entry.rmse < front[-1].rmse)
-        if entry is chosen or (falls and (entry.size > chosen.size or entry.rmse > chosen.rmse)):
+    for entry in sorted(entries, key=lambda entry: (entry.size, entry is not chosen, entry.error)):
+        falls = not front or (entry.size > front[-1].size and entry.error < front[-1].error)
+        if entry is chosen or (falls and (entry.size > chosen.size or entry.error > chosen.error)):
             front.append(entry)
     return tuple(front)

@@ -7,6 +7,7 @@ from backgraft.formula.operator_set import resolve_operators
 from backgraft.formula.operators import ADD, MUL, OPERATORS
 from backgraft.regression.losses import Loss, LossFunction, resolve_loss
 from backgraft.regression.problem import Dataset, Fit
+from backgraft.regression.state import Keeper, SearchState
 from backgraft.runtime.context import Context
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.options import require_positive, require_whole
@@ -59,7 +60,9 @@ class Graft:
         if missing := [OPERATORS[op].aliases[0] for op in (ADD, MUL) if op not in operators]:
             raise InputError(f"the operators must include {' and '.join(missing)}, to attach the fitted constants")
 
-    def run(self, dataset: Dataset, context: Context) -> Fit:
+    def run(
+        self, dataset: Dataset, context: Context, earlier: SearchState | None = None, keep: Keeper | None = None
+    ) -> Fit:
         with context.budget.paused():
             from backgraft.regression.graft.search import search
 

@@ -6,6 +6,7 @@ from itertools import chain
 
 import numpy as np
 
+from backgraft.regression.error_bars import with_error_bars
 from backgraft.regression.graft import costs, scouting
 from backgraft.regression.graft.finishing import finish
 from backgraft.regression.graft.front import Candidate
@@ -31,13 +32,15 @@ _MOST_SAMPLE_ROWS, _MOST_SAMPLE_CELLS = 20_000, 4_000_000
 
 def search(dataset: Dataset, options: Graft, context: Context) -> Fit:
     with np.errstate(all="ignore"):  # drafts that overflow or leave a domain are routine, and are dropped
-        return _Search(dataset, options, context).run()
+        run = _Search(dataset, options, context)
+        return with_error_bars(run.run(), dataset, run.table.loss)
 
 
 class _Search:
     def __init__(self, dataset: Dataset, options: Graft, context: Context) -> None:
         self.names, self.priors, self.context = dataset.names, Priors.of(options, dataset), context
         self.table = Sample.of(dataset, *observations(dataset, np.random.default_rng(context.seed.spawn(1)[0])))
+        self.table = self.table.with_loss(options.loss)
         self.pace = Pace(context, options.effort, self.table.columns.size)
         self.lesson = scouting.Lesson()
         self._known: set[Candidate] = set()  # of the rover's finds
