@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from backgraft.formula.interpreter import apply, apply_rare, differentiate, differentiate_rare
 from backgraft.formula.operators import ARITY, CONSTANT, FIRST_EXTRA, VARIABLE
-from backgraft.runtime.jit import helper, lean
+from backgraft.runtime.jit import lean
 
 # A node of a Program. Variables 0 and 1 are the operator's arguments, and an `op` of END follows the last node.
 STEP = np.dtype([("op", np.int32), ("left", np.int32), ("right", np.int32), ("constant", np.float64)], align=True)
@@ -20,23 +20,34 @@ Floats = NDArray[np.float64]
 
 
 @lean
-def length_of(body: Bodies) -> int:
-    length = 0
-    while body[length].op != END:
-        length += 1
-    return length
+def scratch_rows(bodies: Bodies | None) -> int:
+    """How many rows of scratch the two functions below need, each as long as their `count`."""
+    return 0 if bodies is None else 2 * bodies.shape[1] + 2
 
 
-@helper
-def apply_body(body: Bodies, count: int, left: Floats, right: Floats, scale: float, offset: float, out: Floats) -> None:
-    """As `interpreter.apply`."""
-    values = np.empty((length_of(body), count))
-    _forward(body, count, left, right, values)
+@lean
+def apply_body(
+    body: Bodies, count: int, left: Floats, right: Floats, scale: float, offset: float, out: Floats, scratch: Floats
+) -> int:
+    """As `interpreter.apply`. Leaves each step's values in a row of `scratch`, and returns how many there are."""
+    index = 0
+    while body[index].op != END:
+        step, value = body[index], scratch[index]
+        if step.op >= CONSTANT:
+            argument = right if step.left else left
+            for row in range(count):
+                value[row] = step.constant if step.op == CONSTANT else argument[row]
+        elif step.op < FIRST_EXTRA:
+            apply(step.op, count, scratch[step.left], scratch[step.right], 1.0, 0.0, value)
+        else:
+            apply_rare(step.op, count, scratch[step.left], scratch[step.right], 1.0, 0.0, value)
+        index += 1
     for row in range(count):
-        out[row] = scale * values[-1, row] + offset
+        out[row] = scale * scratch[index - 1, row] + offset
+    return index
 
 
-@helper
+@lean
 def differentiate_body(
     body: Bodies,
     count: int,
@@ -46,40 +57,29 @@ def differentiate_body(
     sensitivity: Floats,
     to_left: Floats,
     to_right: Floats,
+    scratch: Floats,
 ) -> None:
     """As `interpreter.differentiate`. With one argument, `to_left` and `to_right` are the same array."""
-    length = length_of(body)
-    values, weights, shares = np.empty((length, count)), np.zeros((length, count)), np.empty((2, count))
-    _forward(body, count, left, right, values)
+    length = apply_body(body, count, left, right, 1.0, 0.0, to_left, scratch)
+    weights, shares = scratch[length:], scratch[2 * length :]
+    for index in range(length - 1):
+        for row in range(count):
+            weights[index, row] = 0.0
     for row in range(count):
-        weights[-1, row] = scale * sensitivity[row]
+        weights[length - 1, row] = scale * sensitivity[row]
         to_left[row] = to_right[row] = 0.0
     for index in range(length - 1, -1, -1):
         step, weight = body[index], weights[index]
         if step.op == VARIABLE:
             _add(count, weight, weight, to_right if step.left else to_left)
         elif step.op != CONSTANT:
-            a, b, value = values[step.left], values[step.right], values[index]
+            a, b, value = scratch[step.left], scratch[step.right], scratch[index]
             if step.op < FIRST_EXTRA:
                 differentiate(step.op, count, a, b, 1.0, 0.0, value, weight, shares[0], shares[1])
             else:
                 differentiate_rare(step.op, count, a, b, 1.0, 0.0, value, weight, shares[0], shares[1])
             for side in range(ARITY[step.op]):
                 _add(count, weight, shares[side], weights[step.right if side else step.left])
-
-
-@lean
-def _forward(body: Bodies, count: int, left: Floats, right: Floats, values: Floats) -> None:
-    for index in range(len(values)):
-        step, out = body[index], values[index]
-        if step.op >= CONSTANT:
-            argument = right if step.left else left
-            for row in range(count):
-                out[row] = step.constant if step.op == CONSTANT else argument[row]
-        elif step.op < FIRST_EXTRA:
-            apply(step.op, count, values[step.left], values[step.right], 1.0, 0.0, out)
-        else:
-            apply_rare(step.op, count, values[step.left], values[step.right], 1.0, 0.0, out)
 
 
 @lean

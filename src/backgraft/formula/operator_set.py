@@ -115,7 +115,7 @@ def _parts(text: str) -> Iterator[str]:
 
 def _shorthand_definition(name: str) -> str:
     if name not in SHORTHANDS or shorthand(name)[1] > 2:
-        known = ", ".join(operator.name for operator in BUILT_IN if not operator.definition)
+        known = ", ".join(operator.name for operator in BUILT_IN if operator.name != "protected_div")
         raise InputError(
             f"unknown operator {name!r}: choose from {known}, or 'default' for the usual set,"
             " or define one like this: gauss(x) = exp(-x**2)"
