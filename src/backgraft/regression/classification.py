@@ -15,6 +15,8 @@ from backgraft.runtime.errors import InputError
 
 MOST_CLASSES = 200
 CLASS_SIZE = 29  # the default for `max_size`: there is a formula to read for each class
+# Waves and tanh would be spent on flattening large log odds, and a wave turns the class round beyond the rows.
+CLASS_OPERATORS = "+,-,*,/,pow,square,sqrt,exp,log"
 _DEFAULT_METHOD = Graft(max_size=CLASS_SIZE)
 
 
@@ -31,7 +33,8 @@ def classify(dataset: Dataset, method: Graft = _DEFAULT_METHOD, **settings: Any)
         raise InputError("classes are always fitted on the log loss, so leave out the loss")
     classes = modelled_classes(count)
     sides = (replace(dataset, target=np.where(dataset.target == k, CERTAIN, -CERTAIN)) for k in classes)
-    return fit_several(sides, replace(method, loss=LogLoss()), count=len(classes), **settings)
+    operators = CLASS_OPERATORS if method.operators is None else method.operators
+    return fit_several(sides, replace(method, loss=LogLoss(), operators=operators), count=len(classes), **settings)
 
 
 def modelled_classes(count: int) -> range:

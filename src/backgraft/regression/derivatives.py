@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from backgraft.formula.operators import ADD, CONSTANT, DIV, LOG, MUL, OPERATORS, POW, SUB, VARIABLE
+from backgraft.formula.operators import ADD, CONSTANT, DIV, LOG, MUL, POW, SUB, VARIABLE, Operator
 from backgraft.formula.program import Program, live_nodes
 
 Floats = NDArray[np.float64]
@@ -16,7 +16,7 @@ _STEP = 6e-6  # the cube root of the machine's precision, which suits a central 
 
 def derivatives(program: Program, constants: Sequence[int], columns: Mapping[int, Floats], rows: int) -> Floats:
     """Constants by rows. `columns[k]` holds variable k. A slope that does not exist, as at sqrt(0), counts as 0."""
-    nodes = live_nodes(program)
+    nodes, table = live_nodes(program), program.table
     values: dict[int, Any] = {}
     slopes: dict[int, Any] = {len(program) - 1: np.ones(rows)}
     varies = set(constants)
@@ -25,20 +25,20 @@ def derivatives(program: Program, constants: Sequence[int], columns: Mapping[int
             if op in (CONSTANT, VARIABLE):
                 values[node] = program.constants[node] if op == CONSTANT else columns[left]
                 continue
-            values[node] = OPERATORS[op].numpy(*(values[left], values[right])[: OPERATORS[op].arity])
+            values[node] = table[op].numpy(*(values[left], values[right])[: table[op].arity])
             if left in varies or right in varies:
                 varies.add(node)
         for node, op, *children in reversed(nodes):
             if node in varies and op != CONSTANT:
-                arguments = [values[child] for child in children[: OPERATORS[op].arity]]
+                arguments = [values[child] for child in children[: table[op].arity]]
                 for side, child in enumerate(children[: len(arguments)]):
                     if child in varies:
-                        slopes[child] = slopes.get(child, 0.0) + slopes[node] * _slope(op, side, arguments)
+                        slopes[child] = slopes.get(child, 0.0) + slopes[node] * _slope(table, op, side, arguments)
     result = np.array([slopes[node] for node in constants]).reshape(len(constants), rows)
     return np.where(np.isfinite(result), result, 0.0)
 
 
-def _slope(op: int, side: int, arguments: list[Any]) -> Any:
+def _slope(table: Sequence[Operator], op: int, side: int, arguments: list[Any]) -> Any:
     """Arithmetic is exact, since a column far from zero needs every digit. Functions take a central difference."""
     a, b = arguments[0], arguments[-1]
     if op in (ADD, SUB):
@@ -48,8 +48,8 @@ def _slope(op: int, side: int, arguments: list[Any]) -> Any:
     if op == DIV:
         return -a / b / b if side else 1 / b
     at = arguments[side]
-    is_scale_free = op == LOG or OPERATORS[op].degree is not None or (op == POW and not side)
+    is_scale_free = op == LOG or table[op].degree is not None or (op == POW and not side)
     step = _STEP * (abs(at) if is_scale_free else 1 + 1e-6 * abs(at))
     low, high = at - step, at + step
-    below, above = (OPERATORS[op].numpy(*arguments[:side], end, *arguments[side + 1 :]) for end in (low, high))
+    below, above = (table[op].numpy(*arguments[:side], end, *arguments[side + 1 :]) for end in (low, high))
     return (above - below) / (high - low)

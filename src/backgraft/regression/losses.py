@@ -17,6 +17,9 @@ CERTAIN = 10.0  # a classification's target is this for the rows of the class, a
 
 _HUBER_BEND = 1.345  # in standard deviations: 95% as efficient as least squares on normal noise
 _HUBER_SHARE, _HUBER_MEAN = 0.7102, 1.6427  # on standard normal noise, the mean of min(z², bend²) and of the loss
+# Added to each row's log loss. The search values a gain as a share of what is left, and without it would buy a term
+# for every last row.
+_CUSHION = 0.2
 _TRIAL_ROWS = 4096  # enough to choose a constant by
 
 
@@ -180,14 +183,10 @@ class LogLoss(Loss):
     """The deviance of a formula that gives the log odds of a positive target."""
 
     name: ClassVar[str] = "log"
-    # Labels are taken to be wrong this often, so that classes that can be separated still give finite log odds.
-    doubt: float = 0.0
-    # The search values a gain as a share of what is left. Near zero, that would make every last row worth a term.
-    cushion: ClassVar[float] = 0.3
-    wrong_rows: ClassVar[float] = 1.0
+    doubt: float = 0.0  # about one label in the table is taken to be wrong, so separable classes get finite log odds
 
     def _tuned(self, target: Floats, shares: Floats) -> Self:
-        return replace(self, doubt=self.wrong_rows / (len(target) + 4 * self.wrong_rows))
+        return replace(self, doubt=1 / (len(target) + 4))
 
     def _chances(self, target: Floats) -> Floats:
         return np.where(target > 0, 1 - self.doubt, self.doubt)
@@ -201,7 +200,7 @@ class LogLoss(Loss):
 
     def rows(self, target: Floats, output: Floats, scale: float) -> Floats:
         margin = np.sign(target) * output
-        return 2 * (self.doubt * margin - log_logistic(margin)) + self.cushion
+        return 2 * (self.doubt * margin - log_logistic(margin)) + _CUSHION
 
     def slopes(self, target: Floats, output: Floats, scale: float) -> tuple[Floats, Floats]:
         chance = logistic(output)
