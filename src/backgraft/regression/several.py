@@ -1,7 +1,7 @@
 """Several targets at once: one search for each, sharing a time limit, a progress display and Ctrl-C."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -16,7 +16,7 @@ _NO_TIME = math.ulp(1.0)  # a search still tries its first formulas
 
 def fit_several(
     datasets: Iterable[Dataset],
-    method: Method = DEFAULT_METHOD,
+    method: Method | Sequence[Method] = DEFAULT_METHOD,
     *,
     count: int | None = None,
     time_limit: float | None = None,
@@ -25,6 +25,7 @@ def fit_several(
 ) -> tuple[Fit, ...]:
     """What `fit` gives for each dataset, with an even share of the time that is left. `settings` go to each `fit`.
 
+    There is one method for all, or one for each.
     Given their `count`, the datasets may be made one at a time. After Ctrl-C, those left get their first formulas only.
     """
     if count is None:
@@ -32,6 +33,7 @@ def fit_several(
         count = len(datasets)
     Budget(time_limit)  # refuses a bad limit before it is divided
     fits: list[Fit] = []
+    methods = method if isinstance(method, Sequence) else [method] * count
     for place, dataset in enumerate(datasets):
         share = None
         if interrupted := bool(fits) and fits[-1].stop_reason == "interrupted":
@@ -39,7 +41,7 @@ def fit_several(
         elif time_limit is not None:
             share = max((time_limit - sum(done.seconds for done in fits)) / (count - place), _NO_TIME)
         reporter = partial(_report_part, report, place, count)
-        found = fit(dataset, method, time_limit=share, report=reporter, part=place, **settings)
+        found = fit(dataset, methods[place], time_limit=share, report=reporter, part=place, **settings)
         fits.append(replace(found, stop_reason="interrupted") if interrupted else found)
     return tuple(fits)
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from backgraft.formula.bodies import Bodies, apply_body, differentiate_body, scratch_rows
 from backgraft.formula.interpreter import apply, differentiate
-from backgraft.formula.operators import ADD, ARITY, CONSTANT, POW, VARIABLE
+from backgraft.formula.operators import ADD, ARITY, CONSTANT, FIRST_EXTRA, POW, VARIABLE
 from backgraft.regression.graft.linear import Floats, Indices, add_products, cholesky, solve_factored
 from backgraft.regression.graft.tree import SCALE_FREE, Tree
 from backgraft.runtime.jit import kernel, lean
@@ -24,6 +25,7 @@ def fit_constants(
     steps: int,
     goal: float,
     tolerance: float,
+    bodies: Bodies | None,
 ) -> tuple[float, int, Indices, Floats]:
     """Improve the constants in place, giving up once the squared error looks unable to fall below `goal`.
 
@@ -36,9 +38,10 @@ def fit_constants(
     nodes = len(tree)
     rows, owners = np.empty(2 * nodes + 1, np.int64), np.empty(nodes, np.int64)
     centres, gains, reaches = np.empty(nodes), np.empty(nodes), np.empty(nodes)
+    scratch = np.empty((scratch_rows(bodies), BLOCK))
     for start in range(0, len(target) if steps < 0 else 1, BLOCK):
         count = min(BLOCK if steps < 0 else _CENTRING_ROWS, len(target) - start)
-        _forward(tree, columns, start, count, work, 0)
+        _forward(tree, columns, start, count, work, 0, bodies, scratch)
         for row in range(count if steps < 0 else 0):
             target[start + row] = work[nodes - 1, row]
     _centre(tree, work, 0 if steps < 0 else min(_CENTRING_ROWS, len(target)), owners, centres, gains)
@@ -49,7 +52,7 @@ def fit_constants(
     factor, step, ridge, best = np.empty((count, count)), np.empty(count), np.empty(count), np.empty((nodes, 3))
     error, damping, passes = np.inf, _FIRST_DAMPING, 0
     while steps >= 0:
-        _normal_equations(tree, centres, rows, columns, target, weights, work, trial_gram)
+        _normal_equations(tree, centres, rows, columns, target, weights, work, trial_gram, bodies, scratch)
         passes += 1
         gain = error - trial_gram[count, count]
         if gain > 0.0:
@@ -81,15 +84,17 @@ def fit_constants(
     return error, passes, rows, gram
 
 
-def outputs_of(tree: Tree, columns: Floats, work: Floats) -> Floats:
+def outputs_of(tree: Tree, columns: Floats, work: Floats, bodies: Bodies | None) -> Floats:
     """The tree's value on each row."""
     outputs = np.empty(columns.shape[1])
-    fit_constants(tree, columns, outputs, outputs, work, -1, 0.0, 0.0)
+    fit_constants(tree, columns, outputs, outputs, work, -1, 0.0, 0.0, bodies)
     return outputs
 
 
 @lean
-def _forward(tree: Tree, columns: Floats, start: int, count: int, work: Floats, at: int) -> None:
+def _forward(
+    tree: Tree, columns: Floats, start: int, count: int, work: Floats, at: int, bodies: Bodies | None, scratch: Floats
+) -> None:
     for index in range(len(tree)):
         node = tree[index]
         out, scale, offset = work[index, at:], node.scale, node.offset
@@ -100,6 +105,9 @@ def _forward(tree: Tree, columns: Floats, start: int, count: int, work: Floats, 
             column = columns[node.column, start:]
             for row in range(count):
                 out[row] = scale * column[row] + offset
+        elif bodies is not None and node.op >= FIRST_EXTRA:
+            body = bodies[node.op - FIRST_EXTRA]
+            apply_body(body, count, work[node.left, at:], work[node.right, at:], scale, offset, out, scratch)
         else:
             apply(node.op, count, work[node.left, at:], work[node.right, at:], scale, offset, out)
 
@@ -114,6 +122,8 @@ def _normal_equations(
     weights: Floats,
     work: Floats,
     gram: Floats,
+    bodies: Bodies | None,
+    scratch: Floats,
 ) -> None:
     nodes = len(tree)
     for i in range(len(rows)):
@@ -122,7 +132,7 @@ def _normal_equations(
     for start in range((len(target) - 1) // BLOCK * BLOCK, -1, -BLOCK):  # backwards, to leave a full block in `work`
         count = min(BLOCK, len(target) - start)
         at = start if work.shape[1] >= len(target) else 0
-        _forward(tree, columns, start, count, work, at)
+        _forward(tree, columns, start, count, work, at, bodies, scratch)
         output, seed, residual = work[nodes - 1, at:], work[2 * nodes - 1, at:], work[3 * nodes, at:]
         wanted, weight = target[start:], weights[start:]
         for row in range(count):
@@ -138,9 +148,12 @@ def _normal_equations(
             if ARITY[node.op]:
                 left, right = work[node.left, at:], work[node.right, at:]
                 to_left, to_right = work[nodes + node.left, at:], work[nodes + node.right, at:]
-                differentiate(
-                    node.op, count, left, right, node.scale, node.offset, value, sensitivity, to_left, to_right
-                )
+                op, scale = node.op, node.scale
+                if bodies is not None and op >= FIRST_EXTRA:
+                    body = bodies[op - FIRST_EXTRA]
+                    differentiate_body(body, count, left, right, scale, sensitivity, to_left, to_right, scratch)
+                else:
+                    differentiate(op, count, left, right, scale, node.offset, value, sensitivity, to_left, to_right)
         add_products(work, rows, work, rows, at, count, gram, True)
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from backgraft.formula.bodies import Bodies
 from backgraft.regression.graft.fitting import fit_constants, outputs_of
 from backgraft.regression.graft.linear import Floats, Indices
 from backgraft.regression.graft.tree import Tree
@@ -32,8 +33,8 @@ class Standing(NamedTuple):
 class Objective:
     """A loss on some rows."""
 
-    def __init__(self, loss: Loss, columns: Floats, target: Floats, weights: Floats) -> None:
-        self._loss, self._columns, self._target = loss, columns, target
+    def __init__(self, loss: Loss, columns: Floats, target: Floats, weights: Floats, bodies: Bodies | None) -> None:
+        self._loss, self._columns, self._target, self._bodies = loss, columns, target, bodies
         self._total = float(weights @ weights)
         self.shares = weights**2 / self._total
         self.best_constant = loss.best_constant(target, self.shares)
@@ -65,7 +66,7 @@ class Objective:
             return (
                 math.inf,
                 passes + 1,
-                *fit_constants(tree, self._columns, self._target, self.shares, work, 0, 0.0, 0.0)[2:],
+                *fit_constants(tree, self._columns, self._target, self.shares, work, 0, 0.0, 0.0, self._bodies)[2:],
             )
 
         stride, last_pass = 1.0, passes + steps * (_PASSES_A_ROUND + 2)
@@ -79,7 +80,7 @@ class Objective:
             )
             inner_goal = start - 0.5 * stride**2 * (at.error - goal)  # parabolas may understate a gain
             inner = min(steps, _STEPS_A_ROUND), inner_goal, 0.5 * stride**2 * least_gain / (start or 1.0)
-            _, made, rows, gram = fit_constants(tree, self._columns, wanted, weights, work, *inner)
+            _, made, rows, gram = fit_constants(tree, self._columns, wanted, weights, work, *inner, self._bodies)
             passes += made + _PASSES_A_ROUND
             if made == 1:
                 break
@@ -96,7 +97,7 @@ class Objective:
         return at.error, passes, rows, gram
 
     def _standing_of(self, tree: Tree, work: Floats) -> Standing:
-        return self.standing(outputs_of(tree, self._columns, work))
+        return self.standing(outputs_of(tree, self._columns, work, self._bodies))
 
     def _restart(self, tree: Tree, at: Standing, work: Floats, steps: int, tolerance: float) -> tuple[Standing, int]:
         """Fit a hopeless draft to the parabolas about the targets, since those about its own output would mislead."""
@@ -107,7 +108,7 @@ class Objective:
         pull, stiffness = loss.slopes(self._target, guess, self.baseline.scale)
         wanted = guess + np.where(stiffness > 0, pull / stiffness, 0.0)
         weights = np.sqrt(self.shares * stiffness)
-        passes = fit_constants(trial, self._columns, wanted, weights, work, steps, math.inf, tolerance)[1]
+        passes = fit_constants(trial, self._columns, wanted, weights, work, steps, math.inf, tolerance, self._bodies)[1]
         if (reached := self._standing_of(trial, work)).error < at.error:
             tree[:], at = trial, reached
         return at, passes + _PASSES_A_ROUND

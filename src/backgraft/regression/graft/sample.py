@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from backgraft.formula.bodies import Bodies
 from backgraft.formula.formula import Formula
 from backgraft.regression.graft.fitting import fit_constants
 from backgraft.regression.graft.linear import Floats, Indices
@@ -31,6 +32,7 @@ class Sample:
     weights: Floats  # square roots of the rows' weights, which multiply residuals
     ranges: Floats  # the low and high end of where each column's new values may fall
     loss: Loss = SQUARED
+    bodies: Bodies | None = None  # of the rare and custom operators that trees may have
 
     @classmethod
     def of(cls, dataset: Dataset, rows: Rows, weights: Floats) -> "Sample":
@@ -70,7 +72,7 @@ class Sample:
 
     @cached_property
     def _objective(self) -> Objective:
-        return Objective(self.loss, self.columns, self.target, self.weights)
+        return Objective(self.loss, self.columns, self.target, self.weights, self.bodies)
 
     def head(self, count: int) -> "Sample":
         return self if count >= len(self) else self.take(np.arange(count))
@@ -94,7 +96,9 @@ class Sample:
     ) -> tuple[float, int, Indices, Floats]:
         """`fitting.fit_constants` on these rows and this loss. With no steps it only measures."""
         if self.is_squared:
-            return fit_constants(tree, self.columns, self.target, self.weights, work, steps, goal, tolerance)
+            return fit_constants(
+                tree, self.columns, self.target, self.weights, work, steps, goal, tolerance, self.bodies
+            )
         return self._objective.fit_constants(tree, work, steps, goal, tolerance)
 
     def misses(self, formula: Formula) -> Floats:
