@@ -3,25 +3,46 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from backgraft.formula.formula import Formula
 from backgraft.formula.operators import ADD, ARITY, CONSTANT, DIV, MUL, NEG, SUB, VARIABLE
 from backgraft.formula.program import Program, ProgramBuilder, live_nodes
+from backgraft.regression.classification import classify
+from backgraft.regression.door import fit
+from backgraft.regression.graft.options import LARGEST_SIZE, Graft
 from backgraft.regression.problem import Dataset, Fit, Floats
 from backgraft.regression.rows import distinct_rows
+from backgraft.runtime.options import require_whole
 
+MOST_FEATURES = 100
 _MOST_ROWS, _MOST_HASHED_ROWS = 4096, 200_000
 _LEAST_GAIN, _NODE_PRICE = 0.003, 0.0005  # as falls in log squared error
 _SUMS_GAIN = 0.05  # what sums must gain over single terms, which leave the next model free to weigh each
-_EXACT = 1e-14  # of the targets' variation
+_RIDGE = 1e-3
+
+
+def find_features(
+    dataset: Dataset, method: Graft, count: int, has_classes: bool = False, **settings: Any
+) -> tuple[tuple[Formula, ...], tuple[Fit, ...]]:
+    """From one to `count` features of at most `method.max_size` nodes, and the fits that they are parts of.
+
+    The search is for sums of terms of that size. With classes, the target numbers them. `settings` are those of `fit`.
+    """
+    require_whole("the number of features", count, 1, MOST_FEATURES)
+    size = method.max_size
+    whole = max(size + 4, count * (size + 3) * 2 // 3)  # most terms are well under the limit
+    sums = replace(method, max_term_size=size, max_size=min(whole, LARGEST_SIZE))
+    fits = classify(dataset, sums, **settings) if has_classes else (fit(dataset, sums, **settings),)
+    return choose_features(fits, dataset, count, size, has_classes), fits
 
 
 def choose_features(
     fits: Sequence[Fit], dataset: Dataset, count: int, max_size: int, has_classes: bool = False
 ) -> tuple[Formula, ...]:
-    """From one to `count` parts of the fits' formulas, the most useful first. `dataset` is what they were fitted to."""
+    """The parts of the fits' formulas that serve a linear model of the dataset best."""
     stride = len(dataset.target) // _MOST_HASHED_ROWS + 1
     weights = None if dataset.weights is None else dataset.weights[::stride]
     thinned = replace(dataset, inputs=dataset.inputs[::stride], target=dataset.target[::stride], weights=weights)
@@ -30,11 +51,12 @@ def choose_features(
     targets = _standardised(np.equal.outer(np.unique(target), target) if has_classes else target[None], weights)
 
     # Formulas beyond the chosen one fit noise, and so do their parts.
-    trusted = [entry.formula for fit in fits for entry in fit.front if entry.size <= fit.chosen.size]
+    trusted = [entry.formula for each in fits for entry in each.front if entry.size <= each.chosen.size]
     parts = list(dict.fromkeys(part for formula in trusted for part in _parts(formula) if part.size <= max_size))
     if parts:
         values = _standardised(np.array([part.predict(inputs) for part in parts]), weights)
         prices = np.array([_LEAST_GAIN + 4 / len(rows) + _NODE_PRICE * part.size for part in parts])
+        prices += np.sum(values**4, axis=1)  # a part that rests on a few rows is wild beyond them
         is_sum = np.array([part.program.ops[-1] in (ADD, SUB) for part in parts])
         terms, cost_of_terms = _select(values, targets, np.where(is_sum, np.inf, prices), count)
         mixed, cost_of_mixed = _select(values, targets, prices, count)
@@ -57,15 +79,18 @@ def _standardised(values: Floats, weights: Floats) -> Floats:
 
 def _select(values: Floats, targets: Floats, prices: Floats, count: int) -> tuple[list[int], float]:
     """Forward selection for a linear model, then swaps. Returns the places, and their log error plus their prices."""
+    # A ridge, as further rows. Two parts that help only by nearly cancelling are of no use to most models.
+    values = np.hstack([values, _RIDGE**0.5 * np.eye(len(values))])
+    targets = np.pad(targets, ((0, 0), (0, len(values))))
 
     def costs_beside(kept: list[int]) -> tuple[float, Floats]:
         """The cost of `kept` alone, and with each candidate."""
         basis = np.linalg.qr(values[kept].T)[0]
         novel, left = values - values @ basis @ basis.T, targets - targets @ basis @ basis.T
-        lengths, error = np.einsum("ij,ij->i", novel, novel), np.sum(left**2)
-        gains = np.sum((novel @ left.T) ** 2, axis=1) / np.where(lengths > 1e-8, lengths, np.inf)
+        lengths, error = np.einsum("ij,ij->i", novel, novel), np.sum(left**2) + 1e-9
+        gains = np.sum((novel @ left.T) ** 2, axis=1) / np.maximum(lengths, _RIDGE)
         paid = prices[kept].sum()
-        return math.log(error + _EXACT) + paid, np.log(np.maximum(error - gains, 0.0) + _EXACT) + paid + prices
+        return math.log(error) + paid, np.log(error - gains) + paid + prices
 
     def improved(kept: list[int], place: int) -> tuple[list[int], float]:
         alone, joined = costs_beside(kept)

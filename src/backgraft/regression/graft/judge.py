@@ -15,6 +15,7 @@ from backgraft.regression.graft.priors import Priors
 from backgraft.regression.graft.ranges import output_width
 from backgraft.regression.graft.redundancy import is_redundant
 from backgraft.regression.graft.sample import Sample
+from backgraft.regression.graft.terms import largest_term
 from backgraft.regression.graft.trace import Trace, work_shape
 from backgraft.regression.graft.tree import NODE, SCALE_FREE, Piece, Tree, unpack
 
@@ -57,6 +58,7 @@ class Judge:
         if (
             not length
             or tree["size"][-1] > self.largest
+            or (self.priors.max_term_size and largest_term(tree) > self.priors.max_term_size)
             or is_redundant(tree, self._has_powers, self._keys, self._stack)
         ):
             return None

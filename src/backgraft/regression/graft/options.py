@@ -45,6 +45,8 @@ class Graft:
     """The most that the formula may give."""
     max_depth: int | None = None
     """Most levels of operators. A sum is one level however many terms it has, and so is a product."""
+    max_term_size: int | None = None
+    """Most nodes in each term of the formula's outer sum, its coefficient aside."""
     forbid_nesting: str | Sequence[str] | None = None
     """Functions that may not sit inside others, such as "sin(cos), exp(any)"."""
     operator_costs: str | Mapping[str, int] | None = None
@@ -53,6 +55,8 @@ class Graft:
     def __post_init__(self) -> None:
         require_whole("max_size", self.max_size, 1, LARGEST_SIZE)
         require_positive("effort", self.effort)
+        if self.max_term_size is not None:
+            require_whole("max_term_size", self.max_term_size, 1)
         resolve_loss(self.loss)
         operators = resolve_operators(self.operators)
         if unused := [op for op in operators if OPERATORS[op].definition]:

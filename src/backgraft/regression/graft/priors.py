@@ -16,10 +16,11 @@ class Priors:
     operators: OperatorSet
     max_size: int
     dimensions: Floats | None = None  # exponents of the base units: a row for each column, then one for the target
+    max_term_size: int | None = None
 
     @classmethod
     def of(cls, options: Graft, dataset: Dataset) -> "Priors":
-        return cls(resolve_operators(options.operators), int(options.max_size))
+        return cls(resolve_operators(options.operators), int(options.max_size), max_term_size=options.max_term_size)
 
     def starts(self, sample: Sample) -> Iterator[Piece]:
         """Formulas to try before any other."""
