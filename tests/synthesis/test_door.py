@@ -9,8 +9,7 @@ from backgraft.files.results import save
 from backgraft.files.specs import load_spec
 from backgraft.logic.builder import Builder
 from backgraft.synthesis import door
-from backgraft.synthesis.circuits import windows
-from backgraft.synthesis.circuits.options import SmallestCircuit
+from backgraft.synthesis.circuits import search, windows
 
 WIDE_AND = " & ".join(f"x{index}" for index in range(40))  # 0 on every random row
 
@@ -39,20 +38,18 @@ def test_a_shrunk_circuit_is_proved_without_a_solver(random_circuit, monkeypatch
 
 
 def test_a_search_that_spoils_a_window_is_caught(monkeypatch):
-    def zeros(window, *_):
-        return replace(window, gates=window.gates[:0], outputs=0 * window.outputs)
+    def zeros(chain, *_):
+        return chain._replace(best=replace(chain.best, gates=chain.best.gates[:0], outputs=0 * chain.best.outputs))
 
     monkeypatch.setattr(windows, "anneal", zeros)
     result = synthesize(WIDE_AND, seed=0, effort=0.05)
     assert result.size < 39 and not result.exact
 
 
-def test_a_proof_of_another_circuit_does_not_count():
-    class Careless(SmallestCircuit):
-        def run(self, spec, context):
-            return replace(super().run(spec, context), program=Builder(40).circuit([0]))
-
-    assert door.synthesize(load_spec(WIDE_AND), Careless(effort=0.01)).errors == 1
+def test_a_proof_of_another_circuit_does_not_count(monkeypatch):
+    honest, zero = search.search, Builder(40).circuit([0])
+    monkeypatch.setattr(search, "search", lambda *arguments: replace(honest(*arguments), program=zero))
+    assert synthesize(WIDE_AND, effort=0.01).errors == 1
 
 
 def test_a_circuit_made_shallower_is_proved_too():

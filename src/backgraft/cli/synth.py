@@ -13,8 +13,9 @@ from backgraft.files.results import check_format, describe, save
 from backgraft.files.specs import load_spec
 from backgraft.logic.circuit import Circuit
 from backgraft.report.progress import progress_display
+from backgraft.synthesis.choice import choose_method
 from backgraft.synthesis.door import synthesize
-from backgraft.synthesis.methods import METHODS, choose_method
+from backgraft.synthesis.methods import METHODS
 
 INEXACT = 3  # the exit status of a search that ends with errors
 

@@ -8,7 +8,7 @@ from backgraft.files.specs import AlgebraLike, load_spec
 from backgraft.report.progress import progress_display
 from backgraft.runtime.progress import silent
 from backgraft.synthesis import door
-from backgraft.synthesis.methods import choose_method
+from backgraft.synthesis.choice import choose_method
 from backgraft.synthesis.problem import Result
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from backgraft.logic.spec import column_names, located
+from backgraft.logic.ports import Ports, column_names, located
 from backgraft.runtime.errors import InputError
 
 Elements = NDArray[np.uint8]
@@ -93,11 +93,8 @@ _GATE_FAMILIES = {"aig": "and,not", "xaig": "and,xor,not"}
 
 def gate_symbols(gates: str | Sequence[str]) -> list[int]:
     """The symbols of gates given as `"and,or"`, `["and", "or"]` or a family such as `"aig"`."""
-    text = (
-        (",".join(map(str, gates)) if isinstance(gates, Iterable) and not isinstance(gates, str) else str(gates))
-        .lower()
-        .strip()
-    )
+    listed = gates if isinstance(gates, Iterable) and not isinstance(gates, str) else [gates]
+    text = ",".join(map(str, listed)).lower().strip()
     names = _GATE_FAMILIES.get(text, text).replace(",", " ").split()
     if not names or not set(names) <= set(GATES.names):
         raise InputError(f"the gates must be aig, xaig or a list out of {', '.join(GATES.names)}, not {gates!r}")
@@ -105,12 +102,10 @@ def gate_symbols(gates: str | Sequence[str]) -> list[int]:
 
 
 @dataclass(frozen=True, eq=False)
-class AlgebraSpec:
+class AlgebraSpec(Ports):
     """Rows of elements, laid out like a Boolean `Spec` but with a byte for each cell. Other rows are free."""
 
     algebra: Algebra
-    input_names: tuple[str, ...]
-    output_names: tuple[str, ...]
     inputs: Elements  # (inputs, rows)
     outputs: Elements  # (outputs, rows)
     source: str = ""
@@ -149,15 +144,7 @@ class AlgebraSpec:
             unit, (first, second) = ("rows", rows) if lines is None else ("lines", np.asarray(lines)[rows])
             raise InputError(located(source, f"{unit} {first} and {second} have the same inputs but different targets"))
         names = column_names(input_names, given.shape[1], output_names, wanted.shape[1], source)
-        return cls(algebra, *names, given.T.copy(), wanted.T.copy(), source)
-
-    @property
-    def n_inputs(self) -> int:
-        return len(self.input_names)
-
-    @property
-    def n_outputs(self) -> int:
-        return len(self.output_names)
+        return cls(*names, algebra, given.T.copy(), wanted.T.copy(), source)
 
     @property
     def n_rows(self) -> int:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
+import numpy as np
+
 from backgraft.logic.circuit import AND, FALSE, NAND, NOR, NOT, OR, TRUE, XNOR, XOR, Circuit
 
 
@@ -107,6 +109,12 @@ class Builder:
 
 def rebuilt(circuit: Circuit, *, xor_gates: bool = False) -> Circuit:
     """The same function from ANDs, and XORs if allowed, with free inverters."""
+    kinds, pairs = circuit.gates[:, 0], np.sort(circuit.gates[:, 1:], axis=1)
+    a, b = pairs.T.astype(np.int64)
+    allowed = (kinds == AND) | xor_gates & (kinds == XOR) & ((a | b) & 1 == 0)
+    keys = np.sort(a << 33 | b << 1 | (kinds == XOR))
+    if (allowed & (a > TRUE) & (a >> 1 != b >> 1)).all() and np.diff(keys).all():  # a builder would change nothing
+        return Circuit.of(circuit.input_names, circuit.output_names, np.column_stack([kinds, pairs]), circuit.outputs)
     builder = Builder(circuit.n_inputs, xor_gates=xor_gates)
     return builder.circuit(builder.add(circuit), circuit.input_names, circuit.output_names)
 

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from backgraft.logic.bits import ONE, ZERO, Words
-from backgraft.runtime.jit import kernel, scalar
+from backgraft.logic.ports import Ports
+from backgraft.runtime.jit import kernel, lean, scalar
 
 Literals = NDArray[np.int32]
 
@@ -21,15 +22,16 @@ FALSE, TRUE = 0, 1
 AND, XOR, OR, NAND, NOR, XNOR, NOT = 0b1000, 0b0110, 0b1110, 0b0111, 0b0001, 0b1001, 0b0101
 KIND_NAMES = {AND: "and", OR: "or", NAND: "nand", NOR: "nor", XOR: "xor", XNOR: "xnor", NOT: "not"}
 
-_BLOCK_WORDS = 64
+MAX_GATES = 1_000_000
+
+_MOST_BLOCK_WORDS, _FEWEST_BLOCK_WORDS = 64, 8
+_SIMULATION_WORDS = 1 << 23  # for one block of all the nodes
 
 
 @dataclass(frozen=True, eq=False)
-class Circuit:
+class Circuit(Ports):
     """Build one with `logic.builder.Builder`."""
 
-    input_names: tuple[str, ...]
-    output_names: tuple[str, ...]
     gates: Literals  # a row each: kind, first literal, second literal
     outputs: Literals
 
@@ -39,14 +41,6 @@ class Circuit:
     ) -> "Circuit":
         rows = np.array(gates, np.int32).reshape(-1, 3)
         return cls(tuple(input_names), tuple(output_names), rows, np.array(outputs, np.int32)).swept()
-
-    @property
-    def n_inputs(self) -> int:
-        return len(self.input_names)
-
-    @property
-    def n_outputs(self) -> int:
-        return len(self.output_names)
 
     @property
     def size(self) -> int:
@@ -74,12 +68,28 @@ class Circuit:
         """The packed values of any signals."""
         if len(inputs) != self.n_inputs:
             raise ValueError(f"the circuit has {self.n_inputs} inputs, not {len(inputs)}")
-        return _simulate(self.gates, np.array(literals, np.int32), np.require(inputs, np.uint64, ["C", "W"]))
+        n_nodes = 1 + self.n_inputs + self.size
+        width = max(_FEWEST_BLOCK_WORDS, min(_MOST_BLOCK_WORDS, 1 << (_SIMULATION_WORDS // n_nodes).bit_length()))
+        inputs = np.require(inputs, np.uint64, ["C", "W"])
+        result = np.empty((len(literals), inputs.shape[1]), np.uint64)
+        values = np.zeros((n_nodes, min(width, inputs.shape[1]) or 1), np.uint64)
+        _simulate(self.gates, np.array(literals, np.int32), inputs, values, np.zeros(n_nodes, np.bool_), result)
+        return result
 
     def swept(self) -> "Circuit":
         """Without the gates that no output uses."""
         gates, outputs = _sweep(self.n_inputs, self.gates, self.outputs)
         return replace(self, gates=gates, outputs=outputs)
+
+    def output(self, index: int) -> "Circuit":
+        """The part that computes one output."""
+        one = slice(index, index + 1)
+        return replace(self, output_names=self.output_names[one], outputs=self.outputs[one]).swept()
+
+    def _repr_svg_(self) -> str | None:
+        from backgraft.logic.drawing import circuit_svg
+
+        return circuit_svg(self)
 
     def __repr__(self) -> str:
         return f"<Circuit: {self.n_inputs} inputs, {self.n_outputs} outputs, {self.size} gates, depth {self.depth}>"
@@ -92,30 +102,36 @@ def inversion(literal: int) -> np.uint64:
 
 
 @kernel
-def _simulate(gates: Literals, literals: Literals, inputs: Words) -> Words:
-    n_inputs, n_words = inputs.shape
-    result = np.empty((len(literals), n_words), np.uint64)
-    values = np.zeros((1 + n_inputs + len(gates), min(n_words, _BLOCK_WORDS)), np.uint64)
-    for start in range(0, n_words, _BLOCK_WORDS):
-        width = min(_BLOCK_WORDS, n_words - start)
-        for index in range(n_inputs):
+def _simulate(
+    gates: Literals, literals: Literals, inputs: Words, values: Words, changed: NDArray[np.bool_], result: Words
+) -> None:
+    """A block of rows at a time. Most inputs of a long table repeat from block to block, and then so do most gates."""
+    first_gate, n_words = 1 + len(inputs), inputs.shape[1]
+    for start in range(0, n_words, values.shape[1]):
+        width = min(values.shape[1], n_words - start)
+        for node in range(1, first_gate):
+            difference = ZERO
             for word in range(width):
-                values[1 + index, word] = inputs[index, start + word]
+                difference |= values[node, word] ^ inputs[node - 1, start + word]
+                values[node, word] = inputs[node - 1, start + word]
+            changed[node] = difference != ZERO
         for index in range(len(gates)):
             kind, first, second = gates[index, 0], gates[index, 1], gates[index, 2]
-            neither, only_a, only_b, both = (
-                inversion(kind),
-                inversion(kind >> 1),
-                inversion(kind >> 2),
-                inversion(kind >> 3),
-            )
-            for word in range(width):
-                a, b = values[first >> 1, word] ^ inversion(first), values[second >> 1, word] ^ inversion(second)
-                values[1 + n_inputs + index, word] = b & (a & both | ~a & only_b) | ~b & (a & only_a | ~a & neither)
+            changed[first_gate + index] = start == 0 or changed[first >> 1] or changed[second >> 1]
+            if changed[first_gate + index]:
+                _apply_gate(kind, first, second, values, first_gate + index)
         for index in range(len(literals)):
             for word in range(width):
                 result[index, start + word] = values[literals[index] >> 1, word] ^ inversion(literals[index])
-    return result
+
+
+@lean
+def _apply_gate(kind: int, first: int, second: int, values: Words, node: int) -> None:
+    neither, only_a, only_b, both = inversion(kind), inversion(kind >> 1), inversion(kind >> 2), inversion(kind >> 3)
+    firsts, seconds, results = values[first >> 1], values[second >> 1], values[node]
+    for word in range(len(results)):
+        a, b = firsts[word] ^ inversion(first), seconds[word] ^ inversion(second)
+        results[word] = b & (a & both | ~a & only_b) | ~b & (a & only_a | ~a & neither)
 
 
 @kernel

@@ -7,7 +7,8 @@ import numpy as np
 
 from backgraft.logic.bits import ONES, Words, input_columns
 from backgraft.logic.oracle import MAX_ORACLE_INPUTS, Oracle
-from backgraft.logic.spec import MAX_TABLE_INPUTS, Spec, column_names
+from backgraft.logic.ports import column_names
+from backgraft.logic.spec import MAX_TABLE_INPUTS, Spec
 from backgraft.runtime.errors import InputError
 
 CLASSIC_NAME = re.compile(r"(cmp|maj|mux|par)[-_]?([0-9]{1,9})", re.IGNORECASE)

@@ -11,8 +11,9 @@ from backgraft.logic.bits import Words, take_rows, unpack
 from backgraft.logic.builder import Builder
 from backgraft.logic.circuit import FALSE, TRUE, Circuit
 from backgraft.logic.oracle import Oracle
+from backgraft.logic.ports import Ports, located
 from backgraft.logic.reference import CircuitOracle
-from backgraft.logic.spec import MAX_TABLE_INPUTS, Spec, located
+from backgraft.logic.spec import MAX_TABLE_INPUTS, Spec
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.names import clean_names, loose
 
@@ -46,9 +47,9 @@ def counterexample(spec: Spec | Oracle, circuit: Circuit) -> Counterexample | No
     return _solve(spec, circuit)
 
 
-def aligned(circuit: Circuit, spec: Spec | Oracle) -> Circuit:
+def aligned(circuit: Circuit, spec: Ports) -> Circuit:
     """The circuit with the spec's ports: paired by name if the spec has all its names, and otherwise in order."""
-    builder = Builder(len(spec.input_names))
+    builder = Builder(spec.n_inputs)
     feeds = [builder.inputs[place] for place in _places(circuit.input_names, spec.input_names, "inputs", True)]
     outputs = builder.add(circuit, feeds)
     outputs = [outputs[place] for place in _places(spec.output_names, circuit.output_names, "outputs", False)]

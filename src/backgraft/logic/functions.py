@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from backgraft.logic.algebra import Algebra, AlgebraSpec
 from backgraft.logic.bits import Words, pack, unpack
 from backgraft.logic.oracle import MAX_ORACLE_INPUTS, Oracle
-from backgraft.logic.spec import Spec, column_names
+from backgraft.logic.ports import column_names
+from backgraft.logic.spec import Spec
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.options import require_whole
 

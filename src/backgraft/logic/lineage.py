@@ -4,7 +4,7 @@ A SAT solver can take hours to compare the two ends of a long search. Each step 
 whose full tables are compared here, by code that shares nothing with the search.
 """
 
-import threading
+import hashlib
 from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import NamedTuple
@@ -13,10 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backgraft.logic.bits import as_integer, input_columns
-from backgraft.logic.builder import Builder
+from backgraft.logic.builder import rebuilt
 from backgraft.logic.circuit import Circuit
 
 Tables = dict[int, int]  # by node, with a bit for each row
+
+_DIGEST_BYTES = 16
 
 
 class Window(NamedTuple):
@@ -32,11 +34,10 @@ class Lineage:
     """The circuits known to equal a source. Circuits that come down to the same ANDs count as one."""
 
     def __init__(self, source: Circuit) -> None:
-        self._ands, self._lock = Builder(source.n_inputs), threading.Lock()
-        self._proved = {self._shape(source)}
+        self._proved = {_shape(source)}
 
     def __contains__(self, circuit: Circuit) -> bool:
-        return self._shape(circuit) in self._proved
+        return _shape(circuit) in self._proved
 
     def extend(self, old: Circuit, new: Circuit, moved: NDArray[np.integer], windows: Sequence[Window]) -> None:
         """Admit `new` if it follows from a member. `moved` has each old node's literal in it.
@@ -44,11 +45,17 @@ class Lineage:
         Each window reads only inputs and the exits of earlier ones. Gates in no window must be plain copies.
         """
         if old in self and _follows(old, new, moved, windows):
-            self._proved.add(self._shape(new))
+            self._proved.add(_shape(new))
 
-    def _shape(self, circuit: Circuit) -> tuple[int, ...]:
-        with self._lock:
-            return tuple(self._ands.add(circuit))
+
+def _shape(circuit: Circuit) -> bytes:
+    """A digest of the ANDs behind the outputs, whatever their order."""
+    ands = rebuilt(circuit)
+    digests = [literal.to_bytes(_DIGEST_BYTES) for literal in range(2 * (1 + ands.n_inputs))]
+    for _, a, b in ands.gates.tolist():
+        both = hashlib.blake2b(b"".join(sorted([digests[a], digests[b]])), digest_size=2 * _DIGEST_BYTES).digest()
+        digests += [both[:_DIGEST_BYTES], both[_DIGEST_BYTES:]]
+    return hashlib.blake2b(b"".join(digests[literal] for literal in ands.outputs.tolist())).digest()
 
 
 def _follows(old: Circuit, new: Circuit, moved: NDArray[np.integer], windows: Sequence[Window]) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from backgraft.logic.bits import ONES, Words, word_count
+from backgraft.logic.ports import Ports
 from backgraft.logic.spec import Spec
 
 MAX_ORACLE_INPUTS = 1024
@@ -13,16 +14,14 @@ SEARCH_ROWS = 1 << 13  # the sample that a method which needs rows is given
 
 
 @dataclass(frozen=True, eq=False)
-class Oracle:
-    input_names: tuple[str, ...]
-    output_names: tuple[str, ...]
+class Oracle(Ports):
     answer: Callable[[Words], tuple[Words, Words]]  # packed inputs to packed outputs and their care masks
     check_rows: int  # how many random rows a result is tested on: fewer for a slow function
     source: str = ""
 
     def sample(self, n_rows: int, rng: np.random.Generator) -> Spec:
         """Uniformly random rows, rounded up to whole words."""
-        return self.rows(rng.integers(0, ONES, (len(self.input_names), word_count(n_rows)), np.uint64, endpoint=True))
+        return self.rows(rng.integers(0, ONES, (self.n_inputs, word_count(n_rows)), np.uint64, endpoint=True))
 
     def rows(self, inputs: Words) -> Spec:
         """Every row of these packed columns, with its answer."""

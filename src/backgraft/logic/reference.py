@@ -7,7 +7,8 @@ import numpy as np
 from backgraft.logic.bits import ONES, Words, input_columns
 from backgraft.logic.circuit import Circuit
 from backgraft.logic.oracle import Oracle
-from backgraft.logic.spec import MAX_TABLE_INPUTS, Spec, column_names
+from backgraft.logic.ports import column_names
+from backgraft.logic.spec import MAX_TABLE_INPUTS, Spec
 
 _MOST_TABLE_WORDS = 1 << 23  # over all the outputs
 _MOST_SIMULATED_WORDS = 1 << 32  # over all the gates
@@ -26,16 +27,18 @@ class CircuitOracle(Oracle):
 
     def output(self, index: int) -> "CircuitTable | CircuitOracle":
         """The spec of one output."""
-
-        def cone(circuit: Circuit) -> Circuit:
-            one = slice(index, index + 1)
-            return replace(circuit, output_names=circuit.output_names[one], outputs=circuit.outputs[one]).swept()
-
-        return spec_of_circuit(cone(self.circuit), self.source, self.care and cone(self.care))
+        return spec_of_circuit(self.circuit.output(index), self.source, self.care and self.care.output(index))
 
 
 def table_fits(n_inputs: int, n_outputs: int) -> bool:
     return n_inputs <= MAX_TABLE_INPUTS and n_outputs << n_inputs <= 64 * _MOST_TABLE_WORDS
+
+
+def with_circuit(spec: Spec | CircuitOracle, circuit: Circuit) -> CircuitTable | CircuitOracle:
+    """The same spec, coming with another circuit that is known to meet it."""
+    if isinstance(spec, CircuitOracle):
+        return replace(spec, circuit=circuit)
+    return CircuitTable(*(getattr(spec, field.name) for field in fields(Spec)), circuit=circuit)
 
 
 def spec_of_circuit(circuit: Circuit, source: str, care: Circuit | None = None) -> CircuitTable | CircuitOracle:
@@ -54,7 +57,7 @@ def spec_of_circuit(circuit: Circuit, source: str, care: Circuit | None = None) 
         table = Spec.from_table(
             circuit.n_inputs, values, matters, input_names=inputs, output_names=outputs, source=source
         )
-        return CircuitTable(*(getattr(table, field.name) for field in fields(table)), circuit=circuit)
+        return with_circuit(table, circuit)
     check_rows = min(
         _MOST_CHECK_ROWS, 64 * min(most_words, _MOST_TABLE_WORDS // (circuit.n_inputs + circuit.n_outputs))
     )

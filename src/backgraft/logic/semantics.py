@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from backgraft.evolution.trees import Symbols
 from backgraft.logic.algebra import GATES, Algebra, AlgebraSpec, Elements
 from backgraft.logic.bits import ONE, ONES, ZERO, Words, pack, popcount, row_mask
+from backgraft.logic.circuit import inversion
 from backgraft.logic.spec import Spec
 from backgraft.runtime.jit import kernel, lean, scalar
 
@@ -53,11 +54,6 @@ def encode(spec: Spec | AlgebraSpec, output: int = 0) -> tuple[Machine, Words]:
 
 
 @scalar
-def _spread(bit: int) -> np.uint64:
-    return ZERO - np.uint64(bit)
-
-
-@scalar
 def _select(condition: np.uint64, if_one: np.uint64, if_zero: np.uint64) -> np.uint64:
     return if_zero ^ (condition & (if_one ^ if_zero))
 
@@ -89,7 +85,12 @@ def mismatches(values: Words, wish: Words) -> int:
 def forward(table: Elements, one_hot: bool, first: Words, second: Words, result: Words) -> None:
     """Apply an operation. A unary one takes its operand twice."""
     if not one_hot:
-        t00, t01, t10, t11 = _spread(table[0, 0]), _spread(table[0, 1]), _spread(table[1, 0]), _spread(table[1, 1])
+        t00, t01, t10, t11 = (
+            inversion(table[0, 0]),
+            inversion(table[0, 1]),
+            inversion(table[1, 0]),
+            inversion(table[1, 1]),
+        )
         for word in range(len(result)):
             result[word] = _select(first[word], _select(second[word], t11, t10), _select(second[word], t01, t00))
         return
@@ -134,15 +135,15 @@ def backward(
     if one_hot:
         _backward_sets(table, side, sibling, wish[CARE], insist, child_wish)
         return
-    t00, t01 = _spread(outcome(table, side, 0, 0)), _spread(outcome(table, side, 0, 1))
-    t10, t11 = _spread(outcome(table, side, 1, 0)), _spread(outcome(table, side, 1, 1))
+    t00, t01 = inversion(outcome(table, side, 0, 0)), inversion(outcome(table, side, 0, 1))
+    t10, t11 = inversion(outcome(table, side, 1, 0)), inversion(outcome(table, side, 1, 1))
     for word in range(len(sibling)):
         desired = wish[DESIRED, word]
         if_zero, if_one = _select(sibling[word], t01, t00), _select(sibling[word], t11, t10)
         decisive = if_zero ^ if_one
         impossible = ~decisive & (if_zero ^ desired)
         one_can_work = ~((t10 ^ desired) & (t11 ^ desired))
-        care = wish[CARE, word] & (decisive | (impossible & _spread(insist)))
+        care = wish[CARE, word] & (decisive | (impossible & inversion(insist)))
         child_wish[DESIRED, word] = care & _select(decisive, if_zero ^ desired, one_can_work)
         child_wish[CARE, word] = care
 

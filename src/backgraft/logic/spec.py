@@ -1,6 +1,5 @@
 """What a Boolean search must match: rows of inputs, the outputs wanted, and the rows on which each output matters."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -8,20 +7,20 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from backgraft.logic.bits import Words, count_ones, input_columns, pack, row_mask, take_rows, unpack, word_count
+from backgraft.logic.ports import Ports, column_names, located
 from backgraft.runtime.errors import InputError
 
 MAX_TABLE_INPUTS = 24  # a column of a full table then takes 2 MB
+_FEWEST_SAMPLE_INPUTS, _FEWEST_SAMPLE_ROWS = 10, 64
 
 
 @dataclass(frozen=True, eq=False)
-class Spec:
+class Spec(Ports):
     """Packed columns, one a row of each array. Bits past `n_rows` are 0, and so is an output where it is free.
 
     Build one with `from_table` or `from_rows`.
     """
 
-    input_names: tuple[str, ...]
-    output_names: tuple[str, ...]
     inputs: Words  # (inputs, words)
     outputs: Words  # (outputs, words)
     care: Words  # (outputs, words)
@@ -78,16 +77,14 @@ class Spec:
         return cls(*names, columns, pack((wanted & matters).T), pack(matters.T), n_rows, is_table, source, numbers)
 
     @property
-    def n_inputs(self) -> int:
-        return len(self.input_names)
-
-    @property
-    def n_outputs(self) -> int:
-        return len(self.output_names)
-
-    @property
     def n_words(self) -> int:
         return word_count(self.n_rows)
+
+    @property
+    def is_sample(self) -> bool:
+        """Whether the rows leave most inputs unseen, so that what matters is how a circuit generalises."""
+        n_known = int(np.bitwise_count(self.care).sum(axis=1).max())
+        return self.n_inputs >= _FEWEST_SAMPLE_INPUTS and _FEWEST_SAMPLE_ROWS <= n_known <= 1 << self.n_inputs - 1
 
     def errors(self, outputs: Words) -> int:
         """The number of rows on which any of these packed outputs is wrong."""
@@ -142,10 +139,6 @@ def require_enumerable(n_inputs: int, source: str = "") -> None:
         raise InputError(located(source, f"a truth table may have {MAX_TABLE_INPUTS} inputs at most, not {n_inputs}"))
 
 
-def located(source: str, message: str) -> str:
-    return f"{source}: {message}" if source else message
-
-
 def _bit_matrix(values: ArrayLike, what: str) -> NDArray[np.bool_]:
     array = np.asarray(values)
     if array.ndim not in (1, 2):
@@ -155,16 +148,3 @@ def _bit_matrix(values: ArrayLike, what: str) -> NDArray[np.bool_]:
         row, column = stray[0]
         raise InputError(f"the {what} must be 0 or 1, but row {row}, column {column} is {array.item(row, column)!r}")
     return array.astype(bool, copy=False)
-
-
-def column_names(
-    inputs: Sequence[str] | None, n_inputs: int, outputs: Sequence[str] | None, n_outputs: int, source: str
-) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    inputs = [f"x{index}" for index in range(n_inputs)] if inputs is None else inputs
-    outputs = [f"y{index}" for index in range(n_outputs)] if outputs is None else outputs
-    for what, names, count in (("input", inputs, n_inputs), ("output", outputs, n_outputs)):
-        if len(names) != count:
-            raise InputError(located(source, f"there are {count} {what}s but {len(names)} {what} names"))
-        if repeated := [name for name, uses in Counter(names).items() if uses > 1]:
-            raise InputError(located(source, f"two {what}s are named {repeated[0]!r}"))
-    return tuple(inputs), tuple(outputs)

@@ -48,6 +48,12 @@ def is_usable(name: str, reserved: Collection[str] = ()) -> bool:
     return unicodedata.is_normalized("NFKC", name)
 
 
+def unit_of(label: str) -> str | None:
+    """What a header such as "Speed (m/s)" or "t[s]" ends with."""
+    match = _UNIT.search(label)
+    return match[1].strip()[1:-1].strip() or None if match else None
+
+
 def _without_unit(label: str) -> str:
     return _UNIT.sub("", unicodedata.normalize("NFKC", label))
 

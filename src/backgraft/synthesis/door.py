@@ -1,7 +1,8 @@
 """The one way into every search for a Boolean formula, a circuit or a term."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,8 +15,13 @@ from backgraft.logic.spec import Spec
 from backgraft.runtime.context import new_context
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.progress import Progress, Reporter, silent
-from backgraft.synthesis.methods import name_of
-from backgraft.synthesis.problem import AnySpec, Method, Result
+from backgraft.synthesis.circuits.options import SmallestCircuit
+from backgraft.synthesis.learning.options import Learn
+from backgraft.synthesis.memetic.options import Agx, Bp4a
+from backgraft.synthesis.methods import Method, name_of
+from backgraft.synthesis.problem import AnySpec, Best, Found, Result
+from backgraft.synthesis.terms.options import Meet
+from backgraft.synthesis.trees.options import SmallestFormula
 
 
 def synthesize(
@@ -25,29 +31,40 @@ def synthesize(
     time_limit: float | None = None,
     seed: int | None = None,
     n_jobs: int | None = None,
+    cluster: str | None = None,
     report: Reporter = silent,
 ) -> Result:
     """Run a method and check its answer on every row. Ctrl-C ends the search with the best result so far."""
     approximate = getattr(method, "approximate", False)
     if isinstance(spec, Spec) and not approximate:
         spec.require_consistent()
-    context = new_context(time_limit, seed, n_jobs, report)
+    search, accepted = _search_for(method)
+    sizes: list[tuple[float, int]] = []
+
+    def observe(progress: Progress) -> None:
+        if isinstance(progress, Best) and (not sizes or progress.size != sizes[-1][1]):
+            sizes.append((context.budget.elapsed, progress.size))
+        report(progress)
+
+    context = new_context(time_limit, seed, n_jobs, observe, cluster)
     rng = np.random.default_rng(context.seed.spawn(1)[0])
     given = spec
-    if isinstance(spec, Oracle) and not isinstance(given, method.accepts):
+    if isinstance(spec, Oracle) and not isinstance(given, accepted):
         given = spec.sample(SEARCH_ROWS, rng)
-    if not isinstance(given, method.accepts):
+    if not isinstance(given, accepted):
         kind = "terms over an algebra" if isinstance(spec, AlgebraSpec) else "Boolean functions"
         raise InputError(f"the method {name_of(method)} does not search for {kind}")
     with context.budget.interruptible():
-        found = method.run(given, context)
+        found = search(given, method, context)
         seconds = context.budget.elapsed
         rows: Any = spec.sample(spec.check_rows, rng) if isinstance(spec, Oracle) else spec
         errors = rows.errors(found.program.simulate(rows.inputs))
         descends = found.lineage is not None and isinstance(found.program, Circuit) and found.program in found.lineage
     result = Result(
         program=found.program,
-        method=name_of(method),
+        options=method,
+        seed=cast(int, context.seed.entropy),
+        time_limit=time_limit,
         errors=errors,
         rows_checked=rows.n_rows,
         wide=isinstance(spec, Oracle),
@@ -57,6 +74,7 @@ def synthesize(
         interrupted=context.budget.interrupted,
         statistics=found.statistics,
         history=found.history,
+        sizes=(*sizes, (seconds, found.program.size)) if sizes else (),
     )
     if errors or approximate or not isinstance(spec, CircuitOracle):
         return result
@@ -66,3 +84,27 @@ def synthesize(
         if counterexample(spec, result.circuit):
             return replace(result, errors=1, rows_checked=rows.n_rows + 1)
     return replace(result, equivalent=True)
+
+
+def _search_for(method: Method) -> tuple[Callable[..., Found], tuple[type, ...]]:
+    """A method's search, imported only now, and the specs that it takes. If no Oracle, it is given a sample of one."""
+    match method:
+        case SmallestCircuit():
+            from backgraft.synthesis.circuits.search import search as for_circuit
+
+            return for_circuit, (Spec, CircuitOracle)
+        case SmallestFormula():
+            from backgraft.synthesis.trees.search import search as for_formula
+
+            return for_formula, (Spec, CircuitOracle)
+        case Learn():
+            from backgraft.synthesis.learning.search import search as from_examples
+
+            return from_examples, (Spec,)
+        case Meet():
+            from backgraft.synthesis.terms.search import search as for_term
+
+            return for_term, (AlgebraSpec,)
+    from backgraft.synthesis.memetic.runs import search as published
+
+    return published, (Spec, Oracle) if isinstance(method, Agx | Bp4a) else (Spec, Oracle, AlgebraSpec)

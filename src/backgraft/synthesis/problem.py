@@ -1,8 +1,8 @@
 """What a synthesis method is given and what it returns."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +14,9 @@ from backgraft.logic.lineage import Lineage
 from backgraft.logic.oracle import Oracle
 from backgraft.logic.spec import Spec
 from backgraft.logic.tree import Formulas
-from backgraft.runtime.context import Context
 from backgraft.runtime.errors import InputError
+from backgraft.runtime.progress import Progress
+from backgraft.synthesis.methods import Method, name_of
 
 AnySpec = Spec | Oracle | AlgebraSpec
 Program = Formulas | Circuit
@@ -31,12 +32,12 @@ class Found:
     lineage: Lineage | None = None  # if the program was rewritten from the spec's own circuit
 
 
-class Method(Protocol):
-    """A method's options, as a frozen dataclass, which know how to run it. Fields' docstrings are the CLI's help."""
+@dataclass(frozen=True)
+class Best(Progress):
+    """The progress of a search that holds an exact program."""
 
-    accepts: ClassVar[tuple[type, ...]]  # kinds of spec; a method that takes no Oracle is given a sample of one
-
-    def run(self, spec: Any, context: Context) -> Found: ...
+    size: int
+    circuit: Callable[[], Circuit | None] | None = None  # makes it, if it is proved and a search can resume from it
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +45,9 @@ class Result:
     """A program that has been checked against the spec by code apart from the search."""
 
     program: Program
-    method: str
+    options: Method
+    seed: int  # the one that was drawn, if none was given
+    time_limit: float | None
     errors: int  # rows with a wrong output
     rows_checked: int
     wide: bool  # the spec has too many inputs to enumerate, so the rows checked were fresh random ones
@@ -54,6 +57,11 @@ class Result:
     interrupted: bool
     statistics: Mapping[str, int | float | bool | str]
     history: NDArray[np.integer] | None
+    sizes: tuple[tuple[float, int], ...]  # the seconds at which the best exact program changed, and its size
+
+    @property
+    def method(self) -> str:
+        return name_of(self.options)
 
     @property
     def exact(self) -> bool:
@@ -104,6 +112,10 @@ class Result:
     def as_dict(self) -> dict[str, Any]:
         facts = "formula size depth errors exact proved sampled rows_checked seconds method interrupted"
         return {name: getattr(self, name) for name in facts.split()} | dict(self.statistics)
+
+    def _repr_svg_(self) -> str | None:
+        is_boolean = isinstance(self.program, Circuit) or self.program.trees[0].algebra is GATES
+        return self.circuit._repr_svg_() if is_boolean else None
 
     def __repr__(self) -> str:
         return f"<Result of {self.method}: size {self.size}, {self.verdict}>"

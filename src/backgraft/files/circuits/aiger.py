@@ -6,10 +6,11 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from backgraft.files.circuits.netlist import MAX_GATES, MAX_PORTS, Netlist
+from backgraft.files.circuits.netlist import Netlist
 from backgraft.files.text import decode, read_bytes
 from backgraft.logic.builder import Builder, rebuilt
-from backgraft.logic.circuit import FALSE, Circuit
+from backgraft.logic.circuit import FALSE, MAX_GATES, Circuit
+from backgraft.logic.ports import MAX_PORTS
 from backgraft.runtime.errors import InputError
 
 _SYMBOL = re.compile(r"([io])([0-9]{1,9}) (.*)")

@@ -5,11 +5,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from backgraft.logic.builder import Builder
-from backgraft.logic.circuit import Circuit
+from backgraft.logic.circuit import MAX_GATES, Circuit
+from backgraft.logic.ports import MAX_PORTS
 from backgraft.runtime.errors import InputError
-
-MAX_PORTS = 100_000
-MAX_GATES = 1_000_000
 
 Recipe = Callable[[Builder, list[int]], int]  # from the literals of a signal's sources to its own
 

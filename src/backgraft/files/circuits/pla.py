@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from backgraft.files.circuits.netlist import MAX_GATES, MAX_PORTS
 from backgraft.files.text import read_text
 from backgraft.logic.bits import ONES, Words, word_count
 from backgraft.logic.builder import Builder
-from backgraft.logic.circuit import TRUE
+from backgraft.logic.circuit import MAX_GATES, TRUE
 from backgraft.logic.covers import factored
 from backgraft.logic.oracle import Oracle
+from backgraft.logic.ports import MAX_PORTS, column_names
 from backgraft.logic.reference import spec_of_circuit, table_fits
-from backgraft.logic.spec import Spec, column_names
+from backgraft.logic.spec import Spec
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.jit import kernel
 

@@ -7,10 +7,11 @@ from itertools import chain
 from pathlib import Path
 
 from backgraft.files.circuits.expression import NAME, VERILOG, define, plain_name
-from backgraft.files.circuits.netlist import MAX_PORTS, Netlist, port_names
+from backgraft.files.circuits.netlist import Netlist, port_names
 from backgraft.files.text import read_text
 from backgraft.logic.circuit import Circuit
 from backgraft.logic.equations import gate_text, literal_texts, wire_names
+from backgraft.logic.ports import MAX_PORTS
 
 # Verilog's reserved words, and those of SystemVerilog that could well name a signal.
 _KEYWORDS = frozenset(

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -49,16 +50,33 @@ class Task:
         return -(-self.care.shape[1] // BLOCK_WORDS)
 
 
-def anneal(circuit: Circuit, task: Task, stint: Stint, stream: Stream, heat: float = 1.0) -> Circuit:
-    """Cool from a high temperature to a low one over the stint, and give the best circuit seen."""
-    annealer, step = Annealer(circuit, task, stream), int(np.clip(stint.work / 50, 3e4, _LONGEST_STEP))
-    while (progress := stint.progress) < 1 and (size := annealer.best_size):
+def rank(circuit: Circuit, max_depth: int | None) -> tuple[int, int, int]:
+    """Lower is better: the levels over the limit, the size and the depth."""
+    depth = circuit.depth
+    return max(0, depth - max_depth) if max_depth else 0, circuit.size, depth
+
+
+class Chain(NamedTuple):
+    """All that one leg of an annealing hands to the next, which another worker may run."""
+
+    current: Circuit
+    best: Circuit
+    heat: float = 1.0
+
+
+def anneal(chain: Chain, task: Task, stint: Stint, stream: Stream, span: tuple[float, float] = (0, 1)) -> Chain:
+    """Go through a span of the cooling, from 0 for hot to 1 for cold, over the stint.
+
+    The best of the chain that comes back is the best of this span alone.
+    """
+    annealer = Annealer(chain.current, task, stream)
+    step = int(np.clip(stint.work / (span[1] - span[0]) / 50, 3e4, _LONGEST_STEP))
+    while (progress := stint.progress) < 1 and (size := min(annealer.best_size, chain.best.size)):
         # Heat melts a large circuit for good, because each gate gets too few visits to settle again.
-        hottest = np.clip(heat * _WARMTH / math.sqrt(size), _COLDEST, _HOTTEST)
-        annealer.run(float(hottest + (_COLDEST - hottest) * progress), step)
+        hottest = min(max(chain.heat * _WARMTH / math.sqrt(size), _COLDEST), _HOTTEST)
+        annealer.run(hottest + (_COLDEST - hottest) * (span[0] + progress * (span[1] - span[0])), step)
         stint.spend(step)
-        stint.tell(size)
-    return annealer.best
+    return Chain(annealer.current, annealer.best, chain.heat)
 
 
 class Annealer:

@@ -9,7 +9,7 @@ import numpy as np
 
 from backgraft.logic.bits import Words, count_ones
 from backgraft.logic.builder import Builder
-from backgraft.logic.circuit import Circuit
+from backgraft.logic.circuit import MAX_GATES, Circuit
 from backgraft.logic.covers import factored
 from backgraft.logic.spec import MAX_TABLE_INPUTS, Spec
 from backgraft.synthesis.circuits import sums
@@ -34,11 +34,14 @@ class Starts:
     rng: np.random.Generator
 
     def families(self, stint: Stint, variety: int) -> dict[str, list[Circuit]]:
-        """Up to `variety` circuits of each kind that applies. There is always one, even if the stint is over."""
+        """Up to `variety` circuits of each kind that applies.
+
+        Unless all would pass the limit on gates, there is one, even if the stint is over.
+        """
         n_inputs, found = self.spec.n_inputs, dict[str, list[Circuit]]()
         if n_inputs <= MAX_TABLE_INPUTS and 1 << n_inputs <= max(_SHORT_TABLE_ROWS, 64 * self.spec.n_rows):
             found = self._from_table(self.spec.as_table(), stint, variety)
-        size = min((circuit.size for circuits in found.values() for circuit in circuits), default=None)
+        size = _least_size(found) if found else None
         return {name: circuits for name, circuits in (found | self._covers(stint, size)).items() if circuits}
 
     def _from_table(self, table: Spec, stint: Stint, variety: int) -> dict[str, list[Circuit]]:
@@ -47,15 +50,16 @@ class Starts:
         if count_ones(table.care) < table.n_outputs * table.n_rows:
             filled = completed(tables, table.care, table.n_inputs)
             found["filled diagram"] = list(self._diagrams(filled, stint, variety))
-        if not (found and stint.budget.expired):
+        if not (any(found.values()) and stint.budget.expired):
             found["diagram"] = list(self._diagrams(tables, stint, variety))
-        size = min(circuits[0].size for circuits in found.values())
+        size = _least_size(found)
+        has_one = any(found.values())
         lazy = {
             "counters": self._counters(tables),
             "quadratic": self._quadratics(tables),
             "monomials": self._monomials(tables, size),
         }
-        found |= {name: list(circuits) for name, circuits in lazy.items() if not stint.budget.expired}
+        found |= {name: list(circuits) for name, circuits in lazy.items() if not (has_one and stint.budget.expired)}
         worth_solving = size > _GATES_TO_ADD_AN_INPUT * table.n_inputs and stint.seconds > _SECONDS_FOR_A_LINEAR_PROGRAM
         if worth_solving and table.n_inputs <= _MOST_SIGNALS and not (found.get("counters") or stint.over):
             found["staircase"] = list(islice(self._staircases(tables, stint.part(0.7)), variety))
@@ -71,6 +75,8 @@ class Starts:
         """Sift from random orders and from shaken good ones, and build the cheapest few."""
         diagram = Diagram(tables, self.spec.n_inputs, 1 if self.xor_gates else 3)
         sifted = {diagram.sift(self.rng, stint, insist=True): diagram}
+        if min(sifted) > MAX_GATES:
+            return
         stint = stint.part(_REORDERING_SHARE)
         for attempt in range(8 * self.spec.n_inputs):
             if stint.progress > 0.7:
@@ -155,3 +161,7 @@ class Starts:
         if self.shallow:
             found["two levels"] = [self._circuit(builder, [two_level(builder, cover) ^ flip for cover, flip in chosen])]
         return found
+
+
+def _least_size(families: dict[str, list[Circuit]]) -> int:
+    return min((circuit.size for circuits in families.values() for circuit in circuits), default=MAX_GATES)

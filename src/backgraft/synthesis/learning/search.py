@@ -14,7 +14,9 @@ from backgraft.logic.spec import Spec
 from backgraft.runtime.context import Context
 from backgraft.runtime.progress import Progress
 from backgraft.synthesis.circuits.gate_sets import GateSet
-from backgraft.synthesis.circuits.search import shrink, smallest_circuit
+from backgraft.synthesis.circuits.options import SmallestCircuit
+from backgraft.synthesis.circuits.search import search as smallest_circuit
+from backgraft.synthesis.circuits.search import shrink
 from backgraft.synthesis.learning.model import Model, circuit_support
 from backgraft.synthesis.learning.options import Learn
 from backgraft.synthesis.learning.selection import approximate_model, exact_model
@@ -31,13 +33,13 @@ class _Part(NamedTuple):
     outputs: list[int]
 
 
-def learn(spec: Spec, options: Learn, context: Context) -> Found:
+def search(spec: Spec, options: Learn, context: Context) -> Found:
     gate_set = GateSet.parse(options.gates)
     models, accuracies = _models(spec, options, context)
     parts = []
     if known := [index for index, model in enumerate(models) if model.is_structured]:
         circuit = _shared([models[index].circuit for index in known])
-        parts.append(_Part(*_shrunk_everywhere(circuit, gate_set, options.effort, context), known))
+        parts.append(_Part(*_shrunk_everywhere(circuit, options, context), known))
     if guessed := [index for index, model in enumerate(models) if not model.is_structured]:
         circuit, care = _shared([models[index].circuit for index in guessed]), spec.care[guessed]
         rows = replace(spec, output_names=circuit.output_names, outputs=circuit.simulate(spec.inputs) & care, care=care)
@@ -83,15 +85,12 @@ def _shrunk_on_rows(circuit: Circuit, rows: Spec, gate_set: GateSet, scale: floa
     while spent < total and 0 < circuit.size < 0.99 * before and not budget.expired:
         fraction = budget.elapsed / budget.time_limit if budget.time_limit else 0.5 + 0.5 * spent / total
         context.report(Progress(fraction, f"{circuit.size:,} gates"))
-        before, seed = circuit.size, context.seed.spawn(1)[0]
-        circuit = shrink(circuit, rows, budget=budget, seed=seed, effort=effort, gate_set=gate_set)
+        before, circuit = circuit.size, shrink(circuit, rows, gate_set, effort, context)
         spent, effort = spent + effort, min(2 * effort, total - spent - effort)
     return circuit
 
 
-def _shrunk_everywhere(
-    circuit: Circuit, gate_set: GateSet, effort: float, context: Context
-) -> tuple[Circuit, Sequence[int]]:
+def _shrunk_everywhere(circuit: Circuit, options: Learn, context: Context) -> tuple[Circuit, Sequence[int]]:
     """Keep the function on every row: on the sample alone, an adder would lose the low digits that rarely matter.
 
     Give the circuit over the inputs that it reads, and those.
@@ -100,8 +99,10 @@ def _shrunk_everywhere(
     narrow = Builder(len(used), xor_gates=True)
     feeds = dict(zip(used, narrow.inputs, strict=True))
     core = narrow.circuit(narrow.add(circuit, [feeds.get(index, FALSE) for index in range(circuit.n_inputs)]))
-    found = smallest_circuit(spec_of_circuit(core, ""), gate_set, None, effort / 2, context, fill_time=False).program
-    return cast(Circuit, found), used
+    # The sizes that it reports are of this part alone.
+    inner = replace(context, report=lambda part: context.report(Progress(0.5 + part.fraction / 2, part.status)))
+    shrinking = SmallestCircuit(gates=options.gates, effort=options.effort / 2)
+    return cast(Circuit, smallest_circuit(spec_of_circuit(core, ""), shrinking, inner, fill_time=False).program), used
 
 
 def _assembled(parts: Sequence[_Part], spec: Spec) -> Circuit:

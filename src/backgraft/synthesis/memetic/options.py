@@ -1,21 +1,13 @@
-"""The paper's methods, its rivals and its further work, each as its options. Kernels load only when one runs."""
+"""The paper's methods, its rivals and its further work, each as its options."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
-from backgraft.logic.algebra import AlgebraSpec, gate_symbols
-from backgraft.logic.oracle import Oracle
-from backgraft.logic.spec import Spec
-from backgraft.runtime.context import Context
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.options import require_choice, require_fraction, require_whole
-from backgraft.synthesis.problem import AnySpec, Found
 
 PAPER_GATES = "and,or,nand,nor"
-
-# Given a problem, its options, a tree to start from or None, and a run, a solver returns the best tree that it meets.
-Solver = Callable[..., Any]
 
 _RANGES = {
     "runs": (1, 10_000),
@@ -39,7 +31,7 @@ _CHOICES = {"fallback": ("depth", "error"), "acceptance": ("always", "1+1"), "li
 
 @dataclass(frozen=True, kw_only=True)
 class TreeMethod:
-    accepts: ClassVar[tuple[type, ...]] = (Spec, Oracle, AlgebraSpec)
+    """What all of them have."""
 
     gates: str | Sequence[str] | None = None
     """Gates that a formula may use, out of and, or, nand, nor, xor, xnor and not. The default is the first four."""
@@ -49,8 +41,6 @@ class TreeMethod:
     """With more rows than this, search on a sample and add counterexamples."""
 
     def __post_init__(self) -> None:
-        if self.gates is not None:
-            gate_symbols(self.gates)
         for field in fields(self):
             name, value = field.name, getattr(self, field.name)
             if (value is None and field.default is None) or self._is_automatic(name):
@@ -66,17 +56,6 @@ class TreeMethod:
 
     def _is_automatic(self, name: str) -> bool:
         return isinstance(self, Ilti) and name == "library_size" and self.library_size == "auto"
-
-    def solver(self) -> Solver:
-        raise NotImplementedError
-
-    def run(self, spec: AnySpec, context: Context) -> Found:
-        with context.budget.paused():
-            from backgraft.synthesis.memetic.runs import rehearse, search
-
-            kind: type = type(self)
-            rehearse(kind)
-        return search(spec, self, context)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,22 +89,12 @@ class Ilti(Iterated):
     subsearches: int = 0
     """How many times a stuck search may run GP on a node's wish to extend its library."""
 
-    def solver(self) -> Solver:
-        from backgraft.synthesis.memetic.iterated import ilti
-
-        return ilti
-
 
 @dataclass(frozen=True, kw_only=True)
 class Glti(Iterated):
     """Global LTI: every tree up to a depth in the library, and the best move over all nodes at each step."""
 
     library_size: int = 50_000
-
-    def solver(self) -> Solver:
-        from backgraft.synthesis.memetic.iterated import glti
-
-        return glti
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -145,11 +114,6 @@ class Gp(TreeMethod):
     mutation_rate: float = 0.1
     """Share of the children made by mutation rather than by the method's main operator."""
 
-    def solver(self) -> Solver:
-        from backgraft.synthesis.memetic.gp import gp
-
-        return gp
-
 
 @dataclass(frozen=True, kw_only=True)
 class Rdo(Gp, WithLibrary):
@@ -162,41 +126,24 @@ class Rdo(Gp, WithLibrary):
     """Either "static", every tree up to the library depth, or "population", its current subtrees."""
     library_size: int = 50_000
 
-    def solver(self) -> Solver:
-        from backgraft.synthesis.memetic.desired import rdo
-
-        return rdo
-
 
 @dataclass(frozen=True, kw_only=True)
 class Agx(Rdo):
     """Approximately Geometric Crossover: RDO aimed at the midpoint of two parents."""
 
-    accepts: ClassVar[tuple[type, ...]] = (Spec, Oracle)
     usual_generations: ClassVar[int] = 100
-
-    def solver(self) -> Solver:
-        from backgraft.synthesis.memetic.desired import agx
-
-        return agx
 
 
 @dataclass(frozen=True, kw_only=True)
 class Bp4a(Gp):
     """Behavioural programming: four objectives, and an archive of the subtrees that decision trees found useful."""
 
-    accepts: ClassVar[tuple[type, ...]] = (Spec, Oracle)
     usual_generations: ClassVar[int] = 250
 
     population_size: int = 100
     tournament_size: int = 4
     archive_size: int = 50
     """Subtrees kept in the archive."""
-
-    def solver(self) -> Solver:
-        from backgraft.synthesis.memetic.behavioural import bp4a
-
-        return bp4a
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -212,11 +159,6 @@ class Memetic(Gp, WithLibrary):
     """LTI steps in one mutation or crossover."""
     initial_steps: int = 10
     """LTI steps applied to each tree of the first generation."""
-
-    def solver(self) -> Solver:
-        from backgraft.synthesis.memetic.hybrid import memetic
-
-        return memetic
 
 
 MEMETIC_METHODS = {kind.__name__.lower(): kind for kind in (Ilti, Glti, Gp, Rdo, Agx, Bp4a, Memetic)}

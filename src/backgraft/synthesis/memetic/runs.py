@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable
 from functools import cache, partial
 from itertools import compress, groupby
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from backgraft.evolution.trees import Symbols
-from backgraft.logic.algebra import GATES, AlgebraSpec
+from backgraft.logic.algebra import GATES, AlgebraSpec, gate_symbols
 from backgraft.logic.bits import count_ones, unpack
 from backgraft.logic.oracle import Oracle
 from backgraft.logic.semantics import CARE, DESIRED, encode, run_trees
@@ -19,12 +20,38 @@ from backgraft.runtime.context import Context, new_context
 from backgraft.runtime.progress import Progress, silent
 from backgraft.runtime.random import new_stream
 from backgraft.runtime.workers import parallel_map, worker_count
+from backgraft.synthesis.memetic.behavioural import bp4a
+from backgraft.synthesis.memetic.desired import agx, rdo
 from backgraft.synthesis.memetic.folding import without_constants
-from backgraft.synthesis.memetic.options import PAPER_GATES, Iterated, TreeMethod
+from backgraft.synthesis.memetic.gp import gp
+from backgraft.synthesis.memetic.hybrid import memetic
+from backgraft.synthesis.memetic.iterated import glti, ilti
+from backgraft.synthesis.memetic.options import (
+    PAPER_GATES,
+    Agx,
+    Bp4a,
+    Glti,
+    Gp,
+    Ilti,
+    Iterated,
+    Memetic,
+    Rdo,
+    TreeMethod,
+)
 from backgraft.synthesis.memetic.problem import Problem, Run
 from backgraft.synthesis.problem import AnySpec, Found
 
 _CLEAN_SAMPLES = 3  # of an oracle's rows that a tree must pass, so that the door's check rarely finds a fault
+# Given a problem, its options, a tree to start from or None, and a run, a solver returns the best tree that it meets.
+_SOLVERS: dict[type, Callable[..., Symbols]] = {
+    Ilti: ilti,
+    Glti: glti,
+    Gp: gp,
+    Rdo: rdo,
+    Agx: agx,
+    Bp4a: bp4a,
+    Memetic: memetic,
+}
 
 
 class _Outcome(NamedTuple):
@@ -34,18 +61,23 @@ class _Outcome(NamedTuple):
 
 
 @cache
-def rehearse(kind: type[TreeMethod]) -> None:
+def _rehearse(kind: type[TreeMethod]) -> None:
     """Take one step on an arbitrary table. The first calls of the kernels cost more than most whole searches do."""
     brief: Any = {"steps": 1} if issubclass(kind, Iterated) else {"generations": 1, "population_size": 8}
-    search(Spec.from_table(5, np.array([0x9E3779B9], np.uint64)), kind(**brief), new_context(None, 0, 1, silent))
+    spec = Spec.from_table(5, np.array([0x9E3779B9], np.uint64))
+    _best_outcomes(spec, kind(**brief), new_context(None, 0, 1, silent))
 
 
 def search(spec: AnySpec, options: TreeMethod, context: Context) -> Found:
+    gates = PAPER_GATES if options.gates is None else options.gates
+    gate_symbols(gates)  # refused now, even if every output is constant
+    with context.budget.paused():
+        kind: type = type(options)
+        _rehearse(kind)
     best = _best_outcomes(spec, options, context)
     if isinstance(spec, AlgebraSpec):
         trees = [Tree(outcome.tree, spec.input_names, spec.algebra) for outcome in best]
     else:
-        gates = options.gates or PAPER_GATES
         trees = [without_constants(Tree(outcome.tree, spec.input_names), gates) for outcome in best]
     counts: Counter[str] = Counter()
     for outcome in best:
@@ -62,7 +94,7 @@ def _best_outcomes(spec: AnySpec, options: TreeMethod, context: Context) -> list
     A time limit is shared among the outputs' first runs, or a hard output would leave none for the easy ones after it.
     Repeats get what is left, and then the runs that were cut short go on.
     """
-    budget, n_outputs, n_workers = context.budget, len(spec.output_names), worker_count(context.n_jobs)
+    budget, n_outputs, n_workers = context.budget, spec.n_outputs, worker_count(context.n_jobs)
     seeds = context.seed.spawn(n_outputs * options.runs)
     done, outcomes = np.zeros(len(seeds)), dict[int, _Outcome]()  # by run: an output's runs are numbered in a row
 
@@ -105,7 +137,7 @@ def _merit(outcome: _Outcome) -> tuple[int, int]:
 def _solve_output(
     spec: AnySpec, output: int, options: TreeMethod, start: Symbols | None, run: Run
 ) -> tuple[int, Symbols]:
-    solve = options.solver()
+    solve = _SOLVERS[type(options)]
     if isinstance(spec, AlgebraSpec):
         problem = Problem.of(spec, output, options)
         term = solve(problem, options, start, run)

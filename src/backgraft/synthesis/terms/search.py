@@ -10,11 +10,14 @@ from backgraft.logic.tree import Formulas, Tree
 from backgraft.runtime.context import Context
 from backgraft.runtime.progress import Progress
 from backgraft.runtime.random import new_stream
+from backgraft.synthesis.account import Account
+from backgraft.synthesis.memetic.iterated import glti
 from backgraft.synthesis.memetic.options import Glti
 from backgraft.synthesis.memetic.problem import Problem, Run
-from backgraft.synthesis.problem import Found
+from backgraft.synthesis.problem import Best, Found
 from backgraft.synthesis.terms.descent import Descent
-from backgraft.synthesis.terms.stock import Account, Stock
+from backgraft.synthesis.terms.options import Meet
+from backgraft.synthesis.terms.stock import Stock
 
 _DEFAULT_WORK = 2_500_000_000
 _FIRST_EFFORT, _LAST_EFFORT, _EFFORT_FACTOR = 20_000, 1 << 27, 3
@@ -22,13 +25,16 @@ _NO_BOUND = 1 << 14
 _GLTI_SHARE = 0.2  # of the budget, after which a search with no exact term yet asks GLTI for one
 
 
-def search(spec: AlgebraSpec, effort: float, context: Context) -> Found:
+def search(spec: AlgebraSpec, options: Meet, context: Context) -> Found:
     searches: list[_TermSearch] = []
 
     def report(fraction: float) -> None:
-        context.report(Progress(fraction, searches[-1].status if searches else ""))
+        if len(searches) == spec.n_outputs and not any(one.errors for one in searches):
+            context.report(Best(fraction, searches[-1].status, sum(len(one.term) for one in searches)))
+        else:
+            context.report(Progress(fraction, searches[-1].status if searches else ""))
 
-    account = Account(context.budget, effort * _DEFAULT_WORK, report)
+    account = Account(context.budget, options.effort * _DEFAULT_WORK, report)
     stock = Stock(spec, account)
     for output, seed in enumerate(context.seed.spawn(spec.n_outputs)):
         account.share = (output + 1) / spec.n_outputs
@@ -99,8 +105,6 @@ class _TermSearch:
 
     def _ask_glti(self, work_limit: int) -> None:
         """GLTI's terms are large, but it mends a row at a time where no context makes headway on all rows at once."""
-        from backgraft.synthesis.memetic.iterated import glti
-
         account, options = self.stock.account, Glti(library_size=2000, library_depth=3)
         run = Run(self.rng, new_stream(self.seed.spawn(1)[0]), account.budget)
         problem = Problem.of(self.spec, self.output, options)

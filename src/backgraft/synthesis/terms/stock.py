@@ -1,6 +1,4 @@
-"""What the rounds of a term search share: the enumerated terms with their index, and the account of work."""
-
-from collections.abc import Callable
+"""What the rounds of a term search share: the enumerated terms with their index."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,33 +6,12 @@ from numpy.typing import NDArray
 from backgraft.logic.algebra import AlgebraSpec
 from backgraft.logic.enumeration import Enumeration
 from backgraft.logic.semantics import encode
-from backgraft.runtime.budget import Budget
+from backgraft.synthesis.account import Account
 from backgraft.synthesis.terms.expansion import moves_of
 from backgraft.synthesis.terms.index import BLOCK, add_terms, new_index, new_query
 
 _MAX_BYTES = 1 << 28
 _JITTER = 0.05
-
-
-class Account:
-    """Work is counted in about nanoseconds. With a time limit, the clock counts instead."""
-
-    def __init__(self, budget: Budget, max_work: float, report: Callable[[float], None]) -> None:
-        self.budget, self.max_work, self.report = budget, max_work, report
-        self.work = 0
-        self.share = 1.0  # of the whole budget that may be used by now
-
-    @property
-    def used(self) -> float:
-        return self.budget.elapsed / self.budget.time_limit if self.budget.time_limit else self.work / self.max_work
-
-    @property
-    def spent(self) -> bool:
-        return self.budget.expired or self.used >= self.share
-
-    def charge(self, work: int) -> None:
-        self.work += int(work)
-        self.report(min(1.0, self.used))
 
 
 class Stock:

@@ -1,19 +1,16 @@
-"""Starting trees made from the rows themselves, for any number of inputs and for gates that cannot invert."""
+"""Covers made from the rows themselves, for any number of inputs and for gates that cannot invert."""
 
-from collections import Counter
 from collections.abc import Callable
 from functools import reduce
 from operator import and_ as both
 
+from backgraft.logic.covers import Cover, Cube
 from backgraft.synthesis.trees.decomposition import Abandoned
-from backgraft.synthesis.trees.tree import FALSE, TRUE, Tree, and_, or_
-
-Cube = frozenset[Tree]
 
 
-def factored_cover(literals: dict[Tree, int], on: int, off: int, give_up: Callable[[int], bool]) -> Tree:
-    """An OR of ANDs of the literals, factored. Sets of rows are integers, and each literal comes with its own."""
-    cubes: list[Cube] = []
+def greedy_cover(literals: dict[int, int], on: int, off: int, give_up: Callable[[int], bool]) -> Cover:
+    """An OR of ANDs of the literals. Sets of rows are integers, and each literal comes with its own."""
+    cubes: Cover = []
     while on:
         if give_up(len(cubes)):
             raise Abandoned
@@ -21,10 +18,10 @@ def factored_cover(literals: dict[Tree, int], on: int, off: int, give_up: Callab
         cube = _cube({literal: rows for literal, rows in literals.items() if rows & row}, on, off)
         cubes.append(cube)
         on &= ~reduce(both, map(literals.__getitem__, cube), on)
-    return _factored(cubes)
+    return cubes
 
 
-def _cube(literals: dict[Tree, int], on: int, off: int) -> Cube:
+def _cube(literals: dict[int, int], on: int, off: int) -> Cube:
     """Add the literal that leaves the purest rows until none is off; then drop those that turn out needless."""
     chosen, left = [], off
     while left:
@@ -38,14 +35,3 @@ def _cube(literals: dict[Tree, int], on: int, off: int) -> Cube:
         if not reduce(both, (literals[other] for other in chosen if other != literal), off):
             chosen.remove(literal)
     return frozenset(chosen)
-
-
-def _factored(cubes: list[Cube]) -> Tree:
-    tree = FALSE
-    while cubes:
-        if not all(cubes):
-            return TRUE
-        common = Counter(literal for cube in cubes for literal in sorted(cube)).most_common(1)[0][0]
-        tree = or_(tree, and_(common, _factored([cube - {common} for cube in cubes if common in cube])))
-        cubes = [cube for cube in cubes if common not in cube]
-    return tree

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import count, islice
 
 import numpy as np
@@ -10,9 +11,10 @@ import numpy as np
 from backgraft.logic.algebra import GATES
 from backgraft.logic.bits import Words, count_ones, pack, row_mask, unpack
 from backgraft.logic.builder import rebuilt
-from backgraft.logic.circuit import KIND_NAMES
+from backgraft.logic.circuit import KIND_NAMES, Circuit
 from backgraft.logic.equivalence import counterexample
 from backgraft.logic.oracle import SEARCH_ROWS
+from backgraft.logic.ports import Ports
 from backgraft.logic.reference import CircuitOracle, CircuitTable
 from backgraft.logic.spec import Spec
 from backgraft.logic.tree import Formulas
@@ -21,7 +23,9 @@ from backgraft.runtime.context import Context
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.progress import Progress
 from backgraft.runtime.random import new_stream
+from backgraft.synthesis.account import Account
 from backgraft.synthesis.circuits.gate_sets import listed_kinds
+from backgraft.synthesis.problem import Best, Found
 from backgraft.synthesis.trees.annealing import anneal, step_work
 from backgraft.synthesis.trees.decomposition import Abandoned
 from backgraft.synthesis.trees.nodes import output
@@ -43,7 +47,7 @@ _ALL_INPUTS_ROWS = 1 << 11  # with more rows, a window draws only on the inputs 
 _HOTTEST, _COLDEST = (1.5, 2.0, 3.0, 5.0), 1.0  # which suits a function cannot be told beforehand
 
 
-def smallest_formulas(whole: Spec | CircuitOracle, options: SmallestFormula, context: Context) -> Formulas:
+def search(whole: Spec | CircuitOracle, options: SmallestFormula, context: Context) -> Found:
     spec = whole if isinstance(whole, Spec) else whole.sample(SEARCH_ROWS, np.random.default_rng(context.seed))
     kinds = listed_kinds(options.gates)
     spelling = spelling_of(frozenset(kinds))
@@ -51,23 +55,29 @@ def smallest_formulas(whole: Spec | CircuitOracle, options: SmallestFormula, con
     searches = [
         _Search(spec.output(index), spelling, options.effort, seed, context) for index, seed in enumerate(seeds)
     ]
-    limit = context.budget.time_limit
-    allowed = np.inf if limit else _DEFAULT_WORK * options.effort
-    while unsettled := [search for search in searches if not search.is_settled]:
-        work = sum(search.work for search in searches)
-        if work >= allowed or context.budget.expired:
+    if isinstance(whole, CircuitTable):
+        for index, one in enumerate(searches):
+            if _size(own := _own_tree(whole.circuit.output(index)), spelling) < min(one.size, MAX_NODES):
+                one.offer(own)
+    account = Account(context.budget, np.inf if context.budget.time_limit else _DEFAULT_WORK * options.effort)
+    while unsettled := [one for one in searches if not one.is_settled]:
+        account.work = sum(one.work for one in searches)
+        if account.spent:
             break
-        size = sum(search.size for search in searches)
-        status = f"size {size:,.0f}" if size < UNSPELLABLE else "no formula in these gates yet"
-        context.report(Progress(context.budget.elapsed / limit if limit else work / allowed, status))
-        min(unsettled, key=lambda search: search.work / len(search.best)).advance((allowed - work) / len(unsettled))
-    trees = [search.best for search in searches]
+        if (size := sum(one.size for one in searches)) >= UNSPELLABLE:
+            context.report(Progress(account.used, "no formula in these gates yet"))
+        else:  # on a sample of the rows, the trees are not yet proved
+            circuit = partial(_circuit, [one.best for one in searches], spelling, spec) if spec is whole else None
+            context.report(Best(account.used, f"size {size:,.0f}", int(size), circuit))
+        work_left = account.max_work - account.work
+        min(unsettled, key=lambda one: one.work / len(one.best)).advance(work_left / len(unsettled))
+    trees = [one.best for one in searches]
     if isinstance(whole, CircuitOracle):
         trees = [_right_everywhere(tree, whole.output(index), spelling) for index, tree in enumerate(trees)]
     for tree, name in zip(trees, spec.output_names, strict=True):
         if _size(tree, spelling) > MAX_NODES:
             raise _no_formula(name, ", ".join(KIND_NAMES[kind] for kind in kinds), spelling, context)
-    return Formulas(tuple(_formula(tree, spelling, spec) for tree in trees), spec.output_names)
+    return Found(_formulas(trees, spelling, spec))
 
 
 class _Search:
@@ -83,7 +93,7 @@ class _Search:
         self.best: Tree = ()
         self.size = np.inf
         if spec.outputs.any() and (spec.care & ~spec.outputs).any():
-            self._offer(self._best_start())
+            self.offer(self._best_start())
         else:
             self.best, self.size = TRUE if spec.outputs.any() else FALSE, 1
 
@@ -108,7 +118,7 @@ class _Search:
         steps = min(_FIRST_STEPS * _STEP_GROWTH ** min(round_number, _GROWING_ROUNDS), max(1, affordable))
         for window in windows:
             tree = self._polished(tree, self._spec.care[0], window, steps)
-        self._offer(tree)
+        self.offer(tree)
 
     def _best_start(self) -> Tree:
         starts, before = [], self._starts.work
@@ -118,7 +128,7 @@ class _Search:
                 break
         return min(starts, key=self._prices.size, default=())
 
-    def _offer(self, tree: Tree) -> None:
+    def offer(self, tree: Tree) -> None:
         size = self._prices.size(tree) if tree else np.inf
         if size < self.size:
             self._steps_at_gain = self._steps
@@ -152,22 +162,33 @@ class _Search:
         columns = pack(bits[:, self._rng.permutation(bits.shape[1])])  # so that most mismatches show in the first word
         n_steps = int(steps * len(tree) * min(1, _WINDOW_ROWS / bits.shape[1])) + 1
         self._steps += int(steps * len(tree)) + 1
-        self._annealing_work += n_steps * step_work(len(tree) + len(used), columns.shape[1]) + 10 * len(rows) * len(
-            used
-        )
+        self._annealing_work += n_steps * step_work(len(tree) + len(used), columns.shape[1])
+        self._annealing_work += 10 * len(rows) * len(used)
         everywhere, temperatures = row_mask(bits.shape[1]), (self._rng.choice(_HOTTEST), _COLDEST)
         return anneal(tree, used, columns, everywhere, self._prices, n_steps, temperatures, self._stream, self._budget)
 
 
 def _right_everywhere(guess: Tree, spec: CircuitTable | CircuitOracle, spelling: Spelling) -> Tree:
     """A tree that was found on a sample, if it is proved; or the spec's own, if that is smaller or the only one."""
-    own: Tree = ()
-    with suppress(Abandoned):
-        own = unrolled(rebuilt(spec.circuit, xor_gates=True))
+    own = _own_tree(spec.circuit)
     if _size(guess, spelling) > min(_size(own, spelling), MAX_NODES):
         return own
-    formulas = Formulas((_formula(guess, spelling, spec),), spec.output_names)
-    return own if counterexample(spec, formulas.circuit()) else guess
+    return own if counterexample(spec, _circuit([guess], spelling, spec)) else guess
+
+
+def _own_tree(circuit: Circuit) -> Tree:
+    """Empty if it would be too large."""
+    with suppress(Abandoned):
+        return unrolled(rebuilt(circuit, xor_gates=True))
+    return ()
+
+
+def _circuit(trees: list[Tree], spelling: Spelling, ports: Ports) -> Circuit:
+    return _formulas(trees, spelling, ports).circuit()
+
+
+def _formulas(trees: list[Tree], spelling: Spelling, ports: Ports) -> Formulas:
+    return Formulas(tuple(_formula(tree, spelling, ports) for tree in trees), ports.output_names)
 
 
 def _size(tree: Tree, spelling: Spelling) -> float:
@@ -175,9 +196,9 @@ def _size(tree: Tree, spelling: Spelling) -> float:
     return 1 if tree in (FALSE, TRUE) else spelling.prices.size(tree) if tree else np.inf
 
 
-def _formula(tree: Tree, spelling: Spelling, spec: Spec | CircuitOracle) -> Formula:
+def _formula(tree: Tree, spelling: Spelling, ports: Ports) -> Formula:
     if tree in (FALSE, TRUE):
-        return Formula(np.array([GATES.first_constant + (tree == TRUE)], np.int32), spec.input_names)
+        return Formula(np.array([GATES.first_constant + (tree == TRUE)], np.int32), ports.input_names)
     backwards, pending = [], [spelling.spell(tree)]
     while pending:
         term = pending.pop()
@@ -186,7 +207,7 @@ def _formula(tree: Tree, spelling: Spelling, spec: Spec | CircuitOracle) -> Form
         else:
             backwards.append(GATES.names.index(KIND_NAMES[term[0]]))
             pending += term[1:]
-    return Formula(np.array(backwards[::-1], np.int32), spec.input_names)
+    return Formula(np.array(backwards[::-1], np.int32), ports.input_names)
 
 
 def _no_formula(output_name: str, gates: str, spelling: Spelling, context: Context) -> BaseException:

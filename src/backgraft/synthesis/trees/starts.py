@@ -10,12 +10,13 @@ import numpy as np
 
 from backgraft.logic import circuit
 from backgraft.logic.bits import as_integer, unpack
+from backgraft.logic.builder import Builder
+from backgraft.logic.covers import factored
 from backgraft.logic.spec import Spec
 from backgraft.runtime.budget import Budget
-from backgraft.synthesis.learning.options import is_sample
 from backgraft.synthesis.learning.parity import solve
 from backgraft.synthesis.learning.selection import exact_model
-from backgraft.synthesis.trees.covers import factored_cover
+from backgraft.synthesis.trees.covers import greedy_cover
 from backgraft.synthesis.trees.decomposition import Abandoned, Decomposer
 from backgraft.synthesis.trees.nodes import output
 from backgraft.synthesis.trees.parities import without_xors
@@ -58,7 +59,7 @@ class Starts:
         if self._spelling.is_affine:
             yield from self._finished(self._parity)
             return
-        if is_sample(spec):
+        if spec.is_sample:
             yield from self._finished(self._learned)
         decomposable = spec.is_table or spec.n_inputs <= _MAX_FILLED_INPUTS
         if decomposable:
@@ -102,11 +103,12 @@ class Starts:
         care, on = as_integer(spec.care[0]), as_integer(spec.outputs[0])
         signs = [inverted] if self._spelling.is_monotone else [0, 1]
         columns = map(as_integer, spec.inputs)
-        literals = {leaf(index, sign): rows ^ care * sign for index, rows in enumerate(columns) for sign in signs}
+        literals = {2 * node + sign: rows ^ care * sign for node, rows in enumerate(columns, 1) for sign in signs}
         on ^= care * inverted
         cube_parts = 1 + spec.n_words // _WORDS_A_PART  # a cube costs more on a longer table
-        tree = factored_cover(literals, on, care & ~on, lambda n_cubes: self._give_up(n_cubes * cube_parts))
-        return invert(tree, inverted)
+        cover = greedy_cover(literals, on, care & ~on, lambda n_cubes: self._give_up(n_cubes * cube_parts))
+        builder = Builder(spec.n_inputs)
+        return unrolled(builder.circuit([factored(builder, cover, builder.or_) ^ inverted]))
 
     def _parity(self) -> Tree:
         spec = self._spec
