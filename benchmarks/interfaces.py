@@ -1,4 +1,4 @@
-"""What the command and the estimator cost beside the search: python benchmarks/interfaces.py [--skip-first-use]"""
+"""What the command and the estimator cost beside the search: python benchmarks/interfaces.py [--part PART]"""
 
 import argparse
 import os
@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +14,8 @@ import pandas as pd
 from common import best_seconds, header, row
 
 from backgraft import Formula, SymbolicRegressor
-from backgraft.files.dataset import to_dataset
-from backgraft.files.table import read_table
 
+PARTS = ("commands", "estimator", "predict")
 FORMULA = (
     "1.5*x0*x1/(x2 + 2.0) - 0.3*exp(-0.5*x3**2) + 2.0*log(x4 + 1.0)*sqrt(x5) + 0.7*tanh(x6 - x7) - (x8 - 0.5)**2*x9"
 )
@@ -57,36 +57,49 @@ def time_estimator(random):
 
 
 def time_predictions(random):
-    for text in FORMULA, "2.0*x0 + x1":
+    by_rows = random.random((1_000_000, 10))
+    by_columns = np.asfortranarray(by_rows)
+    frame = pd.DataFrame(by_columns).add_prefix("x")
+    for text in FORMULA, "0.7*x0*x1/(x2 + 0.3)**2 - 1.2*x0", "2.0*x0 + x1":
         formula = Formula.parse(text)
-        for order, layout in ("C", "row-major"), ("F", "column-major"):
-            inputs = np.asarray(random.random((1_000_000, 10)), order=order)
-            scope = vars(np) | {f"x{k}": column for k, column in enumerate(inputs.T)}
-            ours = best_seconds(lambda: formula.predict(inputs))  # noqa: B023
-            plain = best_seconds(lambda: eval(text, scope))  # noqa: B023
-            figure = f"{1e3 * ours:.1f} ms against {1e3 * plain:.1f} ms"
-            row(f"`Formula.predict`, {formula.size} nodes, a million {layout} rows", "faster than NumPy", figure)
+        for layout, table in ("row-major", by_rows), ("column-major", by_columns), ("a pandas frame", frame):
+            ours, plain = race(partial(formula.predict, table), partial(in_numpy, text, formula.variables, table))
+            figure = f"{1e3 * ours:.2f} ms against {1e3 * plain:.2f} ms"
+            row(f"`Formula.predict`, {formula.size} nodes, a million rows, {layout}", "faster than NumPy", figure)
 
 
-def time_reading(folder, random):
-    path = folder / "large.csv"
-    names = ",".join(f"c{k}" for k in range(20))
-    np.savetxt(path, random.normal(size=(200_000, 20)), "%.6g", ",", header=names, comments="")
-    ours, theirs = best_seconds(lambda: to_dataset(read_table(path), 19), 2), best_seconds(lambda: pd.read_csv(path), 2)
-    row("reading 200,000 rows by 20 columns", "", f"{ours:.2f} s against {theirs:.2f} s for `pandas.read_csv`")
+def in_numpy(text, names, table):
+    is_frame = isinstance(table, pd.DataFrame)
+    columns = {name: table[name].to_numpy() if is_frame else table[:, int(name[1:])] for name in names}
+    return eval(compiled(text), vars(np), columns)
+
+
+@cache
+def compiled(text):
+    return compile(text, "formula", "eval")
+
+
+def race(*tasks):
+    """The best time of each. They take turns, so that a busy moment slows all alike."""
+    return np.min([[best_seconds(task, 2) for task in tasks] for _ in range(7)], axis=0)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--skip-first-use", action="store_true", help="do not time the compilation")
-    first_use = not parser.parse_args().skip_first_use
+    parser.add_argument("--part", choices=PARTS, help="run only this part")
+    arguments = parser.parse_args()
     random = np.random.default_rng(0)
     header("what", "target", "measured")
     with tempfile.TemporaryDirectory() as folder:
-        time_commands(Path(folder), first_use)
-        time_estimator(random)
-        time_predictions(random)
-        time_reading(Path(folder), random)
+        tasks = (
+            partial(time_commands, Path(folder), not arguments.skip_first_use),
+            partial(time_estimator, random),
+            partial(time_predictions, random),
+        )
+        for part, task in zip(PARTS, tasks, strict=True):
+            if arguments.part in (None, part):
+                task()
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
-"""Predictions: the table's NumPy ufuncs over blocks of rows, so that they equal the printed text bit for bit."""
+"""Predictions: the table's NumPy ufuncs over blocks of rows, so that they equal the Python export bit for bit."""
 
+from collections import Counter
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,8 +15,11 @@ Floats = NDArray[np.float64]
 
 _UFUNCS = [operator.numpy for operator in OPERATORS]
 _IS_BINARY = [operator.arity == 2 for operator in OPERATORS]
-_CACHED_VALUES = 1 << 17  # 1 MB for all the buffers together
-_SHORTEST_BLOCK, _LONGEST_BLOCK = 2048, 16384  # in shorter blocks the calls cost more than the arithmetic
+# These round alike in every loop that NumPy has for them. Others may differ between strided and contiguous rows.
+_EXACT = (np.add, np.subtract, np.multiply, np.divide, np.negative, np.square, np.sqrt, np.abs)
+_CACHED_VALUES = 1 << 19  # 4 MB for all the buffers together
+_SHORTEST_BLOCK, _LONGEST_BLOCK = 2048, 1 << 17  # in shorter blocks the calls cost more than the arithmetic
+_STRIDED_BLOCK = 8192  # so that a row-major table's rows stay in cache from one column to the next
 
 
 class Evaluator:
@@ -39,18 +44,22 @@ class Evaluator:
             return np.full(rows, slots[self._output])
         if not self._calls:
             return np.array(columns[self.columns[0]], np.float64)
-        block = _CACHED_VALUES // (len(self._buffers) + len(self._variables)) // 64 * 64
-        block = min(max(block, _SHORTEST_BLOCK), _LONGEST_BLOCK)
         sources = [(slot, columns[column]) for column, slot in self._variables.items()]
-        scratch = np.empty((len(self._buffers), min(block, rows)))
+        ready = {slot for slot, source in sources if self._reads_in_place(slot, source)}
+        block = self._block([source for _, source in sources])
+        if len(self._calls) == 1 and len(ready) == len(sources):  # nothing is read twice
+            block = max(rows, 1)
+        buffers = [slot for slot in self._buffers if slot != self._output]
+        scratch = np.empty((len(buffers), min(block, rows)))
         output = np.empty(rows)
         with np.errstate(all="ignore"):
             for start in range(0, rows, block):
                 if start == 0 or rows - start < block:
-                    for slot, buffer in zip(self._buffers, scratch[:, : rows - start], strict=True):
+                    for slot, buffer in zip(buffers, scratch[:, : rows - start], strict=True):
                         slots[slot] = buffer
                 for slot, source in sources:
-                    slots[slot] = np.ascontiguousarray(source[start : start + block], np.float64)
+                    values = source[start : start + block]
+                    slots[slot] = values if slot in ready else np.ascontiguousarray(values, np.float64)
                 slots[self._output] = output[start : start + block]
                 for ufunc, first, second, out in self._calls:
                     if second is None:
@@ -58,6 +67,22 @@ class Evaluator:
                     else:
                         ufunc(slots[first], slots[second], slots[out])
         return output
+
+    def _block(self, sources: list[Floats]) -> int:
+        longest = _LONGEST_BLOCK if all(source.flags.c_contiguous for source in sources) else _STRIDED_BLOCK
+        return min(max(_CACHED_VALUES // (len(self._buffers) + len(sources)) // 64 * 64, _SHORTEST_BLOCK), longest)
+
+    def _reads_in_place(self, slot: int, source: Floats) -> bool:
+        return source.dtype == np.float64 and (source.flags.c_contiguous or slot in self._read_once)
+
+    @cached_property
+    def _read_once(self) -> set[int]:
+        """The slots that one exact call reads, which a copy would only delay."""
+        reads: Counter[int | None] = Counter()
+        for ufunc, first, second, _ in self._calls:
+            for slot in (first, second):
+                reads[slot] += 1 if ufunc in _EXACT else 2
+        return {slot for slot in self._variables.values() if reads[slot] == 1}
 
     def _plan(self, program: Program) -> int:
         slots, buffers, variables, calls = self._slots, self._buffers, self._variables, self._calls
