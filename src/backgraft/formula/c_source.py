@@ -1,6 +1,5 @@
 """A formula as a C99 function that needs only math.h."""
 
-import json
 import re
 from collections.abc import Mapping, Sequence
 
@@ -34,15 +33,18 @@ class _C(Notation):
 _NOTATION = _C(is_tidy=False)
 
 
-def c_source(programs: Mapping[str, Program], names: Sequence[str], meanings: Mapping[str, str]) -> str:
+def c_source(
+    programs: Mapping[str, Program], names: Sequence[str], meanings: Mapping[str, str], remarks: Sequence[str] = ()
+) -> str:
     """A function for each program, under its key. All take the variables that any of them uses."""
-    identifiers, columns = c_identifiers(names), used_columns(programs.values())
-    # JSON escapes line breaks and ends with a quote, so no label can leave its comment or swallow the next line.
-    comments = [
-        f"// {identifiers[column]}: {json.dumps(meanings.get(names[column], names[column]))}\n"
+    identifiers, columns = _identifiers(names), used_columns(programs.values())
+    legend = [
+        f"{identifiers[column]}: {meanings.get(names[column], repr(names[column]))}"
         for column in columns
         if names[column] in meanings or names[column] != identifiers[column]
     ]
+    # The full stop keeps a backslash, or the trigraph of one, from drawing the next line into the comment.
+    comments = [f"// {' '.join(line.splitlines())}.\n" for line in (*remarks, *legend)]
     parameters = ", ".join(f"double {identifiers[column]}" for column in columns) or "void"
     functions = [
         _function(f"double {name}({parameters})", program, identifiers, {*columns} - {*used_columns([program])})
@@ -52,7 +54,7 @@ def c_source(programs: Mapping[str, Program], names: Sequence[str], meanings: Ma
     return "\n".join(["#include <math.h>\n", *helpers, "".join(comments) + "\n".join(functions)])
 
 
-def c_identifiers(names: Sequence[str]) -> tuple[str, ...]:
+def _identifiers(names: Sequence[str]) -> tuple[str, ...]:
     spelt = [_ascii(name) for name in names]
     safe = [f"x_{name}" if _RESERVED.fullmatch(name) else name for name in spelt]
     return clean_names(safe)

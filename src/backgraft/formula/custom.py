@@ -1,5 +1,6 @@
 """Custom operators. Each is kept as the text of its definition, which is parsed and never run."""
 
+import builtins
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -20,9 +21,8 @@ from backgraft.runtime.names import is_usable
 LARGEST_BODY = 140  # operators, variables and constants
 
 _HEAD = re.compile(r"\s*([^\s(]+)\s*\(([^()]*)\)\s*=(?!=)")
-# What the exported Python module needs for itself.
-_TAKEN = {"formula", "predict", "pi", "where", "heaviside", "asarray", "full", "default"}
-_TAKEN |= {"any", "float", "getattr", "isinstance", "len", "str", "ValueError", "X", "label"}
+# What an exported Python module needs for itself.
+_TAKEN = re.compile(r"_\w*|formula(_\d+)?|predict(_proba)?|CLASSES|numpy|pi|where|heaviside|asarray|full|default")
 
 
 @lru_cache(maxsize=256)  # each formula of a front brings the same definitions
@@ -31,7 +31,7 @@ def define(text: str, earlier: Customs = ()) -> CustomOperator:
     if not (head := _HEAD.match(text)):
         raise InputError(f"define an operator like this: gauss(x) = exp(-x**2), not {text[:80]!r}")
     name, parameters = head[1], tuple(parameter.strip() for parameter in head[2].split(","))
-    if name in OPCODES or name in _TAKEN or not is_usable(name):
+    if name in OPCODES or _TAKEN.fullmatch(name) or name in vars(builtins) or not is_usable(name):
         cause = "is taken" if is_usable(name) else "is no identifier"
         raise InputError(f"the name {name!r} {cause}: give the operator another")
     are_names = all(is_usable(parameter, {*FUNCTION_NAMES, name}) for parameter in parameters)

@@ -8,7 +8,7 @@ from backgraft.formula.text import Notation, write
 
 
 def dot_graph(programs: Mapping[str, Program], labels: Sequence[str], digits: int | None = None) -> str:
-    """A tree for each program, its output on top. Where there are several, each hangs under its key."""
+    """A tree for each program, its output on top. It hangs under its key, unless that is empty."""
     lines = ["ordering=out;", "edge [dir=back];"]
     definitions = dict.fromkeys(custom.text for program in programs.values() for custom in program.used_customs)
     if definitions:
@@ -16,7 +16,7 @@ def dot_graph(programs: Mapping[str, Program], labels: Sequence[str], digits: in
     for place, (title, program) in enumerate(programs.items()):
         prefix = "n" if len(programs) == 1 else f"f{place}n"
         lines += _nodes(program, prefix, labels, Notation(digits))
-        if len(programs) > 1:
+        if title:
             lines += [f"f{place} [label={_quoted(title)}, shape=plain];", f"f{place} -> {prefix}{len(program) - 1};"]
     return "\n    ".join(["digraph formula {", *lines]) + "\n}\n"
 

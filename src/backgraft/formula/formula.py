@@ -138,7 +138,8 @@ class Formula:
 
     def to_c(self) -> str:
         """C99 source with `double formula(double variable, ...)`."""
-        return c_source({"formula": self.program}, self.names, self.legend)
+        meanings = {name: repr(label) for name, label in self.legend.items()}
+        return c_source({"formula": self.program}, self.names, meanings)
 
     def to_excel(self, cells: Mapping[str, str] | None = None) -> str:
         """A spreadsheet formula. `cells` gives each variable's cell; without it the columns are A2, B2, and so on."""

@@ -1,7 +1,7 @@
 """A formula as a Python module that needs only NumPy."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from backgraft.formula.program import Program, used_columns, used_operators
 from backgraft.formula.text import LITERAL, Listing, write
@@ -11,21 +11,31 @@ _CALL = re.compile(r"(\w+)\(")
 
 
 def python_module(program: Program, names: Sequence[str], labels: Sequence[str]) -> str:
-    operators, columns = used_operators([program]), used_columns([program])
+    columns = used_columns([program])
+    meanings = {name: repr(label) for name, label in zip(names, labels, strict=True) if name != label}
+    functions = python_functions({"formula": program}, names, meanings, ["asarray" if columns else "full"])
+    return functions + "\n\n\n" + "\n    ".join(["def predict(X):", *_predict_body(columns, names, labels)]) + "\n"
+
+
+def python_functions(
+    programs: Mapping[str, Program], names: Sequence[str], meanings: Mapping[str, str], imports: Sequence[str] = ()
+) -> str:
+    """Imports, helpers, and a function for each program, under its key. All take the variables that any of them uses.
+
+    `meanings` become comments, so any label in them must have passed through `repr`, which escapes line breaks.
+    """
+    operators, used = used_operators(programs.values()), [names[k] for k in used_columns(programs.values())]
     defined = {operator.name: operator for operator in operators if operator.definition}
     calls = {name for operator in operators for name in _CALL.findall(operator.definition or operator.python)}
-    imports = f"from numpy import {', '.join(sorted({*calls, 'asarray' if columns else 'full'} - {*defined, 'erf'}))}"
-    helpers = [f"def {each.python.format('a', 'b')}:\n    return {each.definition}" for each in defined.values()]
-    # `repr` escapes line breaks, so a label cannot leave its comment.
-    comments = [f"# {names[column]}: {labels[column]!r}" for column in columns if names[column] != labels[column]]
-    body = "".join(f"\n    {line}" for line in [*comments, *_statements(write(program, names, LITERAL))])
-    blocks = [
-        imports + "\nfrom scipy.special import erf" * ("erf" in calls),
-        *helpers,
-        f"def formula({', '.join(names[column] for column in columns)}):{body}",
-        "\n    ".join(["def predict(X):", *_predict_body(columns, names, labels)]),
-    ]
-    return "\n\n\n".join(blocks) + "\n"
+    sources = {"numpy": {*calls, *imports} - {*defined, "erf"}, "scipy.special": calls & {"erf"}}
+    blocks = ["\n".join(f"from {module} import {', '.join(sorted(taken))}" for module, taken in sources.items() if taken)]
+    blocks += [f"def {each.python.format('a', 'b')}:\n    return {each.definition}" for each in defined.values()]
+    comments = [f"# {name}: {meanings[name]}" for name in used if name in meanings]
+    for function, program in programs.items():
+        lines = [f"def {function}({', '.join(used)}):", *comments, *_statements(write(program, names, LITERAL))]
+        blocks.append("\n    ".join(lines))
+        comments = []
+    return "\n\n\n".join(blocks)
 
 
 def _predict_body(columns: list[int], names: Sequence[str], labels: Sequence[str]) -> list[str]:
