@@ -1,25 +1,24 @@
 """Where a text table's cells are: its separator, its header, and the lines above the data."""
 
 import csv
-import re
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple
 
-from backgraft.files.numerals import is_gap, is_number, is_word
+from backgraft.files.numerals import is_number, is_word
+from backgraft.files.reading import Reading
+from backgraft.files.table_header import SAMPLE_COLUMNS, Grid, Row, doubtful_line, find_header, is_remark, uncommented
+from backgraft.files.table_source import MAX_CELL_CHARACTERS, Source
 from backgraft.runtime.names import loose
 
 SEPARATORS = ("\t", ";", "|", ",", " ")  # ties go to the earlier, since the later ones also occur inside cells
-SAMPLE_ROWS = 100
-_SAMPLE_COLUMNS = 40  # enough to tell a header from data
-_REMARK = re.compile(r"#+\s|```|sep=.?$")
-
-
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
+LONG_CELL = (
+    f"a cell has more than {MAX_CELL_CHARACTERS:,} characters, which is the limit. Is a quotation mark left open?"
+)
+_NO_CONTENT = "".join(SEPARATORS) + '"\n'
+_SAMPLE_ROWS = 100
+_MOST_FIRST_LINES = 20_000  # with comments and empty ones
+_SAMPLE_CHARACTERS = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,8 @@ class Layout:
     first_line: int  # of the data
     title_lines: list[int]
     merit: tuple[bool, int]  # whether it has a header above numbers, then how well the rows agree
+    is_all_numbers: bool
+    doubtful_line: int | None  # of a first row that could be names as well as data
 
 
 def split_rows(lines: Iterable[str], separator: str) -> Iterator[tuple[int, int, list[str]]]:
@@ -44,111 +45,76 @@ def split_rows(lines: Iterable[str], separator: str) -> Iterator[tuple[int, int,
         line = reader.line_num
 
 
-def is_remark(cells: list[str], separator: str) -> bool:
-    """Whether the row is a comment. A first cell such as `#12` or `#N/A` with values beside it is data."""
-    first = cells[0].strip()
-    if not first.startswith(("#", "`", "sep=")) or is_gap(first):
-        return False
-    return bool(_REMARK.match(first)) or (first[0] == "#" and (separator == " " or not any(cells[1:])))
+def first_lines(stream: Iterable[str], reading: Reading) -> list[str]:
+    """Enough of a file to tell its layout. The lines above a header that the user has named are left empty."""
+    above = reading.header - 1 if isinstance(reading.header, int) else 0
+    lines = ["\n" for _ in islice(stream, above)]
+    characters = rows = 0
+    for line in islice(stream, _MOST_FIRST_LINES):
+        lines.append(line)
+        if line.strip(_NO_CONTENT) and not line.startswith("#"):
+            characters, rows = characters + len(line), rows + 1
+        if rows >= _SAMPLE_ROWS or (rows >= 8 and characters > _SAMPLE_CHARACTERS):
+            break
+    return lines
 
 
-def find_layout(lines: list[str], expected: Collection[str]) -> Layout | None:
-    """The best reading of a file's first lines, or None if they are empty. `expected` names help to find the header."""
+def find_layout(source: Source, lines: list[str], expected: Collection[str], reading: Reading) -> Layout:
+    """The best reading of a file's first lines. `expected` names help to find the header."""
     wanted = set(map(loose, expected))
-    layouts = [layout for separator in SEPARATORS if (layout := _read_with(separator, lines, wanted))]
+    layouts, failure = [], None
+    for separator in reading.separator or SEPARATORS:
+        try:
+            layouts += filter(None, [_read_with(separator, lines, wanted, reading)])
+        except csv.Error:  # with the wrong separator, a wide row is one long cell
+            failure = source.error(LONG_CELL)
     wide = [layout for layout in layouts if layout.width > 1]
     single = [layout for layout in layouts[:1] if layout.width == 1 and (not wide or _is_one_named_column(layout))]
-    return max(wide + single, key=lambda layout: layout.merit, default=None)
+    best = max(wide + single, key=lambda layout: layout.merit, default=None)
+    if best is None and isinstance(reading.header, int):
+        raise failure or source.error("--header names it, but it is empty or has no rows below it", reading.header)
+    if best is None:
+        raise failure or source.error(
+            f"no rows in its first {len(lines):,} lines"
+            if len(lines) >= _MOST_FIRST_LINES
+            else "no rows: there is nothing in it"
+        )
+    rivals = {layout.separator for layout in wide if layout.is_all_numbers and layout.merit == best.merit}
+    if best.separator == "," and " " in rivals and best.is_all_numbers:
+        raise source.error("either commas or spaces could separate the cells. Say which with --separator , or space")
+    if line := best.doubtful_line:
+        raise source.error(f"this could be column names or data. Say which with --header {line} or --header none", line)
+    return best
 
 
 def _is_one_named_column(layout: Layout) -> bool:
     return layout.merit[0] and layout.header is not None and "," not in layout.header.cells[0]
 
 
-def _read_with(separator: str, lines: list[str], wanted: set[str]) -> Layout | None:
+def _is_units_or_rule(grid: Grid, row: Row) -> bool:
+    return not grid.count(is_number, row) and bool(grid.count(is_word, row) or "---" in row.cells)
+
+
+def _read_with(separator: str, lines: list[str], wanted: set[str], reading: Reading) -> Layout | None:
     stripped = (Row(line, [cell.strip() for cell in cells]) for line, _, cells in split_rows(lines, separator))
     everything = [row for row in stripped if any(row.cells)]
-    rows = list(islice((row for row in everything if not is_remark(row.cells, separator)), SAMPLE_ROWS))
-    if not rows or sum(row.cells[0].endswith((",", ";")) for row in rows) * 2 > len(rows):
+    named = next((uncommented(row, separator) for row in everything if row.line == reading.header), None)
+    rows = [row for row in everything if not is_remark(row.cells, separator) and row.line != reading.header]
+    if not rows or (isinstance(reading.header, int) and named is None):
+        return None
+    if not reading.separator and sum(row.cells[0].endswith((",", ";")) for row in rows) * 2 > len(rows):
         return None  # this separator is only the padding beside the real one
-    grid = _Grid(rows)
-    header = _find_header(grid, everything, separator, wanted)
+    grid = Grid(rows)
+    header = named if reading.header else find_header(grid, everything, separator, wanted)
     is_sound = bool(grid.numeric) and header is not None
     above = [row for row in rows if row.line < grid.start]
-    if header is None:  # names of another width are a fault to report, not a title
+    if header is None and not reading.header:  # names of another width are a fault to report, not a title
         header = next((row for row in reversed(above) if sum(map(bool, row.cells)) > 1), None)
     first_line = header.line + 1 if header else grid.start
     titles = [row.line for row in rows if row.line < (header.line if header else grid.start)]
-    units = [
-        row.line
-        for row in above
-        if row.line >= first_line and not grid.count(is_number, row) and grid.count(is_word, row)
-    ]
+    units = [row.line for row in above if row.line >= first_line and _is_units_or_rule(grid, row)]
     misfits = sum(len(row.cells) != grid.width for row in rows if row.line >= first_line)
     merit = is_sound, -misfits if is_sound else len(grid.full)
-    return Layout(separator, grid.width, header, units, first_line, titles, merit)
-
-
-class _Grid:
-    """The shape of the data. It is judged on the lower half of the rows, which titles and headers do not reach."""
-
-    def __init__(self, rows: list[Row]) -> None:
-        self.rows = rows
-        self.width = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
-        self.full = [row for row in rows if len(row.cells) == self.width]
-        lower = [row.cells for row in self.full[len(self.full) // 2 :]]
-        self.used = used = [column for column in range(self.width) if any(cells[column] for cells in lower)]
-        sampled = used[: _SAMPLE_COLUMNS // 2] + used[_SAMPLE_COLUMNS // 2 :][-_SAMPLE_COLUMNS // 2 :]
-        self.numeric = [column for column in sampled if _mostly_numbers([cells[column] for cells in lower])]
-        data = (row for row in self.full if self.count(is_number, row) and not self.count(is_word, row))
-        self.start = next(data, self.full[0]).line  # of the first row of numbers
-
-    def count(self, test: Callable[[str], bool], row: Row) -> int:
-        """The row's cells in numeric columns that pass the test."""
-        return sum(test(row.cells[column]) for column in self.numeric if column < len(row.cells))
-
-    def filled(self, row: Row) -> int:
-        return sum(bool(row.cells[column]) for column in self.used if column < len(row.cells))
-
-
-def _find_header(grid: _Grid, everything: list[Row], separator: str, wanted: set[str]) -> Row | None:
-    """The row that best names the grid's columns. `everything` has the comments too."""
-    used = len(grid.used)
-    if not grid.numeric:
-        return max(grid.full, key=lambda row: min(grid.filled(row), used - (used > 2)))
-    remarks = {row.line for row in everything} - {row.line for row in grid.rows}
-
-    def named(row: Row) -> int:
-        return len(wanted.intersection(map(loose, row.cells))) if wanted else 0
-
-    def rank(row: Row) -> tuple[int, ...]:
-        nearest_remark = row.line if row.line in remarks else 0
-        return named(row), row.line not in remarks, grid.filled(row), grid.count(is_word, row), nearest_remark
-
-    above = [_uncommented(row, separator) for row in everything if row.line < grid.start]
-    if separator in " \t":  # R writes no name above its row names
-        above = [Row(row.line, ["", *row.cells]) if _lacks_row_name(row, grid.full) else row for row in above]
-    fitting = [row for row in above if len(row.cells) > grid.used[-1] and not any(row.cells[grid.width :])]
-    candidates = [row for row in fitting if named(row) or 2 * grid.filled(row) > used]
-    # A header may be made of numbers, or lie below details that look like data.
-    candidates += [
-        row for row in grid.full if (row.line == grid.start or not grid.count(is_number, row)) and named(row)
-    ]
-    return max(candidates, key=rank, default=None)
-
-
-def _mostly_numbers(cells: list[str]) -> bool:
-    return sum(map(is_number, cells)) >= max(1, sum(map(is_word, cells)))
-
-
-def _uncommented(row: Row, separator: str) -> Row:
-    """NumPy and gnuplot write the header as a comment."""
-    if not is_remark(row.cells, separator):
-        return row
-    first = row.cells[0].lstrip("# ")
-    return Row(row.line, [first, *row.cells[1:]] if first or separator != " " else row.cells[1:])
-
-
-def _lacks_row_name(header: Row, rows: list[Row]) -> bool:
-    numbered = [row.cells[0] for row in rows] == [str(number + 1) for number in range(len(rows))]
-    return numbered and len(header.cells) == len(rows[0].cells) - 1 and header.line == rows[0].line - 1
+    is_all_numbers = all(is_number(cell) for row in grid.full[-3:] for cell in row.cells[:SAMPLE_COLUMNS])
+    doubt = None if reading.header else doubtful_line(grid, header, wanted)
+    return Layout(separator, grid.width, header, units, first_line, titles, merit, is_all_numbers, doubt)

@@ -1,11 +1,14 @@
 """The rows of a text table that hold data, as opposed to comments, totals and footnotes."""
 
+import csv
+import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 
 from backgraft.files import numerals
-from backgraft.files.table_layout import Layout, is_remark, split_rows
-from backgraft.runtime.errors import InputError
+from backgraft.files.table_header import Row, is_remark
+from backgraft.files.table_layout import LONG_CELL, Layout, split_rows
+from backgraft.files.table_source import Source
 from backgraft.runtime.names import listed
 
 _SURE_LABELS = (
@@ -16,37 +19,26 @@ _DOUBTFUL_LABELS = r"min|max|minimum|maximum|range|count|n|s\.?d|std|s\.?e|sem|v
 _SURE_SUMMARY, _ANY_SUMMARY = (
     re.compile(rf"({labels})[.:]?\s*", re.IGNORECASE) for labels in (_SURE_LABELS, f"{_SURE_LABELS}|{_DOUBTFUL_LABELS}")
 )
-Rows = Iterator[tuple[int, list[str]]]
 
 
-def data_rows(source: str, stream: Iterable[str], layout: Layout, width: int, notes: list[str]) -> Rows:
-    """The line and `width` cells of each row of data. What is skipped below them is added to `notes`."""
-    return _without_summary(_filled_rows(source, stream, layout, width, notes), notes)
-
-
-def _filled_rows(source: str, stream: Iterable[str], layout: Layout, width: int, notes: list[str]) -> Rows:
-    """Rows that are neither empty nor comments. Lone words are a footnote only below the last row of data."""
-    separator = layout.separator
-    footer: list[tuple[int, list[str]]] = []
-    for line, last_line, cells in split_rows(stream, separator):
-        if line < layout.first_line or line in layout.units_lines:
-            continue
-        if last_line > line and any(_holds_rows(cell, separator, width) for cell in cells):
-            raise InputError(f"{source}, line {line}: a quotation mark opened here runs over the rows below")
-        if len(cells) != width or not cells[0] or not cells[-1] or cells[0][0] in "#`":
-            if not any(map(str.strip, cells)) or is_remark(cells, separator):
-                continue
-            is_incomplete = width > 1 and (len(cells) != width or not any(cells[1:]))
-            if is_incomplete and numerals.is_word(cells[0]) and not any(map(numerals.is_number, cells[1:])):
-                footer.append((line, cells))
-                continue
-            cells = _fitted(source, line, cells, width, layout)
-        if footer:
-            yield from ((line, _fitted(source, line, cells, width, layout)) for line, cells in footer)
-            footer.clear()
-        yield line, cells
-    if footer:
-        notes.append(f"Skipped the text below the table ({line_list(line for line, _ in footer)}).")
+def parse_rows(source: Source, text: str, first_line: int, layout: Layout) -> tuple[list[Row], str]:
+    """The rows of some lines that are neither empty nor comments, and the text of a last row whose quote is open."""
+    lines = list(io.StringIO(text))
+    separator, width = layout.separator, layout.width
+    rows, last = [], 0
+    try:
+        for first, last, cells in split_rows([*lines, "\n"], separator):  # only an open quote takes in the extra line
+            line = first_line + first - 1
+            if last > first and any(_holds_rows(cell, separator, width) for cell in cells):
+                raise source.error("a quotation mark opened here runs over the rows below", line)
+            if first <= len(lines) < last:
+                return rows, "".join(lines[first - 1 :])
+            is_data = line >= layout.first_line and line not in layout.units_lines
+            if is_data and any(map(str.strip, cells)) and not is_remark(cells, separator):
+                rows.append(Row(line, cells))
+    except csv.Error:
+        raise source.error(LONG_CELL, first_line + last) from None
+    return rows, ""
 
 
 def _holds_rows(cell: str, separator: str, width: int) -> bool:
@@ -55,36 +47,43 @@ def _holds_rows(cell: str, separator: str, width: int) -> bool:
     return len(rows) > 1 or any(numerals.is_number(text.strip()) for row in rows for text in row)
 
 
-def _fitted(source: str, line: int, cells: list[str], width: int, layout: Layout) -> list[str]:
+def fitted(source: Source, row: Row, width: int, layout: Layout) -> list[str]:
+    """The row's `width` cells. Only empty ones may lie beyond."""
+    cells = row.cells
     if len(cells) >= width and not any(map(str.strip, cells[width:])):
         return cells[:width]
-    header = f"the header on line {layout.header.line} has" if layout.header else "the other rows have"
-    hints = {
-        ",": ". Cells that hold a comma, such as decimal commas, need quotation marks or another separator.",
-        " ": ". Between spaces, a gap needs a mark such as NA, and a name with a space needs quotation marks.",
-    }
-    hint = hints.get(layout.separator, "") if len(cells) > width or layout.separator == " " else ""
-    raise InputError(f"{source}, line {line}: {counted(len(cells), 'cell')}, but {header} {width}{hint}")
+    header = f"the header on {source.unit} {layout.header.line} has" if layout.header else "the other rows have"
+    hint = "If the table is read wrongly, set --separator or --header."
+    if layout.separator == "," and len(cells) > width:
+        hint = "Cells that hold a comma, such as decimal commas, need quotation marks or another --separator."
+    elif layout.separator == " ":
+        hint = "Between spaces, a gap needs a mark such as NA, and a name with a space needs quotation marks."
+    raise source.error(f"{counted(len(cells), 'cell')}, but {header} {width}. {hint}", row.line)
 
 
-def _without_summary(rows: Rows, notes: list[str]) -> Rows:
-    """Leave out the totals and statistics that end a spreadsheet, unless rows of data have their labels too."""
-    held: dict[str, tuple[int, list[str]]] = {}
-    labels_of_data: set[str] = set()
-    for row in rows:
-        label = row[1][0]
-        if _ANY_SUMMARY.fullmatch(label) and label not in held and label not in labels_of_data:
-            held[label] = row
-            continue
-        if held:
-            labels_of_data.update(held)
-            yield from held.values()
-            held.clear()
-        yield row
-    if any(map(_SURE_SUMMARY.fullmatch, held)):
-        notes.append(f"Skipped the summary below the table ({line_list(line for line, _ in held.values())}).")
-    else:
-        yield from held.values()
+def pop_footer(rows: list[Row], width: int) -> list[int]:
+    """Remove the lone words below the last row of data, and return their lines."""
+    lines = []
+    while rows and width > 1:
+        label, *others = filter(None, map(str.strip, rows[-1].cells))
+        is_incomplete = len(rows[-1].cells) != width or not others
+        if not is_incomplete or not numerals.is_word(label) or any(map(numerals.is_number, others)):
+            break
+        lines.append(rows.pop().line)
+    return lines[::-1]
+
+
+def pop_summary(rows: list[Row], occurs_above: Callable[[int, str], bool]) -> list[int]:
+    """Remove the totals and statistics that end a spreadsheet, unless rows of data have their labels too."""
+    labels: list[str] = []
+    for row in reversed(rows):
+        column, label = next((column, cell) for column, cell in enumerate(row.cells) if cell.strip())
+        if not _ANY_SUMMARY.fullmatch(label) or occurs_above(column, label):
+            break
+        if sum(other.cells[column : column + 1] == [label] for other in rows) > 1:
+            break
+        labels.append(label)
+    return [rows.pop().line for _ in labels][::-1] if any(map(_SURE_SUMMARY.fullmatch, labels)) else []
 
 
 def line_list(lines: Iterable[int]) -> str:

@@ -1,0 +1,179 @@
+"""Time and memory of reading tables, beside pandas. The tables are made here, in a temporary folder.
+
+python benchmarks/tables.py [--part ways|shapes|formats|limits] [--scale 0.1]
+"""
+
+import argparse
+import io
+import resource
+import subprocess
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from common import best_seconds, header, peak_megabytes, row
+from pyarrow import parquet
+
+from backgraft.files.table import read_table
+
+READ = """import sys
+from backgraft.files.table import read_table
+table = read_table(sys.argv[1])
+values = [table.numbers(k) for k in range(len(table.names)) if table.kind(k) == "number"]
+"""
+DISTINCT_ROWS = 10_000  # repeated to make a long table, since writing numbers is slower than reading them
+MEMORY_CAP = 2 << 30
+
+
+def read_everything(path):
+    table = read_table(path)
+    readers = {"number": table.numbers, "date": table.dates, "text": table.cells}
+    return [readers[table.kind(column)](column) for column in range(len(table.names))]
+
+
+def seconds(task, *arguments, **options):
+    return best_seconds(lambda: task(*arguments, **options), 3)
+
+
+def clean_text(rows, columns, digits=6):
+    """The header, a stretch of rows, and how often to repeat it."""
+    body = io.StringIO()
+    np.savetxt(body, np.random.default_rng(0).normal(size=(min(rows, DISTINCT_ROWS), columns)), f"%.{digits}g", ",")
+    return ",".join(f"c{k}" for k in range(columns)) + "\n", body.getvalue(), max(1, rows // DISTINCT_ROWS)
+
+
+def write(path, head, body, repeats, foot="", encoding="utf-8"):
+    with path.open("w", encoding=encoding, newline="") as file:
+        file.writelines([head, *[body] * repeats, foot])
+    return path
+
+
+def time_ways(path, scale):
+    head, body, repeats = clean_text(int(1e6 * scale), 20)
+    lines = body.splitlines(keepends=True)
+
+    def everywhere(change, **options):
+        return write(path, change(head), change(body), repeats, **options)
+
+    def first_column(cell):
+        return write(path, f"first,{head}", "".join(f"{cell(k)},{line}" for k, line in enumerate(lines)), repeats)
+
+    def with_gaps():
+        gaps = ("NA" + line[line.index(",") :] if k % 50 == 7 else line for k, line in enumerate(lines))
+        return write(path, head, "".join(gaps) + "\n# next run\n", repeats)
+
+    ways = {
+        "clean": lambda: everywhere(str),
+        "semicolons, decimal commas, CRLF": lambda: everywhere(
+            lambda text: text.replace(",", ";").replace(".", ",").replace("\n", "\r\n")
+        ),
+        "a title and a total": lambda: write(path, f"Trial 3\n\n{head}", body, repeats, "Total" + ",1" * 19),
+        "gaps, empty rows and comments": with_gaps,
+        "padded with spaces": lambda: everywhere(lambda text: text.replace(",", "  ")),
+        "UTF-16": lambda: everywhere(str, encoding="utf-16"),
+        "and a text column": lambda: first_column(lambda k: f'"site {k % 9}"'),
+        "and a date column": lambda: first_column(lambda k: f"{k % 28 + 1}.{k % 12 + 1}.2024 {k % 24}:{k % 59:02}"),
+        "and a column of thousands": lambda: first_column(lambda k: f'"{k * 1234:,}"'),
+    }
+    header(f"{repeats * len(lines):,} rows by 20 columns", "target", "backgraft", "pandas on the clean file", "ratio")
+    theirs = seconds(pd.read_csv, everywhere(str))
+    for name, make in ways.items():
+        ours = seconds(read_everything, make())
+        row(name, "2x" if name == "clean" else "", f"{ours:.2f} s", f"{theirs:.2f} s", f"{ours / theirs:.2f}x")
+
+
+def time_shapes(path, scale):
+    header("CSV file", "backgraft", "pandas", "numbers", "backgraft's peak", "pandas' peak")
+    for rows, columns, digits in (int(1e6 * scale), 20, 17), (int(1e7 * scale), 10, 6), (500, int(1e4 * scale), 6):
+        write(path, *clean_text(rows, columns, digits))
+        times = (f"{seconds(read, path):.2f} s" for read in (read_everything, pd.read_csv))
+        peaks = (peak_megabytes(script, path) for script in (READ, "import pandas, sys; pandas.read_csv(sys.argv[1])"))
+        sizes = (f"{size:,.0f} MB" for size in (8 * rows * columns / 2**20, *peaks))
+        row(f"{rows:,} by {columns:,}, {digits} digits", *times, *sizes)
+
+
+def time_formats(path, scale):
+    header("file", "backgraft", "pandas")
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(int(1e6 * scale), 20))).add_prefix("c")
+    frame.to_parquet(path)
+    row(
+        f"Parquet, {len(frame):,} by 20",
+        *(f"{seconds(read, path):.2f} s" for read in (read_everything, pd.read_parquet)),
+    )
+    path = path.with_suffix(".xlsx")
+    frame[: len(frame) // 50].to_excel(path, index=False)
+    times = seconds(read_everything, path), seconds(pd.read_excel, path, engine="calamine")
+    row(f"xlsx, {len(frame) // 50:,} by 20, both by calamine", *(f"{taken:.2f} s" for taken in times))
+    write(path, *clean_text(30, 3))
+    scripts = READ, "import pandas, sys; pandas.read_csv(sys.argv[1])"
+    row("CSV, 30 by 3, in a new process", *(f"{run_capped(script, path)[0]:.2f} s" for script in scripts))
+
+
+def run_capped(script, path):
+    """The processor time and last message of a script that may use only so much memory."""
+
+    def cap():
+        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
+
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    done = subprocess.run(
+        [sys.executable, "-c", script, path], preexec_fn=cap, capture_output=True, text=True, timeout=120
+    )
+    message = done.stderr.strip().rpartition("\n")[2].replace(str(path), "FILE").rpartition("InputError: ")[2]
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, message
+
+
+def write_sheet(path, parts):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("xl/workbook.xml", "")
+        with archive.open("xl/worksheets/sheet1.xml", "w", force_zip64=True) as sheet:
+            sheet.writelines(parts)
+
+
+def try_limits(path, scale):
+    def sparse(size):
+        with path.open("wb") as file:
+            file.truncate(size)
+
+    def write_parquet(array, repeats):
+        parquet.write_table(pa.table({"x": pa.chunked_array([array] * repeats)}), path, store_schema=False)
+
+    long_text = pa.DictionaryArray.from_arrays(np.zeros(10**6, np.int32), ["x" * 100_000])
+    files = {
+        "9 GB": lambda: sparse(9 << 30),
+        "a line of 1 GB": lambda: sparse(1 << 30),
+        "a million columns": lambda: write(path, "", "1," * 10**6 + "1\n", 3),
+        "a cell of 1 MB": lambda: write(path, "a,b\n1,", "x" * 2**20, 1),
+        "101 million rows": lambda: write(path, "a\n", "1\n" * 10**6, 101),
+        "300 million empty lines": lambda: write(path, "a,b\n1,2\n", "\n" * 10**6, 300),
+        "xlsx that unpacks to 3 GB": lambda: write_sheet(path, [b" " * 2**20] * 3000),
+        "xlsx with a cell in the far corner": lambda: write_sheet(path, [b'<c r="XFD1048576"><v>1</v></c>']),
+        "Parquet of 101 million equal rows": lambda: write_parquet(pa.array(np.zeros(10**6, np.int8)), 101),
+        "Parquet that unpacks to 100 GB of text": lambda: write_parquet(long_text, 1),
+    }
+    header(f"past a limit, with {MEMORY_CAP >> 30} GB of memory", "refused in", "message")
+    for name, make in files.items():
+        make()
+        taken, message = run_capped(READ, path)
+        row(name, f"{taken:.1f} s", message or "NOT REFUSED")
+
+
+PARTS = {"ways": time_ways, "shapes": time_shapes, "formats": time_formats, "limits": try_limits}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--part", choices=PARTS, action="append", help="run only this part")
+    parser.add_argument("--scale", type=float, default=1, help="make the timed tables this many times as large")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        for part in arguments.part or PARTS:
+            PARTS[part](Path(folder) / "table", arguments.scale)
+
+
+if __name__ == "__main__":
+    main()
