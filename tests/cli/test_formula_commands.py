@@ -12,7 +12,8 @@ import sympy
 
 from backgraft import Formula, load_model
 from backgraft.cli.app import main
-from backgraft.files.model import save_model
+from backgraft.files.encoding import Encoding, Numbers
+from backgraft.files.model import Model
 from backgraft.regression.problem import Fit, FrontEntry
 
 COMMAND = [sys.executable, "-m", "backgraft"]
@@ -42,7 +43,8 @@ def table(tmp_path):
 def model(tmp_path):
     labels = ["E", "unused", "T (K)"]
     front = tuple(FrontEntry(Formula.parse(text, labels), 1.0, 0.0) for text in ("7.5", "E/3.0 + sqrt(T)"))
-    save_model(tmp_path / "model.json", Fit(front, front[1], None, None, 1.0, "budget"), "y")
+    fit = Fit(front, front[1], None, None, 1.0, "budget")
+    Model.of(Encoding.of(map(Numbers, labels)), ["y"], [fit]).save(tmp_path / "model.json")
     return "model.json"
 
 
@@ -50,7 +52,7 @@ def test_fit_predict_and_export_agree(run, table):
     status, output, errors = run("fit", table, "--target", "Y", "--effort", "0.2", "-o", "out.json", "--json")
     result = json.loads(output)
     assert status == 0
-    assert "Left out 1 row" in errors and "Left out as text: 'id'" in errors
+    assert "Left out 1 row" in errors and "Left out as the same text on every row: 'id'" in errors
     assert result["r2"] > 0.9999
     assert result["legend"] == {"I": "I (A)", "lambda_": "lambda"}
     assert result["size"] == Formula.parse(result["formula"]).size
@@ -111,12 +113,12 @@ def test_a_constant_target_is_said_to_be_one(run, monkeypatch):
         (["fit", "data.csv", "-o", "./data.csv"], "this is the input file"),
         (["fit", "data.csv", "-o", "absent/model.json"], "cannot write"),
         (["fit", "data.csv", "-o", "."], "it is a folder"),
-        (["fit", "data.csv", "--target", "y", "--ignore", "y"], "--ignore leaves out the target"),
-        (["fit", "data.csv", "--ignore", "E,I (A),lambda,y"], "'id', holds text: name a --target"),
-        (["fit", "data.csv", "--method", "gp", "--max-size", "60"], "belong to the default search"),
+        (["fit", "data.csv", "--target", "y", "--ignore", "y"], "'y' is in both --target and --ignore"),
+        (["fit", "data.csv", "--ignore", "E,I (A),lambda,y"], "no column besides the target"),
+        (["fit", "data.csv", "--method", "gp", "--max-size", "60"], "--max-size belongs to the default search"),
         (["fit", "data.csv", "--time", "0"], "positive"),
         (["fit", "data.csv", "--max-size", "0"], "max_size"),
-        (["fit", "data.csv", "--operators", "+,*,cube"], "unknown operator 'cube'"),
+        (["fit", "data.csv", "--operators", "+,*,wiggle"], "unknown operator 'wiggle'"),
         (["predict", "data.csv", "data.csv"], "data.csv: damaged, or not a backgraft model"),
         (["predict", "model.json", "data.csv"], "data.csv: no column named 'T (K)'"),
         (["export", "model.json", "--size", "2"], "The sizes are 1, 6."),

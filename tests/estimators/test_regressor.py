@@ -43,7 +43,7 @@ def test_another_member_of_the_front_can_be_used(tmp_path):
     model.formula_ = model.front_[0].formula
     model.save(tmp_path / "model.json")
     saved = load_model(tmp_path / "model.json")
-    assert (saved.formula, saved.expected_rmse) == (model.front_[0].formula, None)
+    assert (saved.formula, saved.fit.expected_rmse) == (model.front_[0].formula, None)
     np.testing.assert_array_equal(model.predict(X), saved.formula.predict(X))
 
 
@@ -72,25 +72,65 @@ def test_a_formula_never_reads_the_wrong_columns():
     np.testing.assert_array_equal(model.predict(frame[["x2", "x1"]]), X[:, 0] - X[:, 1])
 
 
-@pytest.mark.parametrize(
-    ("column", "cause"),
-    [("steel", "numbers"), (pd.Timestamp("2024"), "real numbers"), (np.r_[1, 2, [np.nan] * 78], "position 2")],
-)
-def test_a_bad_column_is_named(column, cause):
-    with pytest.raises(InputError, match=f"column 'odd' of X .*{cause}"):
-        quick().fit(pd.DataFrame({"a": X[:, 0], "odd": column}), Y)
+def test_a_frame_is_read_as_a_file_is(tmp_path):
+    days, metals = np.arange(80), np.tile(["steel", "brass", "tin", "tin"], 20)
+    frame = pd.DataFrame({"id": days + 100, "metal": metals, "day": np.datetime64("2024-03-01") + days, "x": X[:, 0]})
+    target = X[:, 0] + 5 * (metals == "steel") + days / 4
+    frame.loc[2, "x"] = target[7] = np.nan
+    with pytest.warns(UserWarning, match=r"identifier: 'id'.*2 rows .* \(positions 2, 7\)"):
+        model = quick().fit(frame, target)
+    assert set(model.formula_.variables) == {"metal_is_steel", "day", "x"}
+    assert "Read 'day' as days since 2024-03-01." in model.notes_
+    model.save(tmp_path / "model.json")
+    new = pd.DataFrame({"id": 0, "metal": ["Steel", "gold"], "day": "2024-03-09", "x": 1.0})
+    for predict in (model.predict, load_model(tmp_path / "model.json").predict):
+        with pytest.warns(UserWarning, match=r"'metal' is 'gold', which the fit never saw \(position 1\)"):
+            np.testing.assert_allclose(predict(new), [8, np.nan])
+
+
+def test_a_stray_word_among_numbers_is_named():
+    with pytest.raises(InputError, match="column 'odd' of X, position 1: 'oops' is not a number"):
+        quick().fit(pd.DataFrame({"a": X[:, 0], "odd": [1, "oops", *range(78)]}), Y)
+
+
+def test_several_targets(tmp_path):
+    targets = pd.DataFrame({"ratio": Y, "twice": 2 * X[:, 0]})
+    model = quick().fit(X, targets)
+    model.save(tmp_path / "model.json")
+    saved = load_model(tmp_path / "model.json")
+    assert saved.formulas == dict(zip(targets, model.formula_, strict=True))
+    np.testing.assert_allclose(model.predict(X), targets, atol=0.05)
+    np.testing.assert_array_equal(saved.select(target="TWICE").predict(X), model.predict(X)[:, 1])
+
+
+def test_intervals_survive_saving(tmp_path):
+    model = quick().fit(X, Y)
+    low, high = model.predict_interval(X, 0.9)
+    assert 0.8 < np.mean((low < Y) & (high > Y)) < 1
+    model.save(tmp_path / "model.json")
+    np.testing.assert_array_equal(load_model(tmp_path / "model.json").predict_interval(X, 0.9), (low, high))
 
 
 def test_ctrl_c_keeps_the_best_formula_and_says_so(monkeypatch, ctrl_c):
     quick().fit(X, Y)  # so that the kernels are compiled
-    monkeypatch.setattr("backgraft.estimators.regressor.silent", lambda progress: progress.fraction < 1 and ctrl_c())
+    monkeypatch.setattr("backgraft.estimators.base.silent", lambda progress: progress.fraction < 1 and ctrl_c())
     with pytest.warns(UserWarning, match="interrupted"):
         assert quick(time_limit=100).fit(X, Y).score(X, Y) > 0.99
 
 
 @pytest.mark.parametrize(
     "options",
-    [{"max_size": 0}, {"time_limit": -1}, {"time_limit": "5"}, {"operators": ["cube"]}, {"n_jobs": 0}, {"n_jobs": 1.5}],
+    [
+        {"max_size": 0},
+        {"time_limit": -1},
+        {"time_limit": "5"},
+        {"operators": ["wiggle"]},
+        {"n_jobs": 0},
+        {"n_jobs": 1.5},
+        {"constraints": {"rising": "x0"}},
+        {"constraints": {"max_size": 3}},
+        {"loss": "cubic"},
+    ],
 )
 def test_bad_options(options):
     with pytest.raises(InputError):

@@ -2,7 +2,10 @@ import numpy as np
 import pytest
 
 from backgraft import Formula
-from backgraft.regression.problem import Dataset, Fit, FrontEntry
+from backgraft.files.dataset import Rows
+from backgraft.files.encoding import Encoding, Numbers
+from backgraft.files.model import Model
+from backgraft.regression.problem import Fit, FrontEntry
 from backgraft.report.summary import summary_text
 
 
@@ -11,7 +14,8 @@ def summary(text, inputs, target):
     rmse = np.sqrt(np.mean((formula.predict(inputs) - target) ** 2))
     entry = FrontEntry(formula, rmse, 1 - rmse**2 / target.var())
     fit = Fit((entry,), entry, None, None, 1.0, "budget")
-    return summary_text(fit, Dataset(inputs[:, None], target, formula.names), "y").splitlines()
+    encoding = Encoding.of([Numbers("t (s)")])
+    return summary_text(Model.of(encoding, ["y"], [fit]), Rows(encoding, inputs[:, None], target)).splitlines()
 
 
 @pytest.mark.parametrize("rows", [50, 10_000])

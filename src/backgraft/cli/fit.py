@@ -1,115 +1,152 @@
 """`backgraft fit`."""
 
 import sys
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import replace
 from importlib.resources import files
-from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
+import numpy as np
 from cyclopts import Parameter
 
-from backgraft import regression
-from backgraft.cli.method_flags import given, method_flags
-from backgraft.cli.parameters import DecimalMark, IgnoredColumns, TableFile
-from backgraft.files.atomic import check_writable
-from backgraft.files.dataset import find_ignored, find_target, to_dataset
-from backgraft.files.model import save_model
-from backgraft.files.table import read_table
+from backgraft.cli import fit_flags as flags
+from backgraft.cli.method_flags import given
+from backgraft.cli.parameters import ReadingFlags, TableFile
+from backgraft.files.checkpoint import Checkpoint
+from backgraft.files.dataset import Rows, find_roles, read_rows, read_test_rows
+from backgraft.files.encoding import row_notes
+from backgraft.files.header_units import for_each_target
+from backgraft.files.model import OUTSIDE, Model
+from backgraft.files.reading import Reading
+from backgraft.files.table import Table, read_table
 from backgraft.files.table_rows import counted
+from backgraft.regression.classification import CLASS_SIZE, classify
 from backgraft.regression.graft.options import Graft
 from backgraft.regression.methods import DEFAULT_SEARCH, METHODS
-from backgraft.regression.semantic.history import EvolvedFit
+from backgraft.regression.problem import Fit, Method
 from backgraft.regression.semantic.options import PAPER_METHODS
+from backgraft.regression.several import fit_several
+from backgraft.report.page import Run
 from backgraft.report.progress import progress_display
-from backgraft.report.summary import constant_message, is_constant, summary_record, summary_text, with_labels
+from backgraft.report.record import summary_record
+from backgraft.report.scores import Score, scores
+from backgraft.report.summary import constant_messages, summary_text
 from backgraft.runtime.errors import InputError
+from backgraft.runtime.names import listed
 from backgraft.runtime.options import method_named
-
-_METHOD_HELP = f"The default search, or a method of the PSXO paper: {', '.join(PAPER_METHODS)}."
-_PaperFlags = method_flags(PAPER_METHODS)
-
-
-@dataclass(frozen=True)
-class _GraftFlags(Graft):
-    operators: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None  # as one word or several
 
 
 def fit(
     file: TableFile | None = None,
     /,
     *,
-    target: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
-    ignore: IgnoredColumns = (),
-    time: float | None = None,
-    options: Annotated[_GraftFlags | None, Parameter(name="*", negative="")] = None,
-    method: Annotated[str, Parameter(help=_METHOD_HELP)] = DEFAULT_SEARCH,
-    paper_options: _PaperFlags = None,  # type: ignore[valid-type]
-    seed: int = 0,
-    jobs: int = 1,
-    output: Annotated[Path | None, Parameter(alias="-o")] = None,
-    json: Annotated[bool, Parameter(negative="")] = False,
-    decimal: DecimalMark = None,
-    example: Annotated[bool, Parameter(negative="")] = False,
+    example: Annotated[bool, Parameter(negative="", show_default=False, group="Arguments")] = False,
+    columns: flags.ColumnFlags = flags.Columns(),  # noqa: B008
+    out: flags.OutputFlags = flags.Output(),  # noqa: B008
+    effort: flags.EffortFlags = flags.Effort(),  # noqa: B008
+    search: flags.SearchFlags = None,  # type: ignore[valid-type]
+    knowledge: flags.KnowledgeFlags = None,  # type: ignore[valid-type]
+    reading: Annotated[ReadingFlags, Parameter(group=flags.READING)] = None,
+    method: flags.MethodFlag = DEFAULT_SEARCH,
+    paper_options: flags.PaperFlags = None,  # type: ignore[valid-type]
 ) -> None:
-    """Find a formula for one column of a table. Ctrl-C ends the search and keeps the best result so far.
+    """Find a formula for a column of a table. Ctrl-C ends the search and keeps the best result so far.
 
     Parameters
     ----------
-    target
-        The column to explain. If not given, the last one that is not ignored.
-    ignore
-        Columns to leave out.
-    time
-        Search for up to this many seconds, instead of for a fixed amount of work.
-    seed
-        The same seed gives the same result, unless --time ends the search.
-    jobs
-        Cores to use, or -1 for all.
-    output
-        Save the model to this file, for predict and export.
-    json
-        Print the result as one JSON object.
     example
         Fit the small table that comes with backgraft, in place of FILE.
     """
     if example == (file is not None):
         raise InputError("give either a table to fit, or --example")
-    if options and method.lower() in PAPER_METHODS:
-        raise InputError(f"--max-size, --operators and --effort belong to the default search, not to {method}")
-    chosen = method_named(METHODS, method, given(options) | given(paper_options))
     file = file or str(files("backgraft") / "examples" / "pendulum.csv")
-    if output:
-        check_writable(output, ["/dev/stdin" if file == "-" else file])
-    table = read_table(file, [target] if target else [], decimal)
-    (ignored,) = find_ignored([table], ignore)
-    column = find_target(table, target, ignored)
-    label = table.names[column]
-    dataset, labels = to_dataset(table, column, ignored)
-    notes = table.notes
-    del table  # its text is larger than the numbers
-    rows, columns = dataset.inputs.shape
-    print(
-        *notes,
-        f"Fitting {label!r} on {counted(rows, 'row')} and {counted(columns, 'column')}.",
-        sep="\n",
-        file=sys.stderr,
-    )
+    options = given(search) | given(knowledge)
+    if method.lower() in PAPER_METHODS and (strays := [*options, *["checkpoint"] * bool(out.checkpoint)]):
+        raise InputError(f"--{strays[0].replace('_', '-')} belongs to the default search, not to {method}")
+    chosen = method_named(METHODS, method, options | given(paper_options))
+    if file == out.test == "-":
+        raise InputError("standard input can give the table to fit or the one for --test, but not both")
+    out.check([file, *filter(None, [out.test])])
+    memory = Checkpoint(out.checkpoint) if out.checkpoint else None
 
-    with progress_display() as report:
-        result = regression.fit(dataset, chosen, time_limit=time, seed=seed, n_jobs=jobs, report=report)
-    result = with_labels(result, labels)
-    print(f"Searched for {result.seconds:.2f} s ({result.stop_reason}).", file=sys.stderr)
+    rows, targets, notes = _read(file, columns, reading)
+    if rows.classes:
+        chosen = _for_classes(chosen, "max_size" in options)
+    methods = for_each_target(chosen, rows.encoding, targets, notes)
+    test_table = test_rows = None
+    if out.test:
+        test_table = read_table(out.test, targets, reading=reading)
+        test_rows = read_test_rows(test_table, rows, targets, columns.weights)
+        notes += _from(test_table, test_table.notes)
+    _say(*notes, _opening(rows, targets), *[f"Resuming from {out.checkpoint}."] * bool(memory and memory.states))
+
+    settings = {"time_limit": effort.time, "seed": effort.seed, "n_jobs": effort.jobs, "cluster": effort.cluster}
+    model = Model.of(rows.encoding, targets, _search(rows, methods, settings | {"memory": memory}), rows.classes)
+    tested = _test(model, test_table, test_rows, notes) if test_table and test_rows else []
     try:
-        if output:
-            save_model(output, result, label)
-            print(f"Saved the model to {output}.", file=sys.stderr)
+        if out.output:
+            model.save(out.output)
+            _say(f"Saved the model to {out.output}.")
     finally:  # a disk that has filled up must not cost the result
-        if json:
-            notes += [constant_message(result, dataset)] if is_constant(result) else []
-            record = {**summary_record(result), "target": label, "rows": rows, "seed": seed, "notes": notes}
-            if isinstance(result, EvolvedFit):
-                record["history"] = [generation._asdict() for generation in result.history]
-            print(msgspec.json.encode(record, enc_hook=float).decode())
+        if out.json:
+            run = {"rows": len(rows.inputs), "seed": effort.seed, "notes": notes + constant_messages(model, rows)}
+            print(msgspec.json.encode(summary_record(model, rows, tested) | run, enc_hook=float).decode())
         else:
-            print(summary_text(result, dataset, label))
+            print(summary_text(model, rows, tested))
+    if out.report:
+        from backgraft.report.fit_page import write_fit_report  # which loads matplotlib
+
+        record = Run(file, sys.argv[1:], settings={"method": method, **settings, **vars(chosen)}, notes=notes)
+        write_fit_report(out.report, model, rows.datasets(), test_rows.datasets() if test_rows else (), record)
+        _say(f"Wrote the report to {out.report}.")
+
+
+def _read(file: str, columns: flags.Columns, reading: Reading | None) -> tuple[Rows, list[str], list[str]]:
+    """The rows, the targets' labels and the notes. The table itself is let go."""
+    table = read_table(file, columns.target, reading=reading)
+    roles = find_roles(table, columns.target, columns.features, columns.ignore, columns.weights)
+    rows = read_rows(table, roles, columns.classify or None)
+    return rows, [table.names[column] for column in roles.targets], table.notes
+
+
+def _for_classes(method: Method, has_size: bool) -> Graft:
+    if not isinstance(method, Graft):
+        raise InputError("the target holds classes, which only the default search can fit")
+    return method if has_size else replace(method, max_size=CLASS_SIZE)
+
+
+def _opening(rows: Rows, targets: list[str]) -> str:
+    classes = f", with the classes {listed(map(repr, rows.classes))}," if rows.classes else ""
+    extent = f"{counted(len(rows.inputs), 'row')} and {counted(len(rows.encoding.columns), 'column')}"
+    return f"Fitting {listed(map(repr, targets))}{classes} on {extent}."
+
+
+def _search(rows: Rows, methods: list[Any], settings: dict[str, Any]) -> tuple[Fit, ...]:
+    with progress_display() as report:
+        if rows.classes:
+            fits = classify(rows.dataset(rows.targets), methods[0], report=report, **settings)
+        else:
+            fits = fit_several(rows.datasets(), methods, report=report, **settings)
+    reasons = ", ".join(dict.fromkeys(found.stop_reason for found in fits))
+    _say(f"Searched for {sum(found.seconds for found in fits):.2f} s ({reasons}).")
+    return fits
+
+
+def _test(model: Model, table: Table, rows: Rows, notes: list[str]) -> list[Score]:
+    """The scores. Rows on which a formula is undefined are added to the notes."""
+    tested = scores(model, rows)
+    undefined = np.zeros(len(table), bool)
+    undefined[rows.kept] = np.logical_or.reduce([score.undefined for score in tested])
+    for note in _from(table, row_notes("No prediction for", table, {OUTSIDE: undefined})):
+        notes.append(note)
+        _say(note)
+    return tested
+
+
+def _from(table: Table, notes: Iterable[str]) -> list[str]:
+    return [f"{table.source}: {note}" for note in notes]
+
+
+def _say(*lines: str) -> None:
+    print(*lines, sep="\n", file=sys.stderr)

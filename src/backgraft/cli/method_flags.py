@@ -3,17 +3,17 @@
 import ast
 import inspect
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import field, fields, is_dataclass, make_dataclass
 from functools import cache
 from itertools import pairwise
 from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
 
-def method_flags(methods: Mapping[str, type]) -> Any:
+def method_flags(methods: Mapping[str, type], group: str | Group = "Method options") -> Any:
     """A parameter type with every option of every method. One that is not given stays None."""
     owners: dict[str, dict[str, Any]] = {}
     for name, method in methods.items():
@@ -26,9 +26,38 @@ def method_flags(methods: Mapping[str, type]) -> Any:
         kinds = dict.fromkeys(kind for name in defaults for kind in _typable(hints[name][option]))
         kind = Union[*kinds, None]  # type: ignore[valid-type]
         flags.append((option, Annotated[kind, Parameter(help=text, show_choices=False)], field(default=None)))
+    return _gathered(flags, group)
+
+
+def option_flags(
+    method: type,
+    options: Iterable[str],
+    group: Group,
+    formulas: Collection[str] = (),
+    remarks: Mapping[str, str] | None = None,
+) -> Any:
+    """A parameter type with some options of one method. A list takes several words, and `formulas` one at a time."""
+    hints, flags = get_type_hints(method), []
+    for option in options:
+        default = getattr(method, option)
+        texts = [next(_docstrings(method, option)), (remarks or {}).get(option)]
+        texts.append(None if default is None else f"[default: {default}]")
+        is_list = any(get_origin(member) in (Sequence, Iterable) for member in get_args(hints[option]))
+        kind = list[str] if is_list else _typable(hints[option])[0]
+        parameter = Parameter(
+            help=" ".join(filter(None, texts)),
+            negative="",
+            consume_multiple=is_list and option not in formulas,
+            allow_leading_hyphen=option in formulas,
+        )
+        flags.append((option, Annotated[kind | None, parameter], field(default=None)))
+    return _gathered(flags, group)
+
+
+def _gathered(flags: Iterable[tuple[str, Any, Any]], group: str | Group) -> Any:
     merged = make_dataclass("Flags", flags, frozen=True)
     merged.__module__ = __name__  # by default it is `types`, and cyclopts does not look inside built-in types
-    return Annotated[merged | None, Parameter(name="*", group="Method options")]
+    return Annotated[merged | None, Parameter(name="*", group=group)]
 
 
 def given(flags: Any) -> dict[str, Any]:

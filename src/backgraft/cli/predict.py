@@ -1,59 +1,103 @@
 """`backgraft predict`."""
 
 import csv
-import math
 import re
 import sys
+from typing import Any
 
 import numpy as np
 
-from backgraft.cli.parameters import DecimalMark, ModelFile, TableFile
-from backgraft.files.model import load_model
+from backgraft.cli.parameters import ModelFile, ReadingFlags, TableFile
+from backgraft.files.dataset import read_weights
+from backgraft.files.encoding import row_notes
+from backgraft.files.model import Model, load_model
 from backgraft.files.numerals import is_word
-from backgraft.files.table import Table, read_table
-from backgraft.files.table_rows import counted, line_list
+from backgraft.files.table import read_table
 from backgraft.formula.evaluate import Floats
-from backgraft.formula.formula import Formula
+from backgraft.regression.classification import probabilities
+from backgraft.runtime.errors import InputError
 
 _ACTIVE = re.compile(r"[=@]|[-+](?![\d.]+$)")  # what a spreadsheet would take for a formula
 
 
-def predict(model: ModelFile, file: TableFile, /, *, decimal: DecimalMark = None) -> None:
-    """Print the table as CSV with the prediction in a last column. Columns are matched by name."""
-    saved = load_model(model)
-    formula = saved.formula
-    table = read_table(file, formula.labels, decimal)
-    predictions = _predictions(formula, table, [*formula.labels, saved.target or ""])
-    columns = [_inert(table.portable_cells(column)) for column in range(len(table.names))]
-    for note in table.notes:
-        print(note, file=sys.stderr)
-    heading = "prediction"
-    while heading in table.names:
-        heading = f"new {heading}"
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow([*_inert(list(table.names)), heading])
-    columns.append([repr(value) if math.isfinite(value) else "" for value in predictions.tolist()])
-    writer.writerows(zip(*columns, strict=True))
+def predict(
+    model: ModelFile,
+    file: TableFile,
+    /,
+    *,
+    size: int | None = None,
+    target: str | None = None,
+    interval: float | None = None,
+    weights: str | None = None,
+    reading: ReadingFlags = None,
+) -> None:
+    """Print the table as CSV with the predictions in its last columns. Columns are matched by name.
 
-
-def _predictions(formula: Formula, table: Table, known: list[str]) -> Floats:
-    """A prediction for each row: NaN, with a note, for gaps and for rows outside the formula's domain."""
+    Parameters
+    ----------
+    size
+        Take the front's formula of this size, in place of the chosen one.
+    target
+        Of a model with several targets, predict only this one.
+    interval
+        Add the ends between which the target falls with this probability, such as 0.95.
+    weights
+        The column of weights, for the intervals of a weighted fit.
+    """
+    if weights is not None and interval is None:
+        raise InputError("--weights only changes the intervals, so it needs --interval")
+    whole = load_model(model)
+    try:
+        saved = whole.select(size, target)
+    except InputError as error:
+        raise InputError(f"{model}: {error}") from None
+    table = read_table(file, saved.encoding.columns, reading=reading)
     if not table.has_header:
-        table.find_all(formula.labels)  # without names, only a table of the fitted width can be trusted
-    labels = list(formula.variables.values())
-    inputs = dict(zip(labels, map(table.numbers, table.find_all(labels, known)), strict=True))
-    predictions = formula.predict(inputs or np.empty((len(table), len(formula.names))))
-    gaps = np.zeros(len(table), bool)
-    for values in inputs.values():
-        gaps |= np.isnan(values)
-    undefined = ~np.isfinite(predictions) & ~gaps
-    for rows, reason in ((gaps, "with a missing or infinite value"), (undefined, "outside the formula's domain")):
-        if rows.any():
-            lines = table.lines[rows]
-            table.notes.append(f"No prediction for {counted(len(lines), 'row')} {reason} ({line_list(lines)}).")
-    return np.where(gaps, np.nan, predictions)
+        table.find_all(saved.encoding.columns)  # without names, only a table of the fitted width can be trusted
+    encoded = saved.encoding.encode(table, list(saved.formulas.values()), whole.targets)
+    values = [formula.predict(encoded.inputs) for formula in saved.formulas.values()]
+    shares = None if weights is None else read_weights(table, table.find(weights))
+    ends = [] if interval is None else saved.intervals(encoded.inputs, interval, shares)
+    added = _classes(saved, encoded.inputs) if saved.classes else _numbers(saved, values, ends)
+    columns = [_inert(table.portable_cells(column)) for column in range(len(table.names))]
+    for note in table.notes + row_notes("No prediction for", table, saved.faults(values, encoded.faults)):
+        print(note, file=sys.stderr)
+    headings = list(added)
+    while not set(headings).isdisjoint(table.names):
+        headings = [f"new {heading}" for heading in headings]
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow([*_inert(list(table.names)), *headings])
+    writer.writerows(zip(*columns, *added.values(), strict=True))
+
+
+def _numbers(model: Model, values: list[Floats], ends: list[tuple[Floats, Floats]]) -> dict[str, list[str]]:
+    columns = {}
+    for place, target in enumerate(model.targets):
+        whose = f" of {target}" if len(model.targets) > 1 else ""
+        columns[f"prediction{whose}"] = _cells(values[place])
+        if ends:
+            columns[f"lower bound{whose}"], columns[f"upper bound{whose}"] = map(_cells, ends[place])
+    return columns
+
+
+def _classes(model: Model, inputs: Any) -> dict[str, list[str]]:
+    labels = ["" if label is None else str(label) for label in model.likeliest(inputs).tolist()]
+    chances = probabilities(list(model.formulas.values()), inputs).T
+    each = zip(model.classes, chances, strict=True)
+    return {"prediction": _inert(labels)} | {f"probability of {label}": _cells(column) for label, column in each}
+
+
+def _cells(values: Floats) -> list[str]:
+    cells = list(map(repr, values.tolist()))
+    for row in np.flatnonzero(~np.isfinite(values)):
+        cells[row] = ""
+    return cells
 
 
 def _inert(cells: list[str]) -> list[str]:
     """An apostrophe keeps a spreadsheet from running text."""
-    return [f"'{cell}" if cell[:1] in "=@+-" and _ACTIVE.match(cell) and is_word(cell) else cell for cell in cells]
+    return [f"'{cell}" if cell[:1] in "=@+-\t\r" and _is_active(cell.lstrip()) else cell for cell in cells]
+
+
+def _is_active(cell: str) -> bool:
+    return bool(_ACTIVE.match(cell)) and is_word(cell)

@@ -1,105 +1,83 @@
 """The formula searches as scikit-learn regressors."""
 
-import math
-import warnings
-from collections.abc import Sequence
-from contextlib import nullcontext
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.utils import get_tags
 
-from backgraft import regression
-from backgraft.estimators.validation import RandomState, checked_dataset, naming_bad_columns, seed_from
-from backgraft.files.model import save_model
+from backgraft.estimators.base import FormulaEstimator, one_or_all
+from backgraft.estimators.validation import RandomState, target_labels
+from backgraft.files.header_units import for_each_target
 from backgraft.formula.evaluate import Floats
+from backgraft.formula.operator_set import Listed
 from backgraft.regression.graft.options import Graft
+from backgraft.regression.losses import LossFunction
 from backgraft.regression.problem import Method
-from backgraft.report.progress import progress_display
-from backgraft.report.summary import constant_message, is_constant, summary_text, with_labels
-from backgraft.runtime.budget import Budget
+from backgraft.regression.several import fit_several
 from backgraft.runtime.errors import InputError
-from backgraft.runtime.progress import silent
+from backgraft.runtime.options import require_choice
 
 
-class FormulaRegressor(RegressorMixin, BaseEstimator):
-    """What every formula estimator shares. A subclass takes the parameters below and says which method to run."""
-
-    time_limit: float | None
-    n_jobs: int | None
-    random_state: RandomState
-    verbose: int
+class FormulaRegressor(RegressorMixin, FormulaEstimator):
+    """A subclass says which method to run."""
 
     def _method(self) -> Method:
         raise NotImplementedError
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Search for a formula. Ctrl-C ends the search and keeps the best result so far."""
-        budget = Budget(self.time_limit)
-        method = self._method()
-        dataset, labels = checked_dataset(X, y, sample_weight, estimator=self)
-        seed = seed_from(self.random_state)
-        with progress_display() if self.verbose else nullcontext(silent) as report:
-            remaining = None if self.time_limit is None else max(self.time_limit - budget.elapsed, math.ulp(1.0))
-            result = regression.fit(dataset, method, time_limit=remaining, seed=seed, n_jobs=self.n_jobs, report=report)
-        self.result_ = result = with_labels(result, labels)
-        self.formula_ = result.chosen.formula
-        self.front_ = result.front
-        name = getattr(y, "name", None)
-        self.target_name_ = name if isinstance(name, str) and name else None
-        if self.verbose:
-            print(summary_text(result, dataset, self.target_name_ or "y"))
-        elif is_constant(result):
-            warnings.warn(constant_message(result, dataset), stacklevel=2)
-        if result.stop_reason == "interrupted":  # a loop or a cross-validation goes on, with this fit cut short
-            warnings.warn("The search was interrupted, and kept its best formula so far.", stacklevel=2)
+        with self._searching() as settings:
+            method = self._method()
+            rows = self._training_rows(X, y, sample_weight, multi_output=get_tags(self).target_tags.multi_output)
+            datasets = rows.datasets()
+            methods = for_each_target(method, rows.encoding, target_labels(y, len(datasets)), self.notes_)
+            fits = fit_several(datasets, methods, **settings())
+        self._keep(rows, y, fits)
         return self
 
     def predict(self, X: Any) -> Floats:
-        """The value of `formula_` on each row: NaN or infinite where it is undefined."""
-        check_is_fitted(self)
-        with naming_bad_columns(X):
-            inputs = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
-        labels = tuple(getattr(self, "feature_names_in_", self.formula_.labels))
-        if labels == self.formula_.labels:
-            return self.formula_.predict(inputs)
-        # The formula was assigned, or is left from before a fit that failed, so its columns may be in another order.
-        return self.formula_.predict(dict(zip(labels, inputs.T, strict=True)))
-
-    def save(self, path: str | Path) -> None:
-        """Write a model file for `load_model` and the commands `predict` and `export`."""
-        check_is_fitted(self)
-        result = self.result_
-        if self.formula_ is not result.chosen.formula:
-            entry = next((entry for entry in result.front if entry.formula == self.formula_), None)
-            if entry is None:
-                raise InputError("formula_ is not one of front_, so it cannot be saved with it")
-            result = replace(result, chosen=entry, expected_rmse=None, expected_r2=None)
-        save_model(path, result, self.target_name_)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "formula_")
+        """The value of `formula_` on each row: NaN or infinite, with a warning, where it has none."""
+        return self.model_.predict(self._checked(X))
 
 
-class SymbolicRegressor(FormulaRegressor):
-    """Find a short formula that predicts `y`, and that holds on new rows.
+class SymbolicRegressor(MultiOutputMixin, FormulaRegressor):
+    """Find a short formula that predicts `y`, and that holds on new rows. A 2-D `y` gets a formula for each column.
 
     Parameters
     ----------
     max_size : int, default=60
         Most operators, variables and constants in a formula.
-    operators : str, list of str or None, default=None
-        Operators that formulas may use, such as "+,-,*,/,sqrt". "default,abs" adds to the usual set.
+    operators : str, list or None, default=None
+        Operators that formulas may use, such as "+,-,*,/,sqrt". "default,abs" adds to the usual set, and so does a
+        Python function or a definition such as "gauss(x) = exp(-x**2)".
     effort : float, default=1.0
         Multiplies the default amount of work.
+    loss : str or function, default="auto"
+        "squared", "absolute", "huber", "relative", "poisson", or a function of the targets and the predictions that
+        gives each row's loss. "auto" is squared unless the noise is relative.
+    guesses : str, list of str or None, default=None
+        Formulas to score and to start from. Names that are no column are free constants.
+    template : str or None, default=None
+        The shape of every formula, such as "f(T)*exp(-c/T) + g(P)".
+    units : dict, str, list or None, default=None
+        The columns' units, which every formula respects. "headers" takes them from labels such as "length (m)".
+    target_unit : str or None, default=None
+        The unit of `y`.
+    constraints : dict or None, default=None
+        Any of `increasing`, `decreasing`, `min_output`, `max_output`, `max_depth`, `forbid_nesting`, `operator_costs`
+        and `constant_units`, such as `{"increasing": "T", "min_output": 0}`.
     time_limit : float or None, default=None
         Seconds for the whole of `fit`, compilation aside, in place of a fixed amount of work.
+    warm_start : bool, default=False
+        Start each `fit` from the formulas of the last one, on the same columns.
+    checkpoint : path or None, default=None
+        Save the search here every few seconds, and go on from it if it exists.
     n_jobs : int or None, default=None
-        Threads to use. None is one, and -1 is every core.
+        Cores to use, or -1 for all. None is one, or the workers of an active Dask client.
     random_state : int, RandomState, Generator or None, default=None
         The same integer gives the same formula, unless `time_limit` ends the search.
     verbose : int, default=0
@@ -113,15 +91,31 @@ class SymbolicRegressor(FormulaRegressor):
         The best `formula` at a range of sizes, with its `size`, and its `rmse` and `r2` on the given rows.
     result_ : Fit
         Also has `expected_rmse` and `expected_r2` on new rows, `seconds` and `stop_reason`.
+    parts_ : Parts
+        The chosen formula's `holes`, named `constants`, and the `units` of its constants.
+    guesses_ : tuple of Guess
+        How each guess scored.
+    notes_ : list of str
+        A line for each decision about a data frame's columns and rows.
+    model_ : Model
+        What `load_model` gives after `save`.
     """
 
     def __init__(
         self,
         *,
         max_size: int = Graft.max_size,
-        operators: str | Sequence[str] | None = Graft.operators,
+        operators: Listed | None = Graft.operators,
         effort: float = Graft.effort,
+        loss: str | LossFunction = "auto",
+        guesses: str | Sequence[str] | None = None,
+        template: str | None = None,
+        units: str | Mapping[str, str] | Sequence[str] | None = None,
+        target_unit: str | None = None,
+        constraints: Mapping[str, Any] | None = None,
         time_limit: float | None = None,
+        warm_start: bool = False,
+        checkpoint: str | Path | None = None,
         n_jobs: int | None = None,
         random_state: RandomState = None,
         verbose: int = 0,
@@ -129,10 +123,38 @@ class SymbolicRegressor(FormulaRegressor):
         self.max_size = max_size
         self.operators = operators
         self.effort = effort
+        self.loss = loss
+        self.guesses = guesses
+        self.template = template
+        self.units = units
+        self.target_unit = target_unit
+        self.constraints = constraints
         self.time_limit = time_limit
+        self.warm_start = warm_start
+        self.checkpoint = checkpoint
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
 
     def _method(self) -> Graft:
-        return Graft(max_size=self.max_size, operators=self.operators, effort=self.effort)
+        options = {field.name for field in fields(Graft)}
+        own = {name: value for name, value in self.get_params(deep=False).items() if name in options}
+        if not isinstance(self.constraints, Mapping | None):
+            raise InputError(f"constraints must be a dict, such as {{'min_output': 0}}, not {self.constraints!r}")
+        for name in self.constraints or ():
+            require_choice("each key of constraints", name, sorted(options - own.keys()))
+        return Graft(**own, **(self.constraints or {}))
+
+    def predict_interval(
+        self, X: Any, level: float = 0.95, sample_weight: ArrayLike | None = None
+    ) -> tuple[Floats, Floats]:
+        """The low and high ends between which each new row's target falls with the probability `level`."""
+        return self.model_.predict_interval(self._checked(X), level, sample_weight)
+
+    @property
+    def parts_(self) -> Any:
+        return one_or_all([fit.chosen.parts for fit in self.model_.fits])
+
+    @property
+    def guesses_(self) -> Any:
+        return one_or_all([fit.guesses for fit in self.model_.fits])

@@ -1,14 +1,16 @@
 """The methods of the PSXO paper as scikit-learn regressors."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any, Self, cast
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import RegressorTags, Tags
 
 from backgraft.estimators.regressor import FormulaRegressor
 from backgraft.estimators.validation import RandomState
+from backgraft.files.dataset import Rows
 from backgraft.regression.methods import configured
 from backgraft.regression.semantic.history import EvolvedFit
 from backgraft.regression.semantic.options import GP, GSGP, VARIANTS, GPinv, Hybrid, PaperMethod, require_flag
@@ -33,6 +35,10 @@ class _PaperRegressor(FormulaRegressor):
         super().fit(X, y, sample_weight)
         self.history_ = cast(EvolvedFit, self.result_).history
         return self
+
+    def _training_rows(self, *arguments: Any, **options: Any) -> Rows:
+        rows = super()._training_rows(*arguments, **options)
+        return replace(rows, inputs=np.asarray(rows.inputs, np.float64))  # only the default search reads float32
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

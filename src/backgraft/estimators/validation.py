@@ -1,68 +1,103 @@
 """From what scikit-learn's users pass to what the searches take."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_array, check_random_state, check_X_y
+from sklearn.utils import check_array, check_consistent_length, check_random_state, check_X_y, column_or_1d
 from sklearn.utils.validation import validate_data
 
+from backgraft.files.dataset import Rows
+from backgraft.files.encoding import MISSING, Encoding, Numbers, as_text, row_notes
+from backgraft.files.features import encode_for_fit
+from backgraft.files.frame import Frame, has_names, is_frame
 from backgraft.formula.evaluate import Floats
-from backgraft.formula.names import variable_names
 from backgraft.regression.problem import Dataset
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.names import default_names
 
 RandomState = int | np.random.RandomState | np.random.Generator | None
+FLOATS = [np.float64, np.float32]  # either is taken as it is, so that a memory-mapped array is not copied
+_LARGEST_COPY = 2**26  # bytes. A larger table keeps its rows of no weight, which the searches pass over.
 
 
-def checked_dataset(
-    X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, estimator: BaseEstimator | None = None
-) -> tuple[Dataset, list[str]]:
-    """The rows that have weight, and each column's label. An estimator is told the columns' names and number."""
-    with naming_bad_columns(X):
-        if estimator is None:
-            inputs, target = check_X_y(X, y, dtype=np.float64, y_numeric=True)
-        else:
-            inputs, target = validate_data(estimator, X, y, dtype=np.float64, y_numeric=True)
-    target = np.asarray(target, np.float64)
-    if not np.isfinite(target).all():  # scikit-learn lets None through in an array of objects
+def checked_rows(
+    X: Any,
+    y: ArrayLike,
+    sample_weight: ArrayLike | None,
+    estimator: BaseEstimator,
+    y_numeric: bool = True,
+    multi_output: bool = False,
+) -> tuple[Rows, list[str]]:
+    """The rows that have weight, and a line for each decision. The estimator is told the columns' names and number.
+
+    A data frame is read as a file is. Anything else must hold finite numbers.
+    """
+    if not is_frame(X):
+        inputs, targets = validate_data(estimator, X, y, dtype=FLOATS, y_numeric=y_numeric, multi_output=multi_output)
+        return _weighty_rows(inputs, _as_numbers(targets) if y_numeric else targets, sample_weight), []
+    table = Frame(X)
+    validate_data(estimator, X, y, skip_check_array=True)
+    targets = check_array(y, ensure_2d=False, dtype=None, ensure_all_finite=False, input_name="y")
+    targets = targets if multi_output else column_or_1d(targets, warn=True)
+    check_consistent_length(X, targets)
+    if y_numeric:
+        targets = _target_numbers(targets, target_labels(y, targets[0].size))
+        known = np.isfinite(targets).reshape(len(table), -1).all(axis=1)
+    else:
+        known = np.array([as_text(label) not in ("", "<NA>") for label in targets.tolist()])
+    weights = checked_weights(sample_weight, len(table))
+    weighty = np.ones(len(table), bool) if weights is None else weights > 0
+    if not (known & weighty).any():
+        raise InputError("y has no value on any row that has weight")
+    encoding, inputs, kept = encode_for_fit(table, range(len(table.names)), known & weighty)
+    notes = table.notes + row_notes("Left out", table, {MISSING: weighty & ~kept})
+    return Rows(encoding, inputs, targets[kept], None if weights is None else weights[kept]), notes
+
+
+def checked_dataset(X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> tuple[Dataset, list[str]]:
+    """The rows that have weight, and each column's label, of a table that holds nothing but finite numbers."""
+    labels = Frame(X).names if is_frame(X) and has_names(X) else None
+    inputs, target = check_X_y(X, y, dtype=np.float64, y_numeric=True)
+    rows = _weighty_rows(inputs, _as_numbers(target), sample_weight, labels)
+    return rows.dataset(rows.targets), list(rows.labels)
+
+
+def target_labels(y: Any, count: int) -> tuple[str, ...]:
+    labels = tuple(y.columns) if is_frame(y) else (getattr(y, "name", None),)
+    if len(set(labels)) == count and all(isinstance(label, str) and label for label in labels):
+        return tuple(map(str, labels))
+    return ("y",) if count == 1 else tuple(f"y{place}" for place in range(count))
+
+
+def _weighty_rows(
+    inputs: Floats, targets: NDArray[Any], sample_weight: ArrayLike | None, labels: tuple[str, ...] | None = None
+) -> Rows:
+    weights = checked_weights(sample_weight, len(targets))
+    if weights is not None and inputs.nbytes < _LARGEST_COPY and not (kept := weights > 0).all():
+        inputs, targets, weights = inputs[kept], targets[kept], weights[kept]
+    return Rows(Encoding.of(map(Numbers, labels or default_names(inputs.shape[1]))), inputs, targets, weights)
+
+
+def _as_numbers(targets: Any) -> Floats:
+    """scikit-learn lets text through, and None in an array of objects."""
+    if hasattr(targets, "toarray"):
+        raise InputError("y must be dense, not a sparse matrix")
+    numbers = _target_numbers(targets, target_labels(None, targets[0].size))
+    if not np.isfinite(numbers).all():
         raise InputError("y contains NaN or infinity")
-    labels = list(getattr(estimator, "feature_names_in_", getattr(X, "columns", ())))
-    if not labels or not all(isinstance(label, str) for label in labels):
-        labels = list(default_names(inputs.shape[1]))
-    if len(set(labels)) < len(labels):
-        raise InputError("the columns of X must have different names")
-    weights = checked_weights(sample_weight, len(target))
-    if weights is not None and not (kept := weights > 0).all():
-        inputs, target, weights = inputs[kept], target[kept], weights[kept]
-    return Dataset(inputs, target, variable_names(labels), weights), labels
+    return numbers
 
 
-@contextmanager
-def naming_bad_columns(X: Any) -> Iterator[None]:
-    """When scikit-learn refuses a data frame, say which column it minds."""
-    try:
-        yield
-    except (TypeError, ValueError) as error:
-        for label in getattr(X, "columns", ()):
-            if isinstance(label, str) and (fault := _fault(np.asarray(X[label]))):
-                raise InputError(f"column {label!r} of X {fault}") from error
-        raise
-
-
-def _fault(column: np.ndarray) -> str | None:
-    if column.dtype.kind in "cmM":
-        return f"must hold real numbers, not {column.dtype}"
-    try:
-        gaps = np.flatnonzero(~np.isfinite(column.astype(np.float64)))
-    except (TypeError, ValueError) as error:
-        return f"must hold numbers: {error}"
-    return f"contains NaN or infinity, first at position {gaps[0]}: drop or fill those rows" if len(gaps) else None
+def _target_numbers(targets: NDArray[Any], labels: tuple[str, ...]) -> Floats:
+    if targets.dtype.kind in "biuf":
+        return targets.astype(np.float64, copy=False)
+    table = Frame(targets.reshape(len(targets), -1), labels, source="y")
+    if any(table.kind(column) == "text" for column in range(len(labels))):
+        raise InputError("y holds text, not numbers. SymbolicClassifier fits classes.")
+    return np.column_stack([table.numbers(column) for column in range(len(labels))]).reshape(targets.shape)
 
 
 def checked_weights(sample_weight: ArrayLike | None, rows: int) -> Floats | None:

@@ -1,144 +1,206 @@
-"""Model files: versioned JSON that names its operators, so that it opens in later releases."""
+"""A fitted model: formulas, and the way from a user's columns to their variables. It predicts, and it is saved."""
 
 import math
-from dataclasses import dataclass
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import msgspec
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from backgraft.files.atomic import write_atomically
-from backgraft.files.text import read_text
+from backgraft.files import model_file
+from backgraft.files.encoding import MISSING, Columns, Encoded, Encoding, Mask, row_notes
+from backgraft.files.frame import Frame, has_names
+from backgraft.formula.evaluate import Floats
 from backgraft.formula.formula import Formula
-from backgraft.formula.operators import ARITY, CONSTANT, VARIABLE
-from backgraft.formula.program import Program
+from backgraft.regression.classification import log_odds, modelled_classes, probabilities
 from backgraft.regression.problem import Fit, FrontEntry
 from backgraft.runtime.errors import InputError
-from backgraft.runtime.names import is_usable
+from backgraft.runtime.names import find_columns, listed
 
-FORMAT, VERSION = "backgraft-formula", 1
-_Index = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
+OUTSIDE = "outside the formula's domain"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Model:
-    """What a model file holds."""
+    """One fit for each target, or else one target with `classes` and a fit for each class that has a formula."""
 
-    formula: Formula  # the chosen one
-    front: tuple[FrontEntry, ...]
-    target: str | None
-    expected_rmse: float | None
-    expected_r2: float | None
+    encoding: Encoding
+    targets: tuple[str, ...]
+    fits: tuple[Fit, ...]
+    classes: tuple[Any, ...] = ()
 
+    @classmethod
+    def of(
+        cls, encoding: Encoding, targets: Iterable[str], fits: Iterable[Fit], classes: Iterable[Any] = ()
+    ) -> "Model":
+        """From a search's results, whose formulas know their variables only by name."""
+        labelled = (_with_labels(fit, encoding.labels) for fit in fits)
+        plain = (label.item() if isinstance(label, np.generic) else label for label in classes)
+        return cls(encoding, tuple(targets), tuple(labelled), tuple(plain))
 
-class _Stamp(msgspec.Struct):
-    format: str = ""
-    version: int = 0
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """What each fit is of: a target, or a class."""
+        return tuple(str(self.classes[k]) for k in modelled_classes(len(self.classes))) or self.targets
 
+    @property
+    def formulas(self) -> dict[str, Formula]:
+        """The chosen formula of each target, or each class's log odds."""
+        return {output: fit.chosen.formula for output, fit in zip(self.outputs, self.fits, strict=True)}
 
-class _Entry(msgspec.Struct):
-    rmse: float | None  # JSON spells a value that is not finite as null
-    r2: float | None
-    nodes: Annotated[list[str], msgspec.Meta(min_length=1)]
-    left: list[_Index]
-    right: list[_Index]
-    constants: list[float]
+    @property
+    def fit(self) -> Fit:
+        if len(self.fits) > 1:
+            raise InputError(f"the model has a formula for each of {listed(map(repr, self.outputs))}: choose one")
+        return self.fits[0]
 
+    @property
+    def formula(self) -> Formula:
+        return self.fit.chosen.formula
 
-class _Document(_Stamp, kw_only=True):
-    formula: str | None  # for people who open the file; loading reads the nodes, and checks that the two agree
-    target: str | None
-    names: list[str]
-    labels: list[str]
-    expected_rmse: float | None
-    expected_r2: float | None
-    chosen: _Index
-    front: list[_Entry]
+    @property
+    def front(self) -> tuple[FrontEntry, ...]:
+        return self.fit.front
 
+    @property
+    def target(self) -> str:
+        return ", ".join(self.targets)
 
-def save_model(path: str | Path, fit: Fit, target: str | None = None) -> None:
-    formula = fit.chosen.formula
-    document = _Document(
-        FORMAT,
-        VERSION,
-        formula=str(formula) if formula.is_readable else None,
-        target=target,
-        names=list(formula.names),
-        labels=list(formula.labels),
-        expected_rmse=fit.expected_rmse,
-        expected_r2=fit.expected_r2,
-        chosen=fit.front.index(fit.chosen),
-        front=list(map(_stored, fit.front)),
-    )
-    write_atomically(Path(path), msgspec.json.encode(document, enc_hook=float) + b"\n")
+    def select(self, size: int | None = None, target: str | None = None) -> "Model":
+        """The model of one target, or with the front's formula of this size: of several, the largest up to it."""
+        model = self
+        if target is not None:
+            (place,) = find_columns([target], self.targets)
+            if not self.classes:
+                model = replace(self, targets=(self.targets[place],), fits=(self.fits[place],))
+        if size is None:
+            return model
+        chosen = []
+        for fit in model.fits:
+            within = [entry for entry in fit.front if entry.size == size or (entry.size < size and len(model.fits) > 1)]
+            if not within:
+                sizes = ", ".join(str(entry.size) for entry in fit.front)
+                raise InputError(f"no formula of size {size}. The sizes are {sizes}.")
+            chosen.append(within[-1].formula)
+        return model.with_formulas(chosen)
 
+    def with_formulas(self, formulas: Sequence[Formula]) -> "Model":
+        """The model with these in place of its chosen formulas. One that is not on its front has no scores."""
+        if len(formulas) != len(self.fits) or not all(isinstance(formula, Formula) for formula in formulas):
+            raise InputError(f"the model needs one Formula for each of {listed(map(repr, self.outputs))}")
+        fits = (_choosing(fit, self.encoding.adopt(formula)) for fit, formula in zip(self.fits, formulas, strict=True))
+        return replace(self, fits=tuple(fits))
 
-def _stored(entry: FrontEntry) -> _Entry:
-    program = entry.formula.program
-    arrays = program.left.tolist(), program.right.tolist(), program.constants.tolist()
-    return _Entry(entry.rmse, entry.r2, program.operator_names(), *arrays)
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Each row's value, a value for each target, or its class. A row without one gets NaN or None, and a warning.
+
+        X has the columns as `fit` was given them: by name in a data frame or a dict, by position in an array.
+        """
+        inputs, values = self._values(X)
+        if self.classes:
+            return self.likeliest(inputs)
+        return values[0] if len(values) == 1 else np.column_stack(values)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Rows by `classes`."""
+        if not self.classes:
+            raise InputError(f"the model predicts {self.target!r} as a number, so it has no probabilities")
+        return probabilities(list(self.formulas.values()), self._values(X)[0])
+
+    def predict_interval(self, X: Any, level: float = 0.95, weights: ArrayLike | None = None) -> tuple[Floats, Floats]:
+        """The low and high ends between which a new row's target falls with the probability `level`."""
+        ends = self.intervals(self._values(X)[0], level, weights)
+        low, high = (side[0] if len(side) == 1 else np.column_stack(side) for side in zip(*ends, strict=True))
+        return low, high
+
+    def save(self, path: str | Path) -> None:
+        model_file.write(Path(path), self.encoding, self.targets, self.fits, self.classes)
+
+    def inputs(self, X: Any) -> Floats:
+        """The variables of the formulas, as a matrix with a column for each of `encoding.names`."""
+        if self._is_encoded(X):
+            return np.asarray(X, np.float64)
+        return self.encoding.encode(self._table(X), [e.formula for fit in self.fits for e in fit.front]).matrix
+
+    def encode(self, table: Columns) -> Encoded:
+        return self.encoding.encode(table, list(self.formulas.values()), self.targets)
+
+    def likeliest(self, inputs: Any) -> NDArray[Any]:
+        odds = log_odds(list(self.formulas.values()), inputs)
+        labels, undefined = np.array(self.classes)[odds.argmax(axis=1)], np.isnan(odds).any(axis=1)
+        return np.where(undefined, None, labels.astype(object)) if undefined.any() else labels
+
+    def intervals(self, inputs: Any, level: float, weights: ArrayLike | None = None) -> list[tuple[Floats, Floats]]:
+        if self.classes:
+            raise InputError("a model of classes has probabilities, not intervals")
+        ends = []
+        for target, fit in zip(self.targets, self.fits, strict=True):
+            if (uncertainty := fit.chosen.uncertainty) is None:
+                raise InputError(
+                    f"the formula for {target!r} has no error bars. They need a formula of the default search's front, "
+                    "and more rows than constants."
+                )
+            ends.append(uncertainty.interval(fit.chosen.formula, inputs, level, weights))
+        return ends
+
+    def faults(self, values: Sequence[Floats], lacking: dict[str, Mask]) -> dict[str, Mask]:
+        """Why rows have no prediction, given the formulas' values and the rows that lack an input."""
+        undefined = np.logical_or.reduce([np.isnan(v) if self.classes else ~np.isfinite(v) for v in values])
+        for rows in lacking.values():
+            undefined &= ~rows
+        return lacking | {OUTSIDE: undefined}
+
+    def _values(self, X: Any) -> tuple[Any, list[Floats]]:
+        """What the formulas read, and what they give."""
+        table = self._table(X)
+        encoded = None if self._is_encoded(X) else self.encode(table)
+        inputs = X if encoded is None else encoded.inputs
+        values = [formula.predict(inputs) for formula in self.formulas.values()]
+        faults = self.faults(values, {} if encoded is None else encoded.faults)
+        if encoded is None and faults[OUTSIDE].any():  # a large array is searched for gaps only when it matters
+            faults = self.faults(values, {MISSING: self.encode(table).faults.get(MISSING, np.zeros(len(X), bool))})
+        for note in row_notes("No prediction for", table, faults):
+            warnings.warn(note, stacklevel=3)
+        return inputs, values
+
+    def _is_encoded(self, X: Any) -> bool:
+        is_numbers = isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind == "f"
+        return is_numbers and self.encoding.is_plain and X.shape[1] == len(self.encoding.names)
+
+    def _table(self, X: Any) -> Frame:
+        if has_names(X):
+            return Frame(X)
+        names, shape = [source.column for source in self.encoding.sources], np.shape(X)
+        if len(shape) == 1 and len(self.encoding.columns) == 1:
+            return Frame({self.encoding.columns[0]: X})
+        if len(shape) != 2:
+            raise InputError(f"X has the shape {shape}, but needs rows of the columns {listed(map(repr, names))}")
+        return Frame(X, self.encoding.columns if shape[1] == len(self.encoding.columns) else names)
+
+    def __repr__(self) -> str:
+        return f"Model({self.formulas!r})"
 
 
 def load_model(path: str | Path) -> Model:
     """Open a model file. It holds only data, and nothing in it is run."""
-    text = read_text(Path(path))
-    try:
-        stamp = msgspec.json.decode(text, type=_Stamp)
-        if stamp.format != FORMAT or stamp.version < 1:
-            raise InputError(f"{path}: not a backgraft model file")
-        if stamp.version > VERSION:
-            raise InputError(f"{path}: this model has format version {stamp.version}, so it needs a newer backgraft")
-        return _restored(msgspec.json.decode(text, type=_Document))
-    except InputError:
-        raise
-    except (ValueError, msgspec.DecodeError, RecursionError) as error:
-        raise InputError(f"{path}: damaged, or not a backgraft model file: {error}") from error
+    return Model(*model_file.read(Path(path)))
 
 
-def _restored(document: _Document) -> Model:
-    names = document.names
-    # Exports paste these names into code.
-    if not all(map(is_usable, names)):
-        raise ValueError("the variables must be identifiers")
-    if not len(names) == len(set(names)) == len(document.labels) == len(set(document.labels)):
-        raise ValueError("the variables must be distinct, with a label of their own each")
-    if document.chosen >= len(document.front):
-        raise ValueError("the chosen formula is not in the front")
-    front = tuple(
-        FrontEntry(
-            Formula(_checked_program(entry, len(names)), names, document.labels),
-            math.nan if entry.rmse is None else entry.rmse,
-            math.nan if entry.r2 is None else entry.r2,
-        )
-        for entry in document.front
-    )
-    formula = front[document.chosen].formula
-    if document.formula is not None and not _spells(document.formula, formula):
-        raise ValueError("the formula's text and its nodes disagree, so one of them was changed after the fit")
-    return Model(formula, front, document.target, document.expected_rmse, document.expected_r2)
+def _with_labels(fit: Fit, labels: tuple[str, ...]) -> Fit:
+    if labels == fit.chosen.formula.labels:
+        return fit
+    front = tuple(replace(e, formula=Formula(e.formula.program, e.formula.names, labels)) for e in fit.front)
+    return replace(fit, front=front, chosen=front[fit.front.index(fit.chosen)])
 
 
-def _spells(text: str, formula: Formula) -> bool:
-    """The text is parsed if need be, because another release may have printed the same formula differently."""
-    try:
-        return text == str(formula) or Formula.parse(text, formula.names) == formula
-    except InputError:
-        return False
-
-
-def _checked_program(entry: _Entry, columns: int) -> Program:
-    if not len(entry.nodes) == len(entry.left) == len(entry.right) == len(entry.constants):
-        raise ValueError("a formula's lists differ in length")
-    try:
-        program = Program.from_names(entry.nodes, entry.left, entry.right, entry.constants)
-    except KeyError as error:
-        raise ValueError(f"unknown operator {error}") from None
-    bounds = np.where(program.ops == VARIABLE, columns, np.arange(len(program)))
-    is_linked = (program.left < bounds) & np.where(
-        ARITY[program.ops] == 2, program.right < bounds, program.right == program.left
-    )
-    is_valid = (program.ops == CONSTANT) | (is_linked & (program.constants == 0))
-    if not is_valid.all():
-        raise ValueError(f"node {np.argmin(is_valid)} refers to a node or column that does not come before it")
-    return program
+def _choosing(fit: Fit, formula: Formula) -> Fit:
+    if formula is fit.chosen.formula or formula == fit.chosen.formula:
+        return fit
+    entry = next((entry for entry in fit.front if entry.formula == formula), None)
+    if entry is None:
+        entry = FrontEntry(formula, math.nan, math.nan)
+        fit = replace(fit, front=tuple(sorted((*fit.front, entry), key=lambda member: member.size)))
+    return replace(fit, chosen=entry, expected_rmse=None, expected_r2=None)

@@ -1,26 +1,22 @@
-"""A formula search's result in words and figures. Constants are rounded only as far as leaves the shown errors true."""
+"""A formula search's result in words and figures, for a terminal."""
 
-import math
-from dataclasses import replace
-from typing import Any
+import textwrap
+from collections.abc import Sequence
 
 import numpy as np
 
+from backgraft.files.dataset import Rows
+from backgraft.files.model import Model
 from backgraft.formula.formula import Formula
+from backgraft.regression.classification import modelled_classes
+from backgraft.regression.findings import Guess
+from backgraft.regression.losses import CAPTIONS
 from backgraft.regression.problem import Dataset, Fit, FrontEntry
+from backgraft.report.rounding import Scale, with_error
+from backgraft.report.scores import Score, scores
+from backgraft.runtime.names import unit_of
 
-_FEWEST_DIGITS, _ALL_DIGITS = 3, 17
-_TRIAL_ROWS = 4096  # digits are first counted on a sample
-_ROUNDING_NOISE = 1e-13  # relative to the target's spread: smaller errors are all shown as one bound
-_HURRIED_NODE_ROWS = 1e8  # after Ctrl-C, no more than this is spent on rounding
-
-
-def with_labels(fit: Fit, labels: list[str]) -> Fit:
-    """The fit with formulas that know their columns by the user's own labels."""
-    if tuple(labels) == fit.chosen.formula.labels:
-        return fit
-    front = tuple(replace(e, formula=Formula(e.formula.program, e.formula.names, labels)) for e in fit.front)
-    return replace(fit, front=front, chosen=front[fit.front.index(fit.chosen)])
+_WIDTH = 120
 
 
 def is_constant(fit: Fit) -> bool:
@@ -33,86 +29,119 @@ def constant_message(fit: Fit, dataset: Dataset) -> str:
     return f"No formula beat a constant{' before the search was stopped' if fit.stop_reason == 'interrupted' else ''}."
 
 
-def summary_text(fit: Fit, dataset: Dataset, target: str) -> str:
-    """The front with the chosen formula marked, then that formula with its legend and errors."""
-    scale = _Scale(dataset)
-    work = len(dataset.target) * sum(entry.size for entry in fit.front)
-    hurried = fit.stop_reason == "interrupted" and work > _HURRIED_NODE_ROWS
-    texts = [_text(entry, None if hurried else scale) for entry in fit.front]
-    chosen = fit.front.index(fit.chosen)
-    lines = [f"{'size':>7}  {'RMSE':>9}  {'R2':>7}  formula"]
-    for place, (entry, text) in enumerate(zip(fit.front, texts, strict=True)):
-        rmse, r2 = scale.shown(entry.rmse, entry.r2)
-        lines.append(f"{'*' if place == chosen else ' '}{entry.size:>6}  {rmse:>9}  {r2:>7}  {text}")
-    lines += ["", f"{target if target.isprintable() else repr(target)} = {texts[chosen]}"]
-    lines += [f"  {name} is {label!r}" for name, label in fit.chosen.formula.legend.items()]
-    lines += ["", constant_message(fit, dataset)] if is_constant(fit) else [""]
-    lines.append(
-        "On the {:,} given rows: RMSE {}, R2 {}".format(
-            len(dataset.target), *scale.shown(fit.chosen.rmse, fit.chosen.r2)
-        )
-    )
+def constant_messages(model: Model, rows: Rows) -> list[str]:
+    """A line for each formula that is a constant."""
+    return [
+        (f"{output!r}: " if len(model.fits) > 1 else "") + constant_message(fit, dataset)
+        for output, fit, dataset in zip(model.outputs, model.fits, _datasets(model, rows), strict=True)
+        if is_constant(fit)
+    ]
+
+
+def summary_text(model: Model, rows: Rows, tested: Sequence[Score] = ()) -> str:
+    """For each target or class, the front with the chosen formula marked, then that formula and its errors."""
+    blocks = []
+    for place, (output, fit, dataset) in enumerate(zip(model.outputs, model.fits, _datasets(model, rows), strict=True)):
+        scale = Scale(dataset, fit.loss)
+        texts = [_text(entry.formula, scale) for entry in fit.front]
+        name = f"log odds of {output!r}" if model.classes else output
+        lines = [*_front(fit, texts, scale), "", f"{name} = {texts[fit.front.index(fit.chosen)]}"]
+        lines += [f"  {line}" for line in _explanations(model, fit.chosen, scale)]
+        closing = [constant_message(fit, dataset)] if is_constant(fit) else []
+        if not model.classes:
+            closing += _errors(fit, scale, len(dataset.target), unit_of(output), tested[place] if tested else None)
+        blocks += [lines, closing, _guesses(fit.guesses, scale)]
+    if model.classes:
+        blocks.append(_accuracy(model, scores(model, rows)[0], tested))
+    return "\n\n".join("\n".join(map(_printable, lines)) for lines in blocks if lines)
+
+
+def _datasets(model: Model, rows: Rows) -> list[Dataset]:
+    """What each fit was searched on."""
+    sides = [rows.dataset(np.where(rows.targets == k, 1, -1)) for k in modelled_classes(len(model.classes))]
+    return sides or rows.datasets()
+
+
+def _text(formula: Formula, scale: Scale) -> str:
+    if not formula.is_readable:
+        return f"(a formula of {formula.size:,} nodes: save the model and export it to read it)"
+    return formula.to_text(scale.digits(formula))
+
+
+def _figures(entry: FrontEntry, loss: str, scale: Scale) -> dict[str, str]:
+    figures = {} if loss == "log" else dict(zip(("RMSE", "R2"), scale.shown(entry.rmse, entry.r2), strict=True))
+    if entry.loss is not None:
+        figures[CAPTIONS[loss]] = "0" if scale.is_exact(entry.rmse) else scale.shown_loss(entry.loss)
+    return figures
+
+
+def _front(fit: Fit, texts: list[str], scale: Scale) -> list[str]:
+    figures = [_figures(entry, fit.loss, scale) for entry in fit.front]
+    widths = {caption: 7 if caption == "R2" else max(9, len(caption)) for caption in figures[-1]}
+    lines = [f"{'size':>7}  " + "".join(f"{caption:>{width}}  " for caption, width in widths.items()) + "formula"]
+    for entry, shown, text in zip(fit.front, figures, texts, strict=True):
+        cells = "".join(f"{shown.get(caption, ''):>{width}}  " for caption, width in widths.items())
+        line = f"{'*' if entry == fit.chosen else ' '}{entry.size:>6}  {cells}{text}"
+        is_clutter = entry.size > fit.chosen.size and len(line) > _WIDTH  # long, and judged to fit the noise
+        lines.append(f"{line[: _WIDTH - 4]} ..." if is_clutter else line)
+    return lines
+
+
+def _explanations(model: Model, entry: FrontEntry, scale: Scale) -> list[str]:
+    lines = [f"{name} is {meaning}" for name, meaning in model.encoding.legend(entry.formula).items()]
+    lines += [f"where {definition}" for definition in entry.formula.definitions]
+    lines += entry.parts.lines()
+    if not scale.is_exact(entry.rmse) and (bars := entry.uncertainty) and bars.nodes:
+        values = entry.formula.program.constants[list(bars.nodes)].tolist()
+        pairs = (with_error(*pair).replace(" ", "\0") for pair in zip(values, bars.standard_errors, strict=True))
+        wrapped = textwrap.wrap(f"standard errors: {', '.join(pairs)}", _WIDTH - 2, subsequent_indent="  ")
+        lines += [line.replace("\0", " ") for line in wrapped]
+    return lines
+
+
+def _errors(fit: Fit, scale: Scale, rows: int, unit: str | None, test: Score | None) -> list[str]:
+    def errors(rmse: float, r2: float) -> str:
+        size, share = scale.shown(rmse, r2)
+        return f"RMSE {size}{f' {unit}' if unit else ''}, R2 {share}"
+
+    loss = "".join(f", {name} {value}" for name, value in list(_figures(fit.chosen, fit.loss, scale).items())[2:])
+    lines = [f"On the {rows:,} given rows: {errors(fit.chosen.rmse, fit.chosen.r2)}{loss}"]
     if fit.expected_rmse is not None and fit.expected_r2 is not None:
-        lines.append("Expected on new rows: RMSE {}, R2 {}".format(*scale.shown(fit.expected_rmse, fit.expected_r2)))
-    return "\n".join(lines)
+        lines.append(f"Expected on new rows: {errors(fit.expected_rmse, fit.expected_r2)}")
+    return [*lines, f"{_on_test_rows(test)}: {errors(**test.figures)}"] if test else lines
 
 
-def summary_record(fit: Fit) -> dict[str, Any]:
-    """The result for programs to read, with every digit. A formula too long to show is None."""
-
-    def record(entry: FrontEntry) -> dict[str, Any]:
-        text = str(entry.formula) if entry.formula.is_readable else None
-        return {"formula": text, "size": entry.size, "rmse": entry.rmse, "r2": entry.r2}
-
-    return {
-        **record(fit.chosen),
-        "expected_rmse": fit.expected_rmse,
-        "expected_r2": fit.expected_r2,
-        "legend": fit.chosen.formula.legend,
-        "seconds": fit.seconds,
-        "stop_reason": fit.stop_reason,
-        "front": list(map(record, fit.front)),
-    }
+def _on_test_rows(test: Score) -> str:
+    total = len(test.undefined)
+    return f"On {f'{test.rows:,} of ' if test.rows < total else ''}the {total:,} test rows"
 
 
-class _Scale:
-    """Measures and shows errors on one data set."""
-
-    def __init__(self, dataset: Dataset) -> None:
-        self._dataset = dataset
-        self._spread = _root_mean_square(
-            dataset.target - np.average(dataset.target, weights=dataset.weights), dataset.weights
-        )
-
-    def shown(self, rmse: float, r2: float) -> tuple[str, str]:
-        noise = 10.0 ** math.ceil(math.log10(_ROUNDING_NOISE * self._spread)) if self._spread > 0 else 0.0
-        return f"<{noise:.0e}" if rmse < noise else f"{rmse:.3g}", f"{r2:z.4f}"
-
-    def digits(self, formula: Formula) -> int:
-        """The fewest significant digits with which the formula's errors read the same."""
-        digits = _FEWEST_DIGITS
-        for step in sorted({max(1, len(self._dataset.target) // _TRIAL_ROWS), 1}, reverse=True):
-            true = self._errors(formula, step)
-            while digits < _ALL_DIGITS and self._errors(formula.rounded(digits), step) != true:
-                digits += 1
-        return digits
-
-    def _errors(self, formula: Formula, step: int) -> tuple[str, str]:
-        data = self._dataset
-        weights = None if data.weights is None else data.weights[::step] + np.finfo(float).tiny
-        rmse = _root_mean_square(formula.predict(data.inputs[::step]) - data.target[::step], weights)
-        ratio = rmse / self._spread if self._spread else 0.0
-        return self.shown(rmse, 1 - ratio * ratio)
+def _accuracy(model: Model, given: Score, tested: Sequence[Score]) -> list[str]:
+    if len(model.fits) == 1:
+        first, second = model.classes
+        rule = f"{model.target!r} is {second!r} with the probability 1/(1 + exp(-log odds)), and otherwise {first!r}."
+    else:
+        rule = f"{model.target!r} is the class with the highest log odds."
+    parts = {f"On the {given.rows:,} given rows": given} | {_on_test_rows(test): test for test in tested}
+    pattern = "{}: accuracy {accuracy:.1%}, log loss {log_loss:.3g}"
+    return [rule, *(pattern.format(where, **score.figures) for where, score in parts.items())]
 
 
-def _root_mean_square(values: np.ndarray, weights: np.ndarray | None) -> float:
-    largest = float(np.abs(values).max())
-    if not 0 < largest < math.inf:
-        return largest
-    return largest * math.sqrt(np.average((values / largest) ** 2, weights=weights))
+def _guesses(guesses: Sequence[Guess], scale: Scale) -> list[str]:
+    lines = []
+    for guess in guesses:
+        lines.append(f"Your guess {guess.text}")
+        for stage, trial in {"as given": guess.given, "fitted": guess.fitted}.items():
+            if trial is None:
+                lines.append(f"  {stage}: not finite on every row")
+            elif stage == "as given" or not guess.given or trial.formula != guess.given.formula:
+                rmse, r2 = scale.shown(trial.rmse, trial.r2)
+                named = "".join(f", {name} = {value:.6g}" for name, value in trial.constants.items())
+                lines.append(f"  {stage}: RMSE {rmse}, R2 {r2} for {_text(trial.formula, scale)}{named}")
+        lines += [f"  The search did not start from it: {guess.objection}"] if guess.objection else []
+    return lines
 
 
-def _text(entry: FrontEntry, scale: _Scale | None) -> str:
-    if not entry.formula.is_readable:
-        return f"(a formula of {entry.size:,} nodes: save the model and export it to read it)"
-    return entry.formula.to_text(scale.digits(entry.formula) if scale else None)
+def _printable(line: str) -> str:
+    """A header must not be able to steer the terminal."""
+    return line if line.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)

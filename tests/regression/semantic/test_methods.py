@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from backgraft import InputError, load_model, regression
-from backgraft.files.model import save_model
+from backgraft.files.encoding import Encoding, Numbers
+from backgraft.files.model import Model
 from backgraft.regression.methods import configured
 from backgraft.regression.problem import Dataset
 from backgraft.regression.semantic.broods import Kind
@@ -50,7 +51,7 @@ def test_the_model_has_the_reported_error_and_can_be_kept(name, faithful, tmp_pa
     assert fit.chosen.r2 > 0.6
     assert fit.history[-1].rmse == fit.chosen.rmse
 
-    save_model(tmp_path / "model.json", fit, "y")
+    Model.of(Encoding.of(map(Numbers, fit.chosen.formula.names)), ["y"], [fit]).save(tmp_path / "model.json")
     module = {}
     exec(formula.to_python(), module)
     for predict in (

@@ -12,7 +12,7 @@ from cyclopts import Parameter
 
 from backgraft.cli.parameters import DecimalMark, IgnoredColumns
 from backgraft.files.atomic import write_atomically
-from backgraft.files.dataset import find_ignored, find_target, to_dataset
+from backgraft.files.dataset import find_listed, find_target, to_dataset
 from backgraft.files.folder import prepare_folder
 from backgraft.files.table import Table, read_table
 from backgraft.files.trials import load_trials, save_trials
@@ -113,7 +113,7 @@ def psxo(
 
 def _datasets(read: Mapping[Path, Table], target: str | None, ignore: Sequence[str]) -> dict[str, Dataset]:
     tables: dict[str, Dataset] = {}
-    for (file, table), ignored in zip(read.items(), find_ignored(list(read.values()), ignore), strict=True):
+    for (file, table), ignored in zip(read.items(), find_listed(list(read.values()), ignore), strict=True):
         dataset, _ = to_dataset(table, find_target(table, target, ignored), ignored)
         for note in table.notes:
             print(f"{file}: {note}", file=sys.stderr)

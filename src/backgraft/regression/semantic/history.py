@@ -18,7 +18,7 @@ class Generation(NamedTuple):
     individual_rmse: float  # of the best single program, on the rows that selection sees
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class EvolvedFit(Fit):
     history: tuple[Generation, ...]
 

@@ -1,0 +1,127 @@
+"""What the estimators of formulas share: reading X, running a search, and keeping its result."""
+
+import math
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from backgraft.estimators.validation import FLOATS, RandomState, checked_rows, seed_from, target_labels
+from backgraft.files.checkpoint import Checkpoint
+from backgraft.files.dataset import Rows
+from backgraft.files.encoding import row_notes
+from backgraft.files.frame import Frame, has_names, is_frame
+from backgraft.files.model import Model
+from backgraft.formula.evaluate import Floats
+from backgraft.formula.formula import Formula
+from backgraft.formula.operator_set import portable
+from backgraft.regression.problem import Fit
+from backgraft.regression.state import Memory
+from backgraft.report.notebook import Front
+from backgraft.report.progress import progress_display
+from backgraft.report.summary import constant_messages, summary_text
+from backgraft.runtime.budget import Budget
+from backgraft.runtime.progress import silent
+
+
+class FormulaEstimator(BaseEstimator):
+    """A subclass takes the parameters below. Its `fit` reads rows and searches inside `_searching`, then `_keep`s."""
+
+    time_limit: float | None
+    n_jobs: int | None
+    random_state: RandomState
+    verbose: int
+
+    @contextmanager
+    def _searching(self) -> Iterator[Callable[[], dict[str, Any]]]:
+        """Starts the clock and the display. It gives a function that makes the settings of `regression.fit`."""
+        budget = Budget(self.time_limit)
+        seed = seed_from(self.random_state)
+        memory = self._memory() if hasattr(self, "warm_start") else None
+
+        def settings() -> dict[str, Any]:
+            remaining = None if self.time_limit is None else max(self.time_limit - budget.elapsed, math.ulp(1.0))
+            return {"time_limit": remaining, "seed": seed, "n_jobs": self.n_jobs, "report": report, "memory": memory}
+
+        with progress_display() if self.verbose else nullcontext(silent) as report:
+            yield settings
+        self.seed_, self._states = seed, memory and memory.states
+
+    def _memory(self) -> Memory:
+        """What the search goes on from, for subclasses that take `warm_start`, and perhaps `checkpoint`."""
+        path = getattr(self, "checkpoint", None)
+        memory = Memory() if path is None else Checkpoint(path)
+        if getattr(self, "warm_start", False):
+            memory.states = Memory(getattr(self, "_states", None) or memory.states).for_warm_start().states
+        return memory
+
+    def _training_rows(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None, y_numeric: bool = True, multi_output: bool = False
+    ) -> Rows:
+        """The rows to learn from. What a data frame loses on the way is a warning, and every decision is a note."""
+        rows, self.notes_ = checked_rows(X, y, sample_weight, self, y_numeric, multi_output)
+        self.encoding_ = rows.encoding
+        if losses := [note for note in self.notes_ if note.startswith("Left out")]:
+            warnings.warn(" ".join(losses), stacklevel=3)
+        return rows
+
+    def _keep(self, rows: Rows, y: ArrayLike, fits: Iterable[Fit], classes: Iterable[Any] = ()) -> None:
+        """Set the fitted attributes. With several fits, each is a tuple."""
+        self._model = model = Model.of(rows.encoding, target_labels(y, len(rows.datasets())), fits, classes)
+        self.result_ = one_or_all(model.fits)
+        self.formula_ = one_or_all([fit.chosen.formula for fit in model.fits])
+        self.front_ = one_or_all([Front(fit.front) for fit in model.fits])
+        if self.verbose:
+            print(*self.notes_, summary_text(model, rows), sep="\n")
+        elif messages := constant_messages(model, rows):
+            warnings.warn(" ".join(messages), stacklevel=3)
+        # A loop or a cross-validation goes on, with this fit cut short.
+        if any(fit.stop_reason == "interrupted" for fit in model.fits):
+            warnings.warn("The search was interrupted, and kept its best formula so far.", stacklevel=3)
+
+    @property
+    def model_(self) -> Model:
+        """What `load_model` would give after `save`."""
+        check_is_fitted(self)
+        return self._model.with_formulas([self.formula_] if isinstance(self.formula_, Formula) else self.formula_)
+
+    def save(self, path: str | Path) -> None:
+        """Write a model file for `load_model` and the commands `predict` and `export`."""
+        self.model_.save(path)
+
+    def _checked(self, X: Any) -> Any:
+        """X for the model, once scikit-learn has compared its columns with those of `fit`."""
+        check_is_fitted(self)
+        if not is_frame(X) and self.encoding_.is_plain:
+            return validate_data(self, X, dtype=FLOATS, reset=False)
+        validate_data(self, X, reset=False, skip_check_array=True)
+        return np.asarray(X) if has_names(X) and not hasattr(self, "feature_names_in_") else X
+
+    def _variables(self, X: Any, formulas: Sequence[Formula] | None = None) -> Floats:
+        """The matrix that formulas read. It is NaN, with a warning, at a gap or a category never seen."""
+        X = self._checked(X)
+        if not is_frame(X) and self.encoding_.is_plain:
+            return X
+        table = Frame(X, [source.column for source in self.encoding_.sources])
+        encoded = self.encoding_.encode(table, formulas)
+        for note in row_notes("No value for", table, encoded.faults):
+            warnings.warn(note, stacklevel=3)
+        return encoded.matrix
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Custom operators are kept as their definitions, since another process may not find the functions."""
+        state = dict(super().__getstate__())
+        return state | {"operators": portable(state["operators"])} if "operators" in state else state
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "seed_") and hasattr(self, "encoding_")
+
+
+def one_or_all(items: Sequence[Any]) -> Any:
+    return items[0] if len(items) == 1 else tuple(items)
