@@ -13,7 +13,7 @@ MOST_GATES, MOST_PORTS = 64, 48  # past these, nobody can follow the wires
 
 _SWEEPS = 12
 _GATE_ROOM, _PORT_ROOM, _WIRE_ROOM = 46.0, 26.0, 10.0  # heights, in pixels
-_COLUMN, _GATE_WIDTH, _PIN, _LETTER, _MARGIN = 96, 40, 8, 8, 28
+_COLUMN, _GATE_WIDTH, _PIN, _LETTER, _MARGIN = 88, 40, 8, 8, 28
 _LONGEST_NAME = 24
 
 _AND_SHAPE = "M6-14h14a14 14 0 0 1 0 28h-14z"

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from backgraft.logic.circuit import Circuit
-from backgraft.report.plots import BLUE, ORANGE, name_axes
+from backgraft.report.plots import BLUE, ORANGE, count_along, name_axes
 
 _MOST_STEPS = 1000
 
@@ -18,10 +17,11 @@ def draw_sizes(axes: Axes, sizes: Sequence[tuple[float, int]], seconds: float, u
     times, values = np.array([*sizes, (max(seconds, sizes[-1][0]), sizes[-1][1])]).T
     shown = _thinned(len(times))
     axes.step(times[shown], values[shown], where="post", color=BLUE)
-    axes.plot(*sizes[-1], "o", color=ORANGE)
-    axes.annotate(f"{sizes[-1][1]:,}", sizes[-1], (4, 6), textcoords="offset points", color=ORANGE)
+    reached = next(moment for moment in sizes if moment[1] == values[-1])
+    axes.plot(*reached, "o", color=ORANGE)
+    axes.annotate(f"{reached[1]:,}", reached, (4, 6), textcoords="offset points", color=ORANGE)
     axes.set(xlim=(0, None), ylim=(0, 1.1 * values.max() + 1))
-    axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
+    count_along(axes.yaxis)
     name_axes(axes, "seconds of search", unit)
 
 
@@ -29,8 +29,7 @@ def draw_errors(axes: Axes, history: NDArray[np.integer]) -> None:
     shown = _thinned(len(history))
     axes.plot(shown, history[shown], color=BLUE, marker="o" if len(history) == 1 else "")
     axes.set_ylim(bottom=0)
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(6, integer=True))
+    count_along(axes.xaxis, axes.yaxis)
     name_axes(axes, "step", "rows wrong")
 
 
@@ -40,8 +39,7 @@ def draw_levels(axes: Axes, circuit: Circuit) -> None:
     starts = np.arange(0, len(counts), width)
     edges = np.append(starts, len(counts))
     axes.stairs(np.add.reduceat(counts, starts) / np.diff(edges), edges + 0.5, fill=True, color=BLUE, alpha=0.8)
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(6, integer=True))
+    count_along(axes.xaxis, axes.yaxis)
     name_axes(axes, "level, from the inputs", "gates")
 
 

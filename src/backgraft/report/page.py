@@ -52,12 +52,16 @@ def warning(text: str) -> Html:
     return tag("p", text, class_="warning") if text else Html()
 
 
+def code(text: str) -> Html:
+    return tag("pre", text)
+
+
 def facts(values: Mapping[str, str]) -> Html:
     return tag("dl", *(tag("div", tag("dt", name), tag("dd", text)) for name, text in values.items()), class_="facts")
 
 
 def folded(title: str, *blocks: Html) -> Html:
-    return tag("details", tag("summary", title), *blocks)
+    return tag("details", tag("summary", title), *blocks) if any(blocks) else Html()
 
 
 def picture(svg: str, description: str, style: str = "") -> Html:
@@ -87,7 +91,7 @@ def reproduction(run: Run, timed_out: bool) -> Html:
         promise = "The same data, settings and seed give the same result." if "seed" in run.settings else ""
     return section(
         "To repeat this",
-        tag("pre", recipe) if recipe else "",
+        code(recipe) if recipe else "",
         table(("setting", "value"), rows, range(0)) if rows else "",
         remark(promise),
     )

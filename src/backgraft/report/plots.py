@@ -6,8 +6,9 @@ from collections.abc import Callable
 
 import matplotlib.style
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from backgraft.runtime.captions import caption
 
@@ -56,6 +57,11 @@ def plain(label: str, longest: int = _LONGEST_LABEL) -> str:
 def name_axes(axes: Axes, x: str, y: str, longest: int = _LONGEST_LABEL) -> None:
     axes.set_xlabel(plain(x, longest), usetex=False)
     axes.set_ylabel(plain(y, longest), usetex=False)
+
+
+def count_along(*which: Axis) -> None:
+    for axis in which:
+        axis.set_major_locator(MaxNLocator(7, integer=True, steps=(1, 2, 5, 10)))
 
 
 def make_logarithmic(axes: Axes, which: str) -> None:
