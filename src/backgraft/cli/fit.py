@@ -98,7 +98,7 @@ def fit(
         from backgraft.report.fit_page import write_fit_report  # which loads matplotlib
 
         record = Run(file, sys.argv[1:], settings={"method": method, **settings, **vars(chosen)}, notes=notes)
-        write_fit_report(out.report, model, rows.datasets(), test_rows.datasets() if test_rows else (), record)
+        write_fit_report(out.report, model, rows, test_rows, record)
         _say(f"Wrote the report to {out.report}.")
 
 

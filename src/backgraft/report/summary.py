@@ -33,7 +33,7 @@ def constant_messages(model: Model, rows: Rows) -> list[str]:
     """A line for each formula that is a constant."""
     return [
         (f"{output!r}: " if len(model.fits) > 1 else "") + constant_message(fit, dataset)
-        for output, fit, dataset in zip(model.outputs, model.fits, _datasets(model, rows), strict=True)
+        for output, fit, dataset in zip(model.outputs, model.fits, searched_datasets(model, rows), strict=True)
         if is_constant(fit)
     ]
 
@@ -41,34 +41,36 @@ def constant_messages(model: Model, rows: Rows) -> list[str]:
 def summary_text(model: Model, rows: Rows, tested: Sequence[Score] = ()) -> str:
     """For each target or class, the front with the chosen formula marked, then that formula and its errors."""
     blocks = []
-    for place, (output, fit, dataset) in enumerate(zip(model.outputs, model.fits, _datasets(model, rows), strict=True)):
+    for place, (output, fit, dataset) in enumerate(
+        zip(model.outputs, model.fits, searched_datasets(model, rows), strict=True)
+    ):
         scale = Scale(dataset, fit.loss)
-        texts = [_text(entry.formula, scale) for entry in fit.front]
+        texts = [formula_text(entry.formula, scale) for entry in fit.front]
         name = f"log odds of {output!r}" if model.classes else output
         lines = [*_front(fit, texts, scale), "", f"{name} = {texts[fit.front.index(fit.chosen)]}"]
         lines += [f"  {line}" for line in _explanations(model, fit.chosen, scale)]
         closing = [constant_message(fit, dataset)] if is_constant(fit) else []
         if not model.classes:
             closing += _errors(fit, scale, len(dataset.target), unit_of(output), tested[place] if tested else None)
-        blocks += [lines, closing, _guesses(fit.guesses, scale)]
+        blocks += [lines, closing, guess_lines(fit.guesses, scale)]
     if model.classes:
         blocks.append(_accuracy(model, scores(model, rows)[0], tested))
     return "\n\n".join("\n".join(map(_printable, lines)) for lines in blocks if lines)
 
 
-def _datasets(model: Model, rows: Rows) -> list[Dataset]:
+def searched_datasets(model: Model, rows: Rows) -> list[Dataset]:
     """What each fit was searched on."""
     sides = [rows.dataset(np.where(rows.targets == k, 1, -1)) for k in modelled_classes(len(model.classes))]
     return sides or rows.datasets()
 
 
-def _text(formula: Formula, scale: Scale) -> str:
+def formula_text(formula: Formula, scale: Scale) -> str:
     if not formula.is_readable:
         return f"(a formula of {formula.size:,} nodes: save the model and export it to read it)"
     return formula.to_text(scale.digits(formula))
 
 
-def _figures(entry: FrontEntry, loss: str, scale: Scale) -> dict[str, str]:
+def entry_figures(entry: FrontEntry, loss: str, scale: Scale) -> dict[str, str]:
     figures = {} if loss == "log" else dict(zip(("RMSE", "R2"), scale.shown(entry.rmse, entry.r2), strict=True))
     if entry.loss is not None:
         figures[CAPTIONS[loss]] = "0" if scale.is_exact(entry.rmse) else scale.shown_loss(entry.loss)
@@ -76,7 +78,7 @@ def _figures(entry: FrontEntry, loss: str, scale: Scale) -> dict[str, str]:
 
 
 def _front(fit: Fit, texts: list[str], scale: Scale) -> list[str]:
-    figures = [_figures(entry, fit.loss, scale) for entry in fit.front]
+    figures = [entry_figures(entry, fit.loss, scale) for entry in fit.front]
     widths = {caption: 7 if caption == "R2" else max(9, len(caption)) for caption in figures[-1]}
     lines = [f"{'size':>7}  " + "".join(f"{caption:>{width}}  " for caption, width in widths.items()) + "formula"]
     for entry, shown, text in zip(fit.front, figures, texts, strict=True):
@@ -104,7 +106,7 @@ def _errors(fit: Fit, scale: Scale, rows: int, unit: str | None, test: Score | N
         size, share = scale.shown(rmse, r2)
         return f"RMSE {size}{f' {unit}' if unit else ''}, R2 {share}"
 
-    loss = "".join(f", {name} {value}" for name, value in list(_figures(fit.chosen, fit.loss, scale).items())[2:])
+    loss = "".join(f", {name} {value}" for name, value in list(entry_figures(fit.chosen, fit.loss, scale).items())[2:])
     lines = [f"On the {rows:,} given rows: {errors(fit.chosen.rmse, fit.chosen.r2)}{loss}"]
     if fit.expected_rmse is not None and fit.expected_r2 is not None:
         lines.append(f"Expected on new rows: {errors(fit.expected_rmse, fit.expected_r2)}")
@@ -127,7 +129,7 @@ def _accuracy(model: Model, given: Score, tested: Sequence[Score]) -> list[str]:
     return [rule, *(pattern.format(where, **score.figures) for where, score in parts.items())]
 
 
-def _guesses(guesses: Sequence[Guess], scale: Scale) -> list[str]:
+def guess_lines(guesses: Sequence[Guess], scale: Scale) -> list[str]:
     lines = []
     for guess in guesses:
         lines.append(f"Your guess {guess.text}")
@@ -137,7 +139,7 @@ def _guesses(guesses: Sequence[Guess], scale: Scale) -> list[str]:
             elif stage == "as given" or not guess.given or trial.formula != guess.given.formula:
                 rmse, r2 = scale.shown(trial.rmse, trial.r2)
                 named = "".join(f", {name} = {value:.6g}" for name, value in trial.constants.items())
-                lines.append(f"  {stage}: RMSE {rmse}, R2 {r2} for {_text(trial.formula, scale)}{named}")
+                lines.append(f"  {stage}: RMSE {rmse}, R2 {r2} for {formula_text(trial.formula, scale)}{named}")
         lines += [f"  The search did not start from it: {guess.objection}"] if guess.objection else []
     return lines
 
