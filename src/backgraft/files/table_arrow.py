@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +17,8 @@ _GAP_SPELLINGS = sorted(
     {pad + spell(gap) for gap in GAPS for spell in (str, str.upper, str.title) for pad in ("", " ")}
 )
 _SPREADSHEET_ERRORS = "|".join(re.escape(gap) for gap in sorted(GAPS) if gap.startswith("#"))
-_WIDE = 200  # Arrow builds a table of the gaps' spellings for each column, so wider tables get only the commonest
+_COMMON_GAPS = ["", "NA"]  # tried first, since Arrow builds a table of the spellings for each column of each block
+_MOST_COLUMNS_FOR_ALL_GAPS = 200
 _NEWLINE, _SPACE = b"\n "
 
 
@@ -31,9 +33,8 @@ def parse_block(text: str, separator: str, width: int, floats: Container[int], d
     lines = np.flatnonzero(content[starts] != _NEWLINE)
     if not len(lines):
         return Block(lines, len(starts), [])
-    # A cell that is no float need not slow the whole block down to Python's pace.
     options = csv.ParseOptions(delimiter=separator, quote_char='"' if has_quotes else False)
-    table = _parse(content, options, width, floats, decimal) or _parse(content, options, width, (), decimal)
+    table = _parse(content, options, width, floats, decimal)
     if table is None or len(table) != len(lines):  # a row of another width, or a cell of several lines
         return None
     try:
@@ -52,17 +53,21 @@ def _split_lines(text: str, separator: str) -> tuple[NDArray[np.uint8], NDArray[
 def _parse(
     content: NDArray[np.uint8], options: csv.ParseOptions, width: int, floats: Container[int], decimal: str
 ) -> pa.Table | None:
-    types = {str(column): pa.float64() if column in floats else pa.string() for column in range(width)}
-    gaps = _GAP_SPELLINGS if width <= _WIDE else ["", "NA"]
-    try:
-        return csv.read_csv(
-            pa.BufferReader(pa.py_buffer(content)),
-            csv.ReadOptions(column_names=list(types), use_threads=False, block_size=len(content) + 1),
-            options,
-            csv.ConvertOptions(column_types=types, null_values=gaps, decimal_point=decimal),
-        )
-    except pa.ArrowInvalid:
-        return None
+    names = list(map(str, range(width)))
+    types = {name: pa.float64() if column in floats else pa.string() for column, name in enumerate(names)}
+    attempts = [(types, _COMMON_GAPS)]
+    if width <= _MOST_COLUMNS_FOR_ALL_GAPS:
+        attempts.append((types, _GAP_SPELLINGS))
+    attempts.append((dict.fromkeys(names, pa.string()), []))  # still far quicker than Python's parser
+    for column_types, gaps in attempts:
+        with suppress(pa.ArrowInvalid):
+            return csv.read_csv(
+                pa.BufferReader(pa.py_buffer(content)),
+                csv.ReadOptions(column_names=names, use_threads=False, block_size=len(content) + 1),
+                options,
+                csv.ConvertOptions(column_types=column_types, null_values=gaps, decimal_point=decimal),
+            )
+    return None
 
 
 def as_piece(array: pa.Array) -> Piece:
