@@ -23,6 +23,7 @@ class SearchState:
     formulas: tuple[tuple[SavedNode, ...], ...]  # the front
     settings: dict[str, str]
     table: str | None  # a digest of the rows; None if any table with these columns may use the formulas
+    loss: str = "squared"  # which the search may have chosen itself
     seconds: float = 0.0  # spent, of work or of a time limit
     lesson: tuple[float, float] | None = None  # the scouts', once they are back
 

@@ -30,6 +30,10 @@ class Budget:
     def expired(self) -> bool:
         return self.interrupted or (self.time_limit is not None and self.elapsed >= self.time_limit)
 
+    def advance(self, seconds: float) -> None:
+        """Count time that an earlier run of the same search spent."""
+        self._started -= seconds
+
     @contextmanager
     def paused(self) -> Iterator[None]:
         """Leave this block's time uncounted. It is for importing the compiler, before any worker has started."""

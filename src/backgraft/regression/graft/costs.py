@@ -4,6 +4,7 @@ The default budget counts these and never reads a clock, so that a seed gives th
 """
 
 TIDYING = 12e-6
+SCREENED_COLUMNS = 65  # in a narrower table, random draws soon try every pair
 
 
 def one_pass(nodes: int, rows: int) -> float:
@@ -37,6 +38,15 @@ def cutting(nodes: int) -> float:
 
 def restocking(library_cells: int) -> float:
     return 2e-3 + 8e-9 * library_cells
+
+
+def screening(columns: int, rows: int) -> float:
+    return 0.0 if columns < SCREENED_COLUMNS else 5e-4 + 3e-7 * rows + 4e-9 * columns * rows
+
+
+def measuring(size: int, rows: int) -> float:
+    """Reading a table in blocks, and predicting its rows."""
+    return rows * (25e-9 + 0.8e-9 * size)
 
 
 def finishing(size: int, refitted_rows: int) -> float:

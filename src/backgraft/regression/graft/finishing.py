@@ -1,42 +1,61 @@
 """From the front of a sample to the result: refit on every row, write the formulas out, and choose one."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from backgraft.formula.formula import Formula
 from backgraft.regression.graft import costs
+from backgraft.regression.graft.all_rows import AllRows, OutOfTime
 from backgraft.regression.graft.front import Candidate, Front
 from backgraft.regression.graft.island import Island
 from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.outliers import first_sound
+from backgraft.regression.graft.pace import Pace
 from backgraft.regression.graft.printing import to_formula
 from backgraft.regression.graft.sample import Sample
 from backgraft.regression.graft.scouting import Lesson
+from backgraft.regression.graft.table import Table
 from backgraft.regression.problem import Fit, FrontEntry
 from backgraft.runtime.budget import Budget
 
 _FEWEST_FORMULAS, _MOST_FORMULAS = 3, 16
 _NEARLY_EXACT = 1e-12  # of the target's variation
 _FEWEST_ROWS = 2  # say nothing about new rows
-_MANY_ROWS = 300_000  # past this, one step settles the constants
+_SURE_STEP = 1.02  # times the error on the pool; a step that ends higher may have overshot
+_LARGEST_SHARE = 0.6  # of a time limit
+
+_Finalist = tuple[Candidate, FrontEntry]
 
 
-def finish(
-    island: Island, judge: Judge, lesson: Lesson, names: tuple[str, ...], allowance: float, reason: str, budget: Budget
-) -> Fit:
-    """`judge` has all the rows. The front is thinned to what `allowance` seconds can finish."""
-    table, share = judge.sample, len(island.sample) / len(judge.sample)
-    finalists: list[tuple[Candidate, FrontEntry]] = []
+def finishing_share(island: Island, table: Table, pace: Pace) -> float:
+    """What a time limit must keep back for refitting and writing out the front."""
+    if not pace.is_timed:
+        return 0.0
+    size = island.judge.priors.max_size
+    each = _seconds(size, island, table, _reads_all(table, size, _LARGEST_SHARE * pace.total))
+    return min(_LARGEST_SHARE, max(2.5 * each, min(12 * each, 0.06 * pace.total)) / pace.total)
+
+
+def finish(island: Island, whole: Table, lesson: Lesson, allowance: float, reason: str, budget: Budget) -> Fit:
+    """The front is thinned to what `allowance` seconds can finish. Only a clock can keep it from reading every row."""
+    table, names, share = whole.pool, whole.dataset.names, min(len(island.sample) / whole.count, 1)
+    judge, is_timed = Judge(table, island.judge.priors), budget.time_limit is not None
+    reads_all = _reads_all(whole, island.best.size, allowance if is_timed else math.inf)
+    finalists: list[_Finalist] = []
     for candidate in _by_importance(island.front, lesson.doubt):
-        allowance -= costs.finishing(candidate.size, len(table) * (share < 1))
+        allowance -= _seconds(candidate.size, island, whole, reads_all and is_timed)
         if len(finalists) >= _FEWEST_FORMULAS and allowance < 0:
             break
-        steps = 0 if budget.interrupted else 1 if len(table) > _MANY_ROWS else 3
-        refitted = _refit(candidate, judge, share, steps)
+        refitted = _refit(candidate, judge, share, 0 if budget.interrupted else 3)
         if refitted and (entry := _entry_of(refitted, judge, names)).size <= judge.largest:
             finalists.append((refitted, entry))
+    if reads_all:
+        with suppress(OutOfTime):  # which leaves the pool's constants and figures
+            rows = AllRows(whole, island.sample, judge.priors, lambda: budget.expired)
+            finalists = _on_all_rows(finalists, rows, judge, names)
 
     finalists.sort(key=lambda pair: pair[0].priced(lesson.doubt))
     candidates, formulas = [pair[0] for pair in finalists], [pair[1].formula for pair in finalists]
@@ -46,6 +65,41 @@ def finish(
         return Fit(front, chosen, None, None, budget.elapsed, reason, table.loss.name)
     expected = chosen.rmse * math.sqrt(ratio), 1 - (1 - chosen.r2) * ratio
     return Fit(front, chosen, *expected, budget.elapsed, reason, table.loss.name)
+
+
+def _reads_all(table: Table, size: int, seconds: float) -> bool:
+    """Whether there are rows beyond the pool, and time to finish the fewest formulas on them."""
+    return not table.is_pooled and 2.5 * _passes(size, table) < seconds
+
+
+def _passes(size: int, table: Table) -> float:
+    return costs.one_pass(size // 2 + 1, table.count) + costs.measuring(size, table.count)
+
+
+def _seconds(size: int, island: Island, table: Table, reads_all: bool) -> float:
+    refitted_rows = len(table.pool) if len(table.pool) > len(island.sample) else 0
+    return costs.finishing(size, refitted_rows) + reads_all * _passes(size, table)
+
+
+def _on_all_rows(finalists: list[_Finalist], rows: AllRows, judge: Judge, names: tuple[str, ...]) -> list[_Finalist]:
+    """Each formula with the constants that do better on all rows: the pool's, or those a step further."""
+    loose = [candidate for candidate, _ in finalists if not judge.is_exact(candidate)]
+    moved = {old: replace(old, tree=tree) for old, tree in zip(loose, rows.moved([c.tree for c in loose]), strict=True)}
+
+    def measured(versions: dict[Candidate, tuple[Candidate, Formula]]) -> dict[Candidate, _Finalist]:
+        figures = rows.measured([formula for _, formula in versions.values()]) if versions else []
+        return {
+            old: (replace(new, error=error + judge.floor), entry)
+            for (old, (new, _)), (error, entry) in zip(versions.items(), figures, strict=True)
+            if error < math.inf
+        }
+
+    before = {candidate: (candidate, entry.formula) for candidate, entry in finalists}
+    after = measured(before | {old: (new, to_formula(new.tree, names, judge.operators)) for old, new in moved.items()})
+    doubtful = [old for old in moved if old not in after or after[old][0].error > _SURE_STEP * old.error]
+    for old, version in measured({old: before[old] for old in doubtful}).items():
+        after[old] = min(version, after.get(old, version), key=lambda finalist: finalist[0].error)
+    return list(after.values()) or finalists
 
 
 def _by_importance(front: Front, doubt: float) -> list[Candidate]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 from itertools import islice
 from random import Random
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,14 @@ IsOver = Callable[[], bool]
 _OVERSHOOT = 25  # nodes past the size limit that a walk may visit, to prune its way back
 _PATIENCE = 100  # steps without a move that make a dead end
 _QUICKLY_SHORTENED = 30  # nodes; up to this size, tidying the best formula after a turn takes no time to speak of
+
+
+class Camp(NamedTuple):
+    """All that a walk carries from one turn to the next. Each turn builds a new island, perhaps in another process."""
+
+    front: Front
+    current: Candidate
+    price: float
 
 
 class Island:
@@ -46,6 +55,14 @@ class Island:
     @property
     def best(self) -> Candidate:
         return self.front.best(SEARCH_DOUBT)
+
+    @property
+    def camp(self) -> Camp:
+        return Camp(self.front, self._current, self._price)
+
+    def resume(self, camp: Camp) -> None:
+        self.front, self._price = camp.front, camp.price
+        self.stand_on(camp.current)
 
     def plant(self, drafts: Iterable[Piece], is_over: IsOver = lambda: False) -> None:
         """Fit formulas from elsewhere, offer them to the front, and go to its best."""

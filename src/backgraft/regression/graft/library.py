@@ -1,13 +1,14 @@
 """The subprograms that may be grafted: every column, a random draw of pairs and functions, and borrowed subtrees."""
 
 from collections.abc import Callable
-from functools import partial
-from itertools import chain
+from functools import partial, reduce
+from itertools import chain, combinations
 from typing import NamedTuple
 
 import numpy as np
 
-from backgraft.formula.operators import CONSTANT, DIV, MUL, OPERATORS, POW
+from backgraft.formula.operators import CONSTANT, DIV, MUL, OPERATORS, POW, VARIABLE
+from backgraft.regression.graft import costs
 from backgraft.regression.graft.functions import (
     RECIPROCAL,
     functions_among,
@@ -19,12 +20,15 @@ from backgraft.regression.graft.functions import (
 )
 from backgraft.regression.graft.linear import Floats, Indices, Singles
 from backgraft.regression.graft.sample import Sample
+from backgraft.regression.graft.screening import clear_columns, evidence
 from backgraft.regression.graft.trace import Trace
 from backgraft.regression.graft.tree import Piece, affine, bare, bare_sizes, call, fixed, variable
 
 _DRAWN = 330  # about this many pairs and functions
 _SUBTREES, _LARGEST_SUBTREE = 12, 20  # from each donor
 _MEASURING_ROWS = 256  # enough for the length of an entry, though not for its fit
+_MOST_COLUMNS, _SHORTLISTED = 1000, 100  # of a table with more columns, the library holds only the shortlist
+_FAVOURITES = 5
 _EXPONENT = 3.0  # whole, so that it suits columns of either sign; a later move may free it
 
 
@@ -65,6 +69,49 @@ class Library:
 
 def columns_of(sample: Sample) -> Family:
     return _family(sample.columns, np.ones(len(sample.columns)), variable)
+
+
+def screened(sample: Sample, operators: frozenset[int], trace: Trace) -> tuple[list[Family], Floats]:
+    """The first families of a library, and each column's interest. On a wide table the residual decides both."""
+    interest = np.ones(len(sample.columns))
+    if len(interest) < costs.SCREENED_COLUMNS:
+        return [columns_of(sample)], interest
+    used = list(dict.fromkeys(trace.tree["column"][trace.tree["op"] == VARIABLE].tolist()))
+    scores = evidence(sample, trace.residual, used[:_FAVOURITES])
+    clear = clear_columns(scores, _FAVOURITES)
+    if len(interest) > _MOST_COLUMNS:
+        interest[np.argsort(-scores, kind="stable")[_SHORTLISTED:]] = 0
+        interest[used] = 1
+    kept = np.flatnonzero(interest)
+    families = [_family(sample.columns[kept], np.ones(len(kept)), lambda entry: variable(kept[entry]))]
+    if clear and len(factors := list(dict.fromkeys(clear + used))[:_FAVOURITES]) > 1:
+        families.append(_products(sample, factors, DIV in operators))
+    interest[clear] = favour(interest)
+    return families, interest
+
+
+def favour(interest: Floats) -> float:
+    """The interest of a column that is known to matter."""
+    return 1 + np.count_nonzero(interest) / 10
+
+
+def _products(sample: Sample, columns: list[int], can_divide: bool) -> Family:
+    """Every product and ratio of two or three. Where the means are zero, no part of one shows until all are there."""
+    shapes = {
+        (tuple(group[k] for k in range(count) if k not in below), tuple(group[k] for k in below))
+        for count in (2, 3)
+        for group in combinations(columns, count)
+        for divisors in range(count if can_divide else 1)
+        for below in combinations(range(count), divisors)
+    }
+    entries = sorted(shapes)
+
+    def piece(entry: int) -> Piece:
+        above, below = ([*map(variable, side)] for side in entries[entry])
+        return reduce(partial(call, DIV), below, reduce(partial(call, MUL), above))
+
+    values = [sample.columns[[*above]].prod(axis=0) / sample.columns[[*below]].prod(axis=0) for above, below in entries]
+    return _family(np.array(values), np.array([2.0 * len(above + below) - 1 for above, below in entries]), piece)
 
 
 def subtrees_of(trace: Trace, random: np.random.Generator) -> Family:

@@ -13,7 +13,7 @@ from backgraft.regression.graft.bending import bend, loosen
 from backgraft.regression.graft.functions import functions_among
 from backgraft.regression.graft.growing import Grafts
 from backgraft.regression.graft.judge import Judge
-from backgraft.regression.graft.library import columns_of, draw_library, subtrees_of
+from backgraft.regression.graft.library import draw_library, favour, screened, subtrees_of
 from backgraft.regression.graft.pruning import cuts
 from backgraft.regression.graft.sample import Sample
 from backgraft.regression.graft.snapping import snaps
@@ -50,16 +50,17 @@ class Moves:
     def __init__(self, sample: Sample, judge: Judge, random: Random, generator: np.random.Generator) -> None:
         self._sample, self._judge, self._random, self._generator = sample, judge, random, generator
         self._operators = judge.operators
-        self._functions, self._columns = functions_among(judge.operators), columns_of(sample)
+        self._functions = functions_among(judge.operators)
 
     def face(self, trace: Trace) -> None:
         self._trace = trace
         self._grafts = self._cuts = None
 
     def restock(self, donors: Iterable[Trace]) -> None:
-        families, interest = [self._columns], np.ones(len(self._sample.columns))
+        families, interest = screened(self._sample, self._operators, self._trace)
+        self._judge.work_done += costs.screening(*self._sample.columns.shape)
         for donor in donors:
-            interest[donor.tree["column"][donor.tree["op"] == VARIABLE]] = 1 + len(interest) / 10
+            interest[donor.tree["column"][donor.tree["op"] == VARIABLE]] = favour(interest)
             families.append(subtrees_of(donor, self._generator))
         self._library = draw_library(self._sample, self._operators, families, interest, self._generator)
         self._grafts = None

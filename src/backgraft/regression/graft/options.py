@@ -11,8 +11,12 @@ from backgraft.regression.state import Keeper, SearchState
 from backgraft.runtime.context import Context
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.options import require_positive, require_whole
+from backgraft.runtime.processes import start_early
+from backgraft.runtime.workers import process_count
 
 LARGEST_SIZE = 500
+WARM_UP = "backgraft.regression.graft.turns:warm_up"
+_EARLY_WORKERS = 5  # the search starts more if it can use them
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,8 @@ class Graft:
         self, dataset: Dataset, context: Context, earlier: SearchState | None = None, keep: Keeper | None = None
     ) -> Fit:
         with context.budget.paused():
+            if context.cluster is None:
+                start_early(min(process_count(context.n_jobs) - 1, _EARLY_WORKERS), WARM_UP)
             from backgraft.regression.graft.search import search
 
-        return search(dataset, self, context)
+        return search(dataset, self, context, earlier, keep)

@@ -122,6 +122,12 @@ class Sample:
         return self.columns.std(axis=1)
 
     @cached_property
+    def orders(self) -> NDArray[np.unsignedinteger]:
+        """For each column, the rows by rising value."""
+        kind = np.min_scalar_type(len(self))
+        return np.array([column.argsort().astype(kind) for column in self.columns])
+
+    @cached_property
     def is_graded(self) -> NDArray[np.bool_]:
         """Which columns take more than two values. Any function of the others is a straight line."""
         low, high = self.columns.min(axis=1, keepdims=True), self.columns.max(axis=1, keepdims=True)

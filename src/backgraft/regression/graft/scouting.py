@@ -11,7 +11,8 @@ from backgraft.regression.graft.ranges import likely_ranges
 from backgraft.regression.graft.sample import Sample
 
 SHORT_ROWS = 400  # a table with fewer is soon searched to the end, and easily overfitted
-_FOLDS = 5
+FOLDS = 6  # which two or three workers share evenly
+_FEWEST_ROWS = 10
 _DOUBTS = np.array([0.7, 1.0, 1.4, 2.0, 3.0])
 _MOST_ROWS = 3000  # on longer tables, luck is too small a part of the error to be worth measuring
 
@@ -30,7 +31,7 @@ class Lesson:
 
 def budget_share(sample_rows: int, table_rows: int, seconds: float) -> float:
     """How much of the budget the scouts get. Short tables need them most, and are quickly searched to the end."""
-    if not 2 * _FOLDS <= sample_rows <= _MOST_ROWS or table_rows > 2 * sample_rows:
+    if not _FEWEST_ROWS <= sample_rows <= _MOST_ROWS or table_rows > 2 * sample_rows:
         return 0.0
     share = 0.5 if sample_rows < SHORT_ROWS else min(0.2, 1.0 / seconds)
     return share if share * seconds > 0.1 + 2e-4 * sample_rows else 0.0
@@ -38,8 +39,8 @@ def budget_share(sample_rows: int, table_rows: int, seconds: float) -> float:
 
 def folds_of(sample: Sample) -> list[tuple[Sample, Sample]]:
     """The rows to search on and the rows to hold out, for each scout."""
-    folds = np.arange(len(sample)) % _FOLDS
-    parts = [(sample.take(np.flatnonzero(folds != k)), sample.take(np.flatnonzero(folds == k))) for k in range(_FOLDS)]
+    folds = np.arange(len(sample)) % FOLDS
+    parts = [(sample.take(np.flatnonzero(folds != k)), sample.take(np.flatnonzero(folds == k))) for k in range(FOLDS)]
     return [(replace(seen, ranges=likely_ranges(seen.columns)), held) for seen, held in parts]
 
 
@@ -49,7 +50,7 @@ def learn(fronts: list[Front], judges: list[Judge], sample: Sample) -> Lesson:
 
     def held_out_error(pick: Candidate, judge: Judge) -> float:
         # One wild prediction should count against a doubt, but not drown what the other folds say.
-        worst = judge.sample.variation + 2 * sample.variation / _FOLDS
+        worst = judge.sample.variation + 2 * sample.variation / FOLDS
         return min(judge.error_of(pick.tree), worst) + judge.floor
 
     picks = [[front.best(doubt) for front in fronts] for doubt in _DOUBTS]
@@ -58,7 +59,7 @@ def learn(fronts: list[Front], judges: list[Judge], sample: Sample) -> Lesson:
     beats_constant = errors[best] < sample.variation
 
     # Each row was searched on by all scouts but one, so the two sums are over the same rows.
-    left_out = sum(pick.error * math.exp(pick.inflation) for pick in picks[best]) / (_FOLDS - 1)
+    left_out = sum(pick.error * math.exp(pick.inflation) for pick in picks[best]) / (FOLDS - 1)
     luck, prior_weight = float(np.mean([pick.luck for pick in picks[best]])), 10 / rows
     optimism = (math.log(errors[best] / left_out) + prior_weight * usual.optimism) / (luck + prior_weight)
     return Lesson(float(_DOUBTS[best if beats_constant else -1]), min(max(optimism, 0.3), 3.0))
