@@ -24,7 +24,7 @@ _COMPARISONS = {ast.Gt: ">", ast.Lt: "<", ast.GtE: ">=", ast.LtE: "<=", ast.Eq: 
 _NUMBERED = re.compile(r"x(0|[1-9][0-9]{0,4})")
 _MODULE = re.compile(r"(?<![\w.])(?:np|numpy|math)\.(?=[a-z])")
 # Strings, braces and a number that runs into a keyword would make Python's parser warn, or labour over its message.
-_FOREIGN = re.compile(r"""["'{}\\#\0]|(?<!\w)\d[\w.]{0,400}?(?:and|else|for|i[fns]|not|or)""")
+_FOREIGN = re.compile(r"""["'{}\\#\0]|(?<![\w.])[\d.][\w.]*?(?:and|else|for|i[fns]|not|or)""")
 _ONLY = "only numbers, variables, arithmetic and known functions are allowed"
 
 

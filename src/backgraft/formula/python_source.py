@@ -28,7 +28,9 @@ def python_functions(
     defined = {operator.name: operator for operator in operators if operator.definition}
     calls = {name for operator in operators for name in _CALL.findall(operator.definition or operator.python)}
     sources = {"numpy": {*calls, *imports} - {*defined, "erf"}, "scipy.special": calls & {"erf"}}
-    blocks = ["\n".join(f"from {module} import {', '.join(sorted(taken))}" for module, taken in sources.items() if taken)]
+    blocks = [
+        "\n".join(f"from {module} import {', '.join(sorted(taken))}" for module, taken in sources.items() if taken)
+    ]
     blocks += [f"def {each.python.format('a', 'b')}:\n    return {each.definition}" for each in defined.values()]
     comments = [f"# {name}: {meanings[name]}" for name in used if name in meanings]
     for function, program in programs.items():
