@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from backgraft.estimators.backpropagation import backpropagate as backpropagate
+    from backgraft.estimators.classifier import SymbolicClassifier as SymbolicClassifier
     from backgraft.estimators.crossover import psxo as psxo
     from backgraft.estimators.regressor import SymbolicRegressor as SymbolicRegressor
     from backgraft.estimators.rule_classifier import RuleClassifier as RuleClassifier
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from backgraft.estimators.semantic import GSGPRegressor as GSGPRegressor
     from backgraft.estimators.semantic import PSXORegressor as PSXORegressor
     from backgraft.estimators.synthesis import synthesize as synthesize
+    from backgraft.estimators.transformer import SymbolicTransformer as SymbolicTransformer
     from backgraft.estimators.verification import verify as verify
     from backgraft.files.circuits.formats import read_circuit as read_circuit
     from backgraft.files.circuits.formats import write_circuit as write_circuit
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
 _HOMES = {
     "RuleClassifier": "backgraft.estimators.rule_classifier",
     "Formula": "backgraft.formula.formula",
+    "SymbolicClassifier": "backgraft.estimators.classifier",
+    "SymbolicTransformer": "backgraft.estimators.transformer",
     "SymbolicRegressor": "backgraft.estimators.regressor",
     "GPRegressor": "backgraft.estimators.semantic",
     "GSGPRegressor": "backgraft.estimators.semantic",

@@ -1,5 +1,6 @@
 """Classes from formulas: each gives the log odds of one class against the rest. Two classes need only one."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -17,6 +18,7 @@ MOST_CLASSES = 200
 CLASS_SIZE = 29  # the default for `max_size`: there is a formula to read for each class
 # Waves and tanh would be spent on flattening large log odds, and a wave turns the class round beyond the rows.
 CLASS_OPERATORS = "+,-,*,/,pow,square,sqrt,exp,log"
+_COMMON_ROWS, _COMMON_RATIO = 4000, 5  # the commoner side keeps this many rows, or so many for each of the rarer
 _DEFAULT_METHOD = Graft(max_size=CLASS_SIZE)
 
 
@@ -31,10 +33,28 @@ def classify(dataset: Dataset, method: Graft = _DEFAULT_METHOD, **settings: Any)
         )
     if method.loss != "auto":
         raise InputError("classes are always fitted on the log loss, so leave out the loss")
-    classes = modelled_classes(count)
-    sides = (replace(dataset, target=np.where(dataset.target == k, CERTAIN, -CERTAIN)) for k in classes)
+    classes, sizes = modelled_classes(count), np.bincount(dataset.target.astype(np.intp)).tolist()
     operators = CLASS_OPERATORS if method.operators is None else method.operators
-    return fit_several(sides, replace(method, loss=LogLoss(), operators=operators), count=len(classes), **settings)
+    shifts = [_shift(sizes[k], sum(sizes) - sizes[k]) for k in classes]
+    methods = [replace(method, loss=LogLoss(shift=shift), operators=operators) for shift in shifts]
+    sides = (_against_the_rest(dataset, k, shift) for k, shift in zip(classes, shifts, strict=True))
+    return fit_several(sides, methods, count=len(classes), **settings)
+
+
+def _shift(inside: int, outside: int) -> float:
+    """How far to move the log odds by thinning the commoner side, so that a search's sample has enough of the rarer."""
+    common, kept = max(inside, outside), max(_COMMON_ROWS, _COMMON_RATIO * min(inside, outside))
+    return math.copysign(math.log(common / kept), outside - inside) if common > 2 * kept else 0.0
+
+
+def _against_the_rest(dataset: Dataset, place: int, shift: float) -> Dataset:
+    target = np.where(dataset.target == place, CERTAIN, -CERTAIN)
+    if not shift:
+        return replace(dataset, target=target)
+    draws = np.random.default_rng(place).random(len(target))
+    rows = np.flatnonzero((target * shift > 0) | (draws < math.exp(-abs(shift))))
+    weights = None if dataset.weights is None else dataset.weights[rows]
+    return replace(dataset, inputs=dataset.inputs[rows], target=target[rows], weights=weights)
 
 
 def modelled_classes(count: int) -> range:

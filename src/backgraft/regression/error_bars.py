@@ -20,6 +20,7 @@ from backgraft.regression.uncertainty import Uncertainty
 MOST_ROWS = 30_000  # a random part of a longer table stands for it, and gives each error to about 1%
 _LEAST_SINGULAR_VALUE = 3e-10  # of the largest; below it is the error of the derivatives
 _OWN_RESIDUAL_LEVERAGE = 0.05  # at this leverage, a row's variance comes half from its residual and half from the model
+_CHOICE = 0.5  # rows' worth of noise that a search hides in each node that it chooses
 _ROUND_UNITS = np.array([1, math.pi, 1 / math.pi, math.pi**2, math.pi**-2])
 
 
@@ -85,15 +86,16 @@ class _Evidence:
         if freedom < 1:
             return None
         kept = np.maximum(1 - leverage, 1e-9)  # the share of its noise that the fit leaves in a row's residual
+        luck = 1 + _CHOICE * formula.size * self._share / freedom
         telling = kept > 0.01 * freedom / len(rows)
         noise = fit_noise(
             output[telling],
-            ((target - output) / np.sqrt(kept))[telling],
+            ((target - output) * np.sqrt(luck / kept))[telling],
             None if self._rows.weights is None else given[telling],
             loss.name,
             freedom,
         )
-        variances = pull**2 / kept
+        variances = luck * pull**2 / kept
         if loss.power == 1:  # one residual says little about a row that counts for much
             trust = 1 / (1 + leverage / _OWN_RESIDUAL_LEVERAGE)
             variances = trust * variances + (1 - trust) * (stiffness * noise.deviations(output, given)) ** 2

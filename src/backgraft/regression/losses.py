@@ -184,6 +184,7 @@ class LogLoss(Loss):
 
     name: ClassVar[str] = "log"
     doubt: float = 0.0  # about one label in the table is taken to be wrong, so separable classes get finite log odds
+    shift: float = 0.0  # what thinning out the commoner side has added to the log odds of these rows
 
     def _tuned(self, target: Floats, shares: Floats) -> Self:
         return replace(self, doubt=1 / (len(target) + 4))
@@ -193,21 +194,23 @@ class LogLoss(Loss):
 
     def best_constant(self, target: Floats, shares: Floats) -> float:
         chance = float(shares @ self._chances(target))
-        return math.log(chance / (1 - chance))
+        return math.log(chance / (1 - chance)) - self.shift
 
     def first_guess(self, target: Floats) -> Floats:
-        return np.sign(target)
+        return np.sign(target) - self.shift
 
     def rows(self, target: Floats, output: Floats, scale: float) -> Floats:
-        margin = np.sign(target) * output
+        margin = np.sign(target) * (output + self.shift)
         return 2 * (self.doubt * margin - log_logistic(margin)) + _CUSHION
 
     def slopes(self, target: Floats, output: Floats, scale: float) -> tuple[Floats, Floats]:
-        chance = logistic(output)
+        chance = logistic(output + self.shift)
         return self._chances(target) - chance, np.maximum(chance * (1 - chance), 0.2 * self.doubt)
 
     def figures(self, target: Floats, output: Floats, shares: Floats) -> tuple[float, float, float]:
-        """RMSE and R2 are those of the probability."""
+        """RMSE and R2 are those of the probability. All are for the table before it was thinned."""
+        shares = shares * np.where(target > 0, 1.0, math.exp(self.shift))
+        shares /= shares.sum()
         log_loss = -float(shares @ log_logistic(np.sign(target) * output))
         return *_rmse_and_r2(1.0 * (target > 0), logistic(output), shares), log_loss
 

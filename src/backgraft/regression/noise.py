@@ -40,6 +40,7 @@ def fit_noise(predictions: Floats, misses: Floats, weights: Floats | None, loss:
         exponent=shape.exponent,
         usual_weight=usual_weight if shape.is_weighted else None,
         quantiles=tuple(quantiles.tolist()),
+        is_count=loss == "poisson",
     )
 
 

@@ -27,6 +27,7 @@ class Noise:
     exponent: float  # 1 for relative noise, 0.5 for counts
     usual_weight: float | None  # the variance is for this weight, and falls as weight rises; None if it does not
     quantiles: tuple[float, ...]  # of a new row's miss in standard deviations, at SCORES
+    is_count: bool = False  # so never negative
 
     def deviations(self, predictions: Floats, weights: Floats | None = None) -> Floats:
         deviations = np.hypot(self.absolute, self.growth * abs(predictions) ** self.exponent)
@@ -64,7 +65,8 @@ class Uncertainty:
             noise = self.noise.deviations(predictions, _checked_weights(weights, len(predictions)))
             deviations = np.hypot(noise, self._curve_errors(formula, X, len(predictions)))
             below, above = np.interp([-score, score], SCORES, self.noise.quantiles)
-            return predictions + below * deviations, predictions + above * deviations
+            low, high = predictions + below * deviations, predictions + above * deviations
+        return (np.maximum(low, 0.0), np.maximum(high, 0.0)) if self.noise.is_count else (low, high)
 
     def _curve_errors(self, formula: Formula, X: Any, rows: int) -> Floats:
         """The standard error of the formula's own value on each row."""

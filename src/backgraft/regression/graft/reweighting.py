@@ -19,6 +19,8 @@ _STEPS_A_ROUND = 3  # on one set of parabolas
 _SHORTEST_STRIDE = 0.01
 _PASSES_A_ROUND = 2  # what evaluating a loss and its slopes counts for in the budget
 
+_Outcome = tuple[float, int, Indices, Floats]
+
 
 class Standing(NamedTuple):
     """Where an output stands on the loss."""
@@ -55,32 +57,25 @@ class Objective:
         parts = self.shares * abs(at.losses) * (at.error / at.mean if 0 < at.error < math.inf else 1.0)
         return np.copysign(np.sqrt(parts), output - self._target)
 
-    def fit_constants(
-        self, tree: Tree, work: Floats, steps: int, goal: float, tolerance: float
-    ) -> tuple[float, int, Indices, Floats]:
+    def fit_constants(self, tree: Tree, work: Floats, steps: int, goal: float, tolerance: float) -> _Outcome:
         """As `fitting.fit_constants`. With no steps, `work` and the Gram matrix describe the parabolas."""
         at, passes = self._standing_of(tree, work), 0
-        if steps and not at.error <= self.baseline.error:
-            at, passes = self._restart(tree, at, work, min(steps, _STEPS_A_ROUND), tolerance)
+        steps_a_round = min(steps, _STEPS_A_ROUND)
+        if steps and at.error > self.baseline.error:
+            at, passes = self._restart(tree, at, work, steps_a_round, tolerance)
         if at.error == math.inf:
-            return (
-                math.inf,
-                passes + 1,
-                *fit_constants(tree, self._columns, self._target, self.shares, work, 0, 0.0, 0.0, self._bodies)[2:],
-            )
+            _, _, rows, gram = self._least_squares(tree, self._target, self.shares, work, 0, 0.0, 0.0)
+            return math.inf, passes + 1, rows, gram
 
         stride, last_pass = 1.0, passes + steps * (_PASSES_A_ROUND + 2)
         wishes, weights = self._parabolas(at)
         while True:
             before, wanted = tree.copy(), at.output + stride * wishes
-            start = float(np.sum((weights * (wanted - at.output)) ** 2))
-            # Outliers, which no step can help, must not hide what is left to gain on the other rows.
-            least_gain = (
-                tolerance * at.error * (typical(at.losses) / at.mean if self._loss.power > 1 and at.mean else 1)
-            )
-            inner_goal = start - 0.5 * stride**2 * (at.error - goal)  # parabolas may understate a gain
-            inner = min(steps, _STEPS_A_ROUND), inner_goal, 0.5 * stride**2 * least_gain / (start or 1.0)
-            _, made, rows, gram = fit_constants(tree, self._columns, wanted, weights, work, *inner, self._bodies)
+            start, least_gain = float(np.sum((weights * (wanted - at.output)) ** 2)), tolerance * self._grain(at)
+            # A shorter stride gains less on its parabolas, and they may understate the true gain by half.
+            rate = 0.5 * stride**2
+            limits = start - rate * (at.error - goal), rate * least_gain / (start or 1.0)
+            _, made, rows, gram = self._least_squares(tree, wanted, weights, work, steps_a_round, *limits)
             passes += made + _PASSES_A_ROUND
             if made == 1:
                 break
@@ -96,6 +91,15 @@ class Objective:
                     break
         return at.error, passes, rows, gram
 
+    def _least_squares(
+        self, tree: Tree, target: Floats, weights: Floats, work: Floats, steps: int, goal: float, tolerance: float
+    ) -> _Outcome:
+        return fit_constants(tree, self._columns, target, weights, work, steps, goal, tolerance, self._bodies)
+
+    def _grain(self, at: Standing) -> float:
+        """The error, if every row's loss were the usual one. Outliers must not hide what the others can still gain."""
+        return at.error * typical(at.losses) / at.mean if self._loss.power > 1 and at.mean else at.error
+
     def _standing_of(self, tree: Tree, work: Floats) -> Standing:
         return self.standing(outputs_of(tree, self._columns, work, self._bodies))
 
@@ -108,7 +112,7 @@ class Objective:
         pull, stiffness = loss.slopes(self._target, guess, self.baseline.scale)
         wanted = guess + np.where(stiffness > 0, pull / stiffness, 0.0)
         weights = np.sqrt(self.shares * stiffness)
-        passes = fit_constants(trial, self._columns, wanted, weights, work, steps, math.inf, tolerance, self._bodies)[1]
+        passes = self._least_squares(trial, wanted, weights, work, steps, math.inf, tolerance)[1]
         if (reached := self._standing_of(trial, work)).error < at.error:
             tree[:], at = trial, reached
         return at, passes + _PASSES_A_ROUND
@@ -118,8 +122,7 @@ class Objective:
         loss = self._loss
         pull, stiffness = loss.slopes(self._target, at.output, at.scale)
         # No row may promise to gain much more than it has lost.
-        stiffness = np.maximum(
-            stiffness, pull * pull / (2 * at.losses + (at.mean + 1e-28 * self.baseline.mean + 1e-300))
-        )
+        slack = at.mean + 1e-28 * self.baseline.mean + 1e-300
+        stiffness = np.maximum(stiffness, pull * pull / (2 * at.losses + slack))
         rate = self._total * (loss.unit or 1.0) * loss.power * abs(at.mean) ** (loss.power - 1)
         return pull / (stiffness + 1e-300), np.sqrt(rate * self.shares * stiffness)
