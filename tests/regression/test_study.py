@@ -1,29 +1,17 @@
-import operator
-import signal
-
 import numpy as np
-from joblib.externals.loky import get_reusable_executor
 
 from backgraft.regression.problem import Dataset
 from backgraft.regression.study import Design, run_trial, run_trials
+from backgraft.runtime.context import new_context
+from backgraft.runtime.progress import silent
 
 
-class OnArrival:
-    """Becomes the result of this call, made by the process that unpickles it."""
-
-    def __init__(self, function, *arguments):
-        self.call = function, arguments
-
-    def __reduce__(self):
-        return self.call
-
-
-def test_a_worker_is_deaf_to_ctrl_c_from_its_start_and_the_parent_is_not(ctrl_c):
-    get_reusable_executor().shutdown()
+def test_each_trial_arrives_once_with_the_errors_that_it_has_alone():
     x = np.arange(20.0)
-    dataset = Dataset(x[:, None], np.cos(x), ("x",))
-    (trial,) = Design(1, 0, 0, 8, (), 1, 1.0, 0).comparison("table", "")["gsgp"]
-    with_ctrl_c = OnArrival(operator.getitem, [OnArrival(signal.raise_signal, signal.SIGINT), dataset], 1)
-    ((_, outcome),) = run_trials([trial], {"table": with_ctrl_c}, 2)
-    assert outcome.test_rmse == run_trial(trial, dataset)[1].test_rmse
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    tables = {"cos": Dataset(x[:, None], np.cos(x), ("x",)), "root": Dataset(x[:, None], np.sqrt(x), ("x",))}
+    design = Design(2, 0, 0, 8, (), 1, 1.0, 0)
+    trials = [trial for name in tables for trial in design.comparison(name, "")["gsgp"]]
+    arrived = sorted(
+        (trial, outcome[:2]) for trial, outcome in run_trials(trials, tables, new_context(None, 0, 2, silent))
+    )
+    assert arrived == [(trial, run_trial(trial, tables[trial.table])[1][:2]) for trial in trials]

@@ -1,21 +1,20 @@
-"""`backgraft synth`."""
+"""`backgraft synth`. The searches are imported once it runs, so that `--help` is quick."""
 
 import json
 import sys
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
 from backgraft.cli.method_flags import given, method_flags
-from backgraft.files.atomic import check_writable
-from backgraft.files.results import check_format, describe, save
-from backgraft.files.specs import load_spec
-from backgraft.logic.circuit import Circuit
-from backgraft.report.progress import progress_display
-from backgraft.synthesis.choice import choose_method
-from backgraft.synthesis.door import synthesize
+from backgraft.cli.parameters import ReadingFlags
+from backgraft.files.atomic import check_outputs
 from backgraft.synthesis.methods import METHODS
+
+if TYPE_CHECKING:
+    from backgraft.synthesis.problem import Result
 
 INEXACT = 3  # the exit status of a search that ends with errors
 
@@ -34,8 +33,12 @@ def synth(
     time: float | None = None,
     seed: int = 0,
     jobs: int = 1,
+    cluster: str | None = None,
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    report: Path | None = None,
+    checkpoint: Path | None = None,
     as_json: Annotated[bool, Parameter(name="--json", negative="")] = False,
+    reading: ReadingFlags = None,
     options: _Flags = None,  # type: ignore[valid-type]
 ) -> None:
     """Find a Boolean formula, a circuit or a term over an algebra. The exit status is 3 if it is not exact.
@@ -57,38 +60,70 @@ def synth(
         The same seed gives the same result, unless a time limit ends the search.
     jobs
         Cores to use; -1 for all.
+    cluster
+        The address of a Dask scheduler, whose workers join in the search for a circuit.
     output
-        Save the result as .aig, .aag, .blif, .v, .dot, .c or .py; .json for the report; .txt for the formula.
+        Save the result as .aig, .aag, .blif, .v, .dot, .c or .py; .json for its facts; .txt for the formula.
+    report
+        Write an HTML page with the circuit and its size over time.
+    checkpoint
+        Keep the best result so far in this file. If it exists, the search starts from it.
     as_json
-        Print the report as one JSON object.
+        Print the result's facts as one JSON object.
     """
-    loaded = load_spec(spec, target=target, algebra=algebra, note=_tell)
+    from backgraft.estimators.synthesis import search
+    from backgraft.files.results import check_format, describe, save
+    from backgraft.files.specs import load_spec
+    from backgraft.logic.circuit import Circuit
+    from backgraft.report.progress import progress_display
+    from backgraft.synthesis.choice import choose_method
+
+    check_outputs([output, report, checkpoint], [spec, *([algebra] if algebra else [])])
+    notes: list[str] = []
+    loaded = load_spec(spec, target=target, algebra=algebra, note=notes.append, reading=reading)
+    _tell(*notes)
     chosen = choose_method(loaded, method, given(options), form)
     if output:
-        check_writable(output, [spec, *([algebra] if algebra else [])])
         check_format(output, loaded)
-    with progress_display() as report:
-        result = synthesize(loaded, chosen, time_limit=time, seed=seed, n_jobs=jobs, report=report)
+    with progress_display() as show:
+        result = search(loaded, chosen, checkpoint, show, time_limit=time, seed=seed, n_jobs=jobs, cluster=cluster)
     saved = False
-    try:  # the file first, in case the pipe is closed; and the text even if the disk is full
-        saved = output is not None and save(result, loaded, output)
-    finally:
+
+    def present() -> None:
         if as_json or not (saved and isinstance(result.program, Circuit)):
             _show(describe(result, loaded), as_json)
-    how = f"{result.method}, {result.seconds:.3g} s{', interrupted' * result.interrupted}"
-    proofs = "".join(f"; {text}" for fact, text in _PROOFS.items() if result.statistics.get(fact))
-    _tell(f"Size {result.size:,}, depth {result.depth}, {result.verdict}{proofs} ({how})")
-    if output and not saved:
-        _tell(f"{output} was not written.")
+        _tell(_summary(result), *([f"{output} was not written."] if output and not saved else []))
+
+    with ExitStack() as afterwards:  # neither a full disk nor a closed pipe may cost the other outputs
+        if report:
+            afterwards.callback(_write_report, report, result, spec, notes)
+        afterwards.callback(present)
+        saved = output is not None and save(result, loaded, output)
     if not (result.exact or result.approximate):
         sys.exit(INEXACT)
 
 
+def _summary(result: "Result") -> str:
+    how = f"{result.method}, {result.seconds:.3g} s{', interrupted' * result.interrupted}"
+    if "resumed_from_size" in result.statistics:
+        how += f", resumed from size {result.statistics['resumed_from_size']:,}"
+    proofs = "".join(f"; {text}" for fact, text in _PROOFS.items() if result.statistics.get(fact))
+    return f"Size {result.size:,}, depth {result.depth}, {result.verdict}{proofs} ({how})"
+
+
 def _show(facts: dict[str, Any], as_json: bool) -> None:
     print(json.dumps(facts, ensure_ascii=False) if as_json else facts["formula"])
-    for name, label in facts["legend"].items():
-        _tell(f"{name} stands for {label!r}")
+    _tell(*(f"{name} stands for {label!r}" for name, label in facts["legend"].items()))
 
 
-def _tell(line: str) -> None:
-    print(line, file=sys.stderr)
+def _write_report(path: Path, result: "Result", source: str, notes: list[str]) -> None:
+    from backgraft.report.page import Run
+    from backgraft.report.synthesis_page import write_synthesis_report
+
+    write_synthesis_report(path, result, Run(source, sys.argv[1:], notes=notes))
+
+
+def _tell(*lines: str) -> None:
+    with suppress(OSError):  # the result matters more than whoever was reading the messages
+        for line in lines:
+            print(line, file=sys.stderr)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from backgraft.estimators.verification import verify as counterexample
+from backgraft.cli.parameters import ReadingFlags
 
 WRONG = 3  # the exit status that `synth` also gives for a circuit with errors; 1 is for bad input
 
@@ -17,6 +17,7 @@ def verify(
     /,
     *,
     target: Annotated[list[str] | None, Parameter(negative="")] = None,
+    reading: ReadingFlags = None,
 ) -> None:
     """Check a circuit on every row that a spec cares about. The exit status is 0, or 3 with a counterexample.
 
@@ -29,7 +30,10 @@ def verify(
     target
         The table's column to match. Repeat it for several outputs.
     """
-    if wrong := counterexample(spec, circuit, target=target):
+    from backgraft.estimators.verification import verify as counterexample  # here, so that `--help` is quick
+    from backgraft.files.specs import load_spec
+
+    if wrong := counterexample(load_spec(spec, target=target, reading=reading), circuit):
         print(f"NOT equivalent: {wrong}")
         sys.exit(WRONG)
     print("Equivalent on every row that matters.")

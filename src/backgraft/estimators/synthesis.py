@@ -1,15 +1,20 @@
 """`backgraft.synthesize`: the Python face of the synthesis methods."""
 
+import os
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+from backgraft.files.atomic import check_outputs
 from backgraft.files.specs import AlgebraLike, load_spec
 from backgraft.report.progress import progress_display
-from backgraft.runtime.progress import silent
+from backgraft.runtime.progress import Progress, Reporter, silent
 from backgraft.synthesis import door
 from backgraft.synthesis.choice import choose_method
-from backgraft.synthesis.problem import Result
+from backgraft.synthesis.methods import Method
+from backgraft.synthesis.problem import AnySpec, Result
 
 
 def synthesize(
@@ -23,6 +28,8 @@ def synthesize(
     time_limit: float | None = None,
     seed: int | None = None,
     n_jobs: int | None = None,
+    cluster: str | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
     verbose: bool = False,
     **options: Any,
 ) -> Result:
@@ -33,9 +40,32 @@ def synthesize(
     A table file needs its `target` column. `algebra` is `{"op": table}` or a JSON file of that form. `n_inputs` is
     for a function that takes `*inputs` or one sequence. `options`, such as `gates` and `max_depth`, go to the method.
 
+    The circuit search uses the Dask scheduler at `cluster`, or else the active client unless `n_jobs` is 1. It keeps its
+    best in the file `checkpoint`, and starts from what that holds.
+
     A search that ends inexact raises nothing: look at the result's `exact` and `errors`.
     """
     loaded = load_spec(spec, target=target, algebra=algebra, n_inputs=n_inputs)
     chosen = choose_method(loaded, method, options, form)
+    kept = None if checkpoint is None else Path(checkpoint)
+    check_outputs([kept], [spec] if isinstance(spec, str | Path) else [])
     with progress_display() if verbose else nullcontext(silent) as report:
-        return door.synthesize(loaded, chosen, time_limit=time_limit, seed=seed, n_jobs=n_jobs, report=report)
+        return search(loaded, chosen, kept, report, time_limit=time_limit, seed=seed, n_jobs=n_jobs, cluster=cluster)
+
+
+def search(spec: AnySpec, method: Method, checkpoint: Path | None, report: Reporter, **settings: Any) -> Result:
+    """The door's search, kept in a checkpoint if one is named."""
+    if checkpoint is None:
+        return door.synthesize(spec, method, report=report, **settings)
+    from backgraft.files.circuits.checkpoint import CircuitCheckpoint
+
+    keeper = CircuitCheckpoint(checkpoint, spec, method)
+
+    def observe(progress: Progress) -> None:
+        keeper.observe(progress)
+        report(progress)
+
+    result = door.synthesize(keeper.spec, method, report=observe, **settings)
+    keeper.finish(result)
+    resumed = {} if keeper.resumed_size is None else {"resumed_from_size": keeper.resumed_size}
+    return replace(result, statistics={**result.statistics, **resumed})

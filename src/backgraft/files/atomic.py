@@ -2,12 +2,28 @@
 
 import os
 import secrets
-import shutil
+import stat
 import tempfile
-from collections.abc import Iterable
+import time
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from backgraft.runtime.errors import InputError
+
+_DRAFT = ".backgraft-{}.tmp"
+_DRAFT_SECONDS = 3600  # an older draft was left by a killed process
+
+
+def check_outputs(paths: Iterable[Path | None], inputs: Collection[str | Path] = ()) -> None:
+    """`check_writable` for those of a command's outputs that were asked for, which must be different files."""
+    seen = set()
+    for path in filter(None, paths):
+        check_writable(path, inputs)
+        if path.resolve() in seen and not path.is_char_device():
+            raise InputError(f"{path}: two outputs have this name")
+        seen.add(path.resolve())
 
 
 def check_writable(path: Path, inputs: Iterable[str | Path] = ()) -> None:
@@ -21,8 +37,18 @@ def check_writable(path: Path, inputs: Iterable[str | Path] = ()) -> None:
             raise InputError(f"{path}: cannot write: the file is read-only")
         if path.is_file() or not path.exists():
             tempfile.TemporaryFile(dir=path.resolve().parent).close()
+            _remove_old_drafts(path.resolve().parent)
     except OSError as error:
         raise InputError(f"{path}: cannot write: {error.strerror}") from error
+
+
+def prepare_folder(folder: Path, names: Iterable[str], inputs: Collection[str | Path] = ()) -> None:
+    """Make the folder, and refuse now if one of the named files could not be written there."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{folder}: cannot make this folder: {error.strerror}") from error
+    check_outputs((folder / name for name in names), inputs)
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -36,14 +62,36 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 def _replace(path: Path, content: bytes) -> None:
-    draft = path.with_name(f".backgraft-{secrets.token_hex(6)}.tmp")
+    draft = path.with_name(_DRAFT.format(secrets.token_hex(6)))
     try:
-        with draft.open("xb") as stream:
+        with _new_file(draft) as stream:
             if path.exists():
-                shutil.copymode(path, draft)
+                os.chmod(stream.fileno() if os.chmod in os.supports_fd else draft, stat.S_IMODE(path.stat().st_mode))  # noqa: PTH101
             stream.write(content)
             stream.flush()
             os.fsync(stream.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _new_file(path: Path) -> Iterator[BinaryIO]:
+    """Where the system allows, the file gets its name only once it is complete, so kill -9 leaves nothing behind."""
+    with ExitStack() as stack:
+        try:
+            own_files = os.open("/proc/self/fd", os.O_RDONLY)
+            stack.callback(os.close, own_files)
+            unnamed = os.open(path.parent, os.O_TMPFILE | os.O_WRONLY, 0o666)
+        except (OSError, AttributeError):
+            unnamed = None
+        yield stack.enter_context(path.open("xb") if unnamed is None else os.fdopen(unnamed, "wb"))
+        if unnamed is not None:
+            os.link(str(unnamed), path, src_dir_fd=own_files)
+
+
+def _remove_old_drafts(folder: Path) -> None:
+    for draft in folder.glob(_DRAFT.format("[0-9a-f]" * 12)):
+        with suppress(OSError):
+            if time.time() - draft.stat().st_mtime > _DRAFT_SECONDS:
+                draft.unlink()

@@ -56,6 +56,10 @@ class Algebra:
         if n_rows > (limit := min(_MAX_EXAMPLES, _MAX_CELLS // self.n_values)):
             raise InputError(located(source, f"a term over {self.n_values} elements can match {limit:,} rows at most"))
 
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """`GATES` is known by its identity, which must survive the way to another process."""
+        return "GATES" if self is GATES else (Algebra, (self.names, self.arities, self.tables))
+
     def symbol_arities(self, n_inputs: int) -> NDArray[np.int32]:
         return np.array([*self.arities, *[0] * (self.n_values + n_inputs)], np.int32)
 

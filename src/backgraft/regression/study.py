@@ -2,20 +2,20 @@
 
 import hashlib
 import math
-import multiprocessing
-import signal
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
+from operator import call
 from typing import NamedTuple
 
 import numpy as np
-from joblib import Parallel, delayed
 
 from backgraft.regression.methods import DEFAULT_SEARCH, METHODS, configured, options_of
 from backgraft.regression.problem import Dataset, Method
 from backgraft.regression.semantic.options import PAPER_METHODS, Evolution, PopulationMethod
-from backgraft.runtime.context import new_context
+from backgraft.runtime.context import Context, new_context
+from backgraft.runtime.crew import Crew
 from backgraft.runtime.options import require_whole
 from backgraft.runtime.progress import silent
 from backgraft.runtime.workers import single_threaded_blas
@@ -98,30 +98,19 @@ def digest_of(dataset: Dataset) -> str:
 
 
 def run_trials(
-    trials: Sequence[Trial], tables: Mapping[str, Dataset], n_jobs: int
+    trials: Sequence[Trial], tables: Mapping[str, Dataset], context: Context
 ) -> Generator[tuple[Trial, Outcome], None, None]:
-    """Outcomes as they arrive. Workers are processes, because a generation of a small table is mostly Python."""
-    if n_jobs > 1:  # compile once here, and not in every worker
-        rows = np.arange(20.0)
-        sample = Dataset(rows[:, None], np.sin(rows), ("x",))
-        for trial in {trial.method: trial for trial in trials}.values():
-            run_trial(trial._replace(population_size=4, generations=1, effort=0.01), sample)
-    workers = Parallel(n_jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None)
-    # The parent hears Ctrl-C and ends its workers. They inherit this deafness, or one that is starting would complain.
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        arrivals = workers(delayed(run_trial)(trial, tables[trial.table]) for trial in trials)
-    finally:
-        signal.signal(signal.SIGINT, handler)
-    yield from arrivals
+    """Outcomes as they arrive. Local workers are processes, because a generation of a small table is mostly Python."""
+    with Crew(context, processes=True, most=len(trials)) as crew:
+        shared = {name: crew.share(dataset) for name, dataset in tables.items()}
+        for _, finished in crew.arrivals(call, [partial(run_trial, trial, shared[trial.table]) for trial in trials]):
+            yield finished
 
 
 def run_trial(trial: Trial, dataset: Dataset) -> tuple[Trial, Outcome]:
     """Every method sees the same split in the same run, so that their errors can be compared in pairs."""
     from backgraft.formula.batch import evaluate_output
 
-    if multiprocessing.parent_process():
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # for a worker that replaces one of the first
     rng = np.random.default_rng([trial.seed, trial.run])
     training, test = np.split(rng.permutation(len(dataset.target)), [training_rows(dataset)])
     context = new_context(None, int(rng.integers(2**31)), 1, silent)

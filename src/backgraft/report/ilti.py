@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from backgraft.report.plots import png
 from backgraft.report.tables import Rows, csv_table, markdown_table
+from backgraft.synthesis.paper import PAPER
 from backgraft.synthesis.problem import Result
-from backgraft.synthesis.reproduction import FALLBACK_PROBLEM, MAX_STEPS, PAPER, Setting, Study
+from backgraft.synthesis.reproduction import FALLBACK_PROBLEM, MAX_STEPS, Setting, Study
 
 Measure = Callable[[list[Result]], list[float]]
 

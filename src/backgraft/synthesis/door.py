@@ -38,6 +38,8 @@ def synthesize(
     approximate = getattr(method, "approximate", False)
     if isinstance(spec, Spec) and not approximate:
         spec.require_consistent()
+    if cluster and not isinstance(method, SmallestCircuit | Learn):
+        raise InputError(f"the method {name_of(method)} runs on one machine: only circuit and learn use a cluster")
     search, accepted = _search_for(method)
     sizes: list[tuple[float, int]] = []
 

@@ -6,13 +6,10 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from backgraft.files.atomic import write_atomically
-from backgraft.files.folder import prepare_folder
-from backgraft.report.ilti import FILE_NAMES, render
+from backgraft.files.atomic import prepare_folder, write_atomically
 from backgraft.report.progress import progress_display
-from backgraft.runtime.context import new_context
 from backgraft.runtime.options import require_choice, require_whole
-from backgraft.synthesis.reproduction import LIBRARY_SIZES, PAPER, run_study
+from backgraft.synthesis.paper import LIBRARY_SIZES, PAPER
 
 _SEVERAL = Parameter(consume_multiple=True, negative="")
 
@@ -25,6 +22,7 @@ def ilti(
     library_sizes: Annotated[tuple[int, ...], _SEVERAL] = LIBRARY_SIZES,
     seed: int = 0,
     jobs: int = 1,
+    cluster: str | None = None,
 ) -> None:
     """Repeat the experiments of "Memetic Semantic Genetic Programming" (Ffrancon and Schoenauer, 2015).
 
@@ -42,14 +40,20 @@ def ilti(
         The same seed gives the same tables, times aside.
     jobs
         Cores to use; -1 for all.
+    cluster
+        The address of a Dask scheduler, whose workers share the runs.
     """
+    from backgraft.report.ilti import FILE_NAMES, render  # here, so that `--help` is quick
+    from backgraft.runtime.context import new_context
+    from backgraft.synthesis.reproduction import run_study
+
     names = list(dict.fromkeys(name for word in problems for name in word.lower().split(","))) or list(PAPER)
     for name in names:
         require_choice("a problem", name, list(PAPER))
     require_whole("runs", runs, 1, 1000)
     prepare_folder(out, FILE_NAMES)
     with progress_display() as report:
-        study = run_study(names, library_sizes, runs, new_context(None, seed, jobs, report))
+        study = run_study(names, library_sizes, runs, new_context(None, seed, jobs, report, cluster))
     if finished := min(map(len, study.values())):
         files = render(study, names)
         for name, content in files.items():

@@ -10,10 +10,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from backgraft.cli.parameters import DecimalMark, IgnoredColumns
-from backgraft.files.atomic import write_atomically
+from backgraft.cli.parameters import IgnoredColumns, ReadingFlags
+from backgraft.files.atomic import prepare_folder, write_atomically
 from backgraft.files.dataset import find_listed, find_target, to_dataset
-from backgraft.files.folder import prepare_folder
 from backgraft.files.table import Table, read_table
 from backgraft.files.trials import load_trials, save_trials
 from backgraft.regression.problem import Dataset
@@ -30,9 +29,9 @@ from backgraft.regression.study import (
 from backgraft.report.progress import progress_display
 from backgraft.report.psxo.evidence import gather_evidence
 from backgraft.report.psxo.pages import FILE_NAMES, claims_table, render
+from backgraft.runtime.context import Context, new_context
 from backgraft.runtime.errors import InputError
-from backgraft.runtime.progress import Progress
-from backgraft.runtime.workers import worker_count
+from backgraft.runtime.progress import Progress, silent
 
 _RUNS_FILE = "psxo_runs.csv"
 _SAVE_SECONDS = 2.0
@@ -46,7 +45,6 @@ def psxo(
     out: Path = Path("results"),
     target: str | None = None,
     ignore: IgnoredColumns = (),
-    decimal: DecimalMark = None,
     runs: int = 30,
     sweep_runs: int | None = None,
     default_runs: int | None = None,
@@ -56,6 +54,8 @@ def psxo(
     effort: float = 1.0,
     seed: int = 0,
     jobs: int = -1,
+    cluster: str | None = None,
+    reading: ReadingFlags = None,
 ) -> None:
     """Repeat the experiments of "PSXO: Population-Wide Semantic Crossover" (Vanneschi et al., 2017).
 
@@ -89,17 +89,19 @@ def psxo(
         The same seed gives the same errors on any number of cores.
     jobs
         Cores to use, or -1 for all.
+    cluster
+        The address of a Dask scheduler, whose workers share the runs.
     """
     sweep_runs, default_runs = (runs if count is None else count for count in (sweep_runs, default_runs))
     design = Design(
         runs, sweep_runs, default_runs, population_size, tuple(sorted(set(sizes))), generations, effort, seed
     )
-    workers = worker_count(jobs)
-    read = {file: read_table(file, [target] if target else [], decimal) for file in files}
+    context = new_context(None, seed, jobs, silent, cluster)
+    read = {file: read_table(file, [target] if target else [], reading=reading) for file in files}
     tables = _datasets(read, target, ignore)
     prepare_folder(out, [_RUNS_FILE, *FILE_NAMES], files)
     digests = {name: digest_of(dataset) for name, dataset in tables.items()}
-    outcomes = _complete(design.plan(digests), tables, out / _RUNS_FILE, workers)
+    outcomes = _complete(design.plan(digests), tables, out / _RUNS_FILE, context)
     evidence = gather_evidence(design, digests, outcomes)
     contents = render(design, evidence)
     for name in FILE_NAMES:
@@ -128,14 +130,14 @@ def _datasets(read: Mapping[Path, Table], target: str | None, ignore: Sequence[s
     return tables
 
 
-def _complete(plan: list[Trial], tables: Mapping[str, Dataset], path: Path, workers: int) -> dict[Trial, Outcome]:
+def _complete(plan: list[Trial], tables: Mapping[str, Dataset], path: Path, context: Context) -> dict[Trial, Outcome]:
     """Run the trials that the file lacks, adding them to it."""
     outcomes = load_trials(path)
     pending = [trial for trial in plan if trial not in outcomes]
     done, saved_at = len(plan) - len(pending), time.monotonic()
     print(f"{len(pending):,} runs to do; {done:,} are done already.", file=sys.stderr)
     try:
-        with progress_display() as report, closing(run_trials(pending, tables, workers)) as arrivals:
+        with progress_display() as report, closing(run_trials(pending, tables, context)) as arrivals:
             for trial, outcome in arrivals:
                 outcomes[trial], done = outcome, done + 1
                 report(Progress(done / len(plan), f"run {done:,} of {len(plan):,}: {trial.method} on {trial.table}"))

@@ -37,7 +37,7 @@ class _Reader:
         for index in range(n_outputs):
             literals = self._numbers(1, "an output")
             netlist.define(f"output {index}", self._line, _signals(literals), partial(_conjunction, literals))
-            netlist.outputs.append((f"output {index}", self._line))
+            netlist.add_output(f"output {index}", self._line)
         for index in range(n_gates):
             gate, *literals = self._packed(2 * (1 + n_inputs + index)) if binary else self._numbers(3, "a gate")
             netlist.define(self._defined(gate), self._line, _signals(literals), partial(_conjunction, literals))

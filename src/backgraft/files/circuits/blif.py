@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from backgraft.files.circuits.netlist import Netlist, port_names
+from backgraft.files.circuits.netlist import Netlist, lines_of, port_names
 from backgraft.files.text import read_text
 from backgraft.logic.builder import Builder
 from backgraft.logic.circuit import FALSE, KIND_NAMES, NOT, TRUE, Circuit
@@ -22,6 +22,7 @@ class _Cover:
     width: int
     cubes: list[str] = field(default_factory=list)
     value: str = ""  # of the output on those cubes
+    n_literals: int = 0
 
     def __call__(self, builder: Builder, sources: list[int]) -> int:
         """A plain gate stays what it is, so that a netlist of NANDs, say, keeps its size."""
@@ -56,7 +57,8 @@ def read_blif(path: Path) -> tuple[Circuit, Circuit | None]:
             for name in words:
                 netlist.add_input(name, number)
         elif keyword == ".outputs":
-            netlist.outputs += [(name, number) for name in words]
+            for name in words:
+                netlist.add_output(name, number)
         elif keyword == ".names" and words:
             cover = _Cover(len(words) - 1)
             netlist.define(words[-1], number, words[:-1], cover)
@@ -73,7 +75,7 @@ def read_blif(path: Path) -> tuple[Circuit, Circuit | None]:
 
 def _statements(text: str) -> Iterator[tuple[int, list[str]]]:
     words, start = list[str](), 0
-    for number, line in enumerate(text.splitlines(), 1):
+    for number, line in enumerate(lines_of(text), 1):
         line, start = line.partition("#")[0].rstrip(), start if words else number
         words += line.removesuffix("\\").split()
         if words and not line.endswith("\\"):
@@ -89,6 +91,8 @@ def _add_cube(cover: _Cover | None, words: list[str], netlist: Netlist, number: 
         raise netlist.error(number, f"expected {cover.width} of 0, 1 and -, and then 0 or 1")
     if cover.value not in ("", row[-1]):
         raise netlist.error(number, "the rows of one .names must all end in 1 or all in 0")
+    cover.n_literals += len(row) - row.count("-")
+    netlist.require_size(cover.n_literals, number)
     cover.value = row[-1]
     cover.cubes.append(row[:-1])
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
-from backgraft.files.circuits.netlist import Netlist
+from backgraft.files.circuits.netlist import Netlist, lines_of
 from backgraft.logic.builder import Builder
 from backgraft.logic.circuit import AND, FALSE, NOT, OR, TRUE, XOR, Circuit
 from backgraft.runtime.errors import InputError
@@ -45,15 +45,16 @@ def looks_like_expression(text: str) -> bool:
 
 def parse_equations(text: str, source: str) -> Circuit:
     """A lone expression, or equations `name = expression`. A name that starts with `_` is a wire, not an output."""
-    netlist = Netlist(source)
-    for number, line in enumerate(text.splitlines(), 1):
+    netlist, taken = Netlist(source), set(re.findall(r"\by[0-9]+_*\b", text))
+    for number, line in enumerate(lines_of(text), 1):
         for statement in filter(str.strip, line.partition("#")[0].split(";")):
             match = re.fullmatch(rf"\s*({NAME})\s*=(.*)", statement)
             name = plain_name(match[1]) if match else f"y{len(netlist.outputs)}"
-            while not match and re.search(rf"\b{name}\b", text):
+            while not match and name in taken:
                 name += "_"
             define(netlist, name, match[2] if match else statement, number, TEXTBOOK)
-            netlist.outputs += [] if name.startswith("_") else [(name, number)]
+            if not name.startswith("_"):
+                netlist.add_output(name, number)
     read = {name: one.line for one in netlist.definitions.values() for name in one.sources}
     inputs = [name for name in read if name not in netlist.definitions]
     if all(re.fullmatch("x[0-9]{1,9}", name) for name in inputs):
@@ -64,6 +65,7 @@ def parse_equations(text: str, source: str) -> Circuit:
 
 
 def define(netlist: Netlist, name: str, expression: str, line: int, dialect: Dialect) -> None:
+    netlist.require_size(sum(map(expression.count, "&|^+*~!'(")) // 4, line)  # a gate takes four signs at most
     try:
         steps = list(_postfix(expression, dialect))
         if dialect is TEXTBOOK and steps != list(_postfix(expression, _SYNONYMS)):
@@ -79,7 +81,7 @@ def plain_name(token: str) -> str:
 
 def _postfix(expression: str, dialect: Dialect) -> Iterator[Step]:
     pending, wants_value = list[tuple[int, int]](), True
-    for token in _TOKEN.findall(expression):
+    for token in (match[0] for match in _TOKEN.finditer(expression)):
         level, kind = operator = dialect.operators.get(token.lower(), _BRACKET)
         if wants_value and (token == "(" or kind == NOT):
             pending.append(operator)

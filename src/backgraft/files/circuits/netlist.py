@@ -1,6 +1,7 @@
 """Named signals defined in any order, as most formats allow, and their translation into a circuit."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ class Netlist:
     inputs: dict[str, int] = field(default_factory=dict)  # each with its line
     outputs: list[tuple[str, int]] = field(default_factory=list)
     definitions: dict[str, _Definition] = field(default_factory=dict)
+    _least_size: int = -1  # AIGER defines its constant too
 
     def error(self, line: int, message: str) -> InputError:
         return InputError(f"{self.source}, line {line}: {message}")
@@ -36,9 +38,18 @@ class Netlist:
 
     def define(self, name: str, line: int, sources: Sequence[str], recipe: Recipe) -> None:
         self._require_new(name, line)
-        if len(self.definitions) == MAX_GATES:
-            raise self.error(line, f"a circuit may have {MAX_GATES:,} gates at most")
+        self._least_size += max(len(sources) - 1, 1)
+        self.require_size(self._least_size - MAX_PORTS, line)  # a wire to an output is no gate
         self.definitions[name] = _Definition(line, sources, recipe)
+
+    def add_output(self, name: str, line: int) -> None:
+        if len(self.outputs) == MAX_PORTS:
+            raise self.error(line, f"a circuit may have {MAX_PORTS:,} outputs at most")
+        self.outputs.append((name, line))
+
+    def require_size(self, n_gates: int, line: int) -> None:
+        if n_gates > MAX_GATES:
+            raise self.error(line, f"a circuit may have {MAX_GATES:,} gates at most")
 
     def circuit(self) -> Circuit:
         if not self.outputs:
@@ -53,7 +64,7 @@ class Netlist:
                 stack.pop()
                 continue
             if name not in self.definitions:
-                raise self.error(asker, f"nothing drives {name}")
+                raise self.error(asker, f"nothing drives {name[:80]}")
             line, sources, recipe = self.definitions[name]
             if waiting := [(source, line) for source in sources if source not in literals]:
                 if name in opened:
@@ -62,6 +73,7 @@ class Netlist:
                 stack += waiting
             else:
                 literals[name] = recipe(builder, [literals[source] for source in sources])
+                self.require_size(builder.size, line)
         names = [name for name, _ in self.outputs]
         return builder.circuit([literals[name] for name in names], list(self.inputs), names)
 
@@ -69,6 +81,11 @@ class Netlist:
         if name in self.inputs or name in self.definitions:
             earlier = self.inputs[name] if name in self.inputs else self.definitions[name].line
             raise self.error(line, f"{name} is already defined, on line {earlier}")
+
+
+def lines_of(text: str) -> Iterator[str]:
+    """One at a time, so that a file past a limit is refused before all its lines are in memory."""
+    return (match[0].rstrip("\r\n") for match in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
 
 
 def port_names(circuit: Circuit, spell: Callable[[str], str]) -> tuple[list[str], list[str]]:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from backgraft.files.circuits.netlist import lines_of
 from backgraft.files.text import read_text
 from backgraft.logic.bits import ONES, Words, word_count
 from backgraft.logic.builder import Builder
@@ -20,10 +21,13 @@ from backgraft.runtime.jit import kernel
 
 Marks = NDArray[np.bool_]  # a row for each cube
 
+MAX_ROWS = 1 << 22
+
 _SYNONYMS = str.maketrans("2xX43", "---1~", " \t|")
 _TYPES = ("f", "fd", "fr", "fdr")
 _HINTS = (".phase", ".pair", ".model", ".name")  # they do not change the function
 _SHORTEST_WRAPPED_ROW = 70
+_MOST_PAINTED_WORDS = 1 << 32  # a few seconds
 _ZERO, _ONE, _DASH, _TILDE = b"01-~"
 _LOW_INPUTS = np.array([sum(1 << row for row in range(64) if row >> index & 1) for index in range(6)], np.uint64)
 
@@ -54,7 +58,7 @@ def read_pla(path: Path) -> Spec | Oracle:
         return Spec.from_rows(
             cubes == _ONE, on, on | off, input_names=names[0], output_names=names[1], source=pla.source, lines=pla.lines
         )
-    if not table_fits(n_inputs, n_outputs):
+    if not table_fits(n_inputs, n_outputs) or _painted_words(cubes, on | off | free) > _MOST_PAINTED_WORDS:
         return _wide(pla, cubes, on, off, free, names)
     ones, zeros, frees = (_painted(cubes.copy(), chosen, word_count(1 << n_inputs)) for chosen in (on, off, free))
     for output, word in np.argwhere(ones & zeros)[:1]:
@@ -70,7 +74,7 @@ def read_pla(path: Path) -> Spec | Oracle:
 
 def _parse(text: str, source: str) -> _Pla:
     pla, width, ended, number = _Pla(source), 0, False, 1
-    for number, line in enumerate(text.splitlines(), 1):
+    for number, line in enumerate(lines_of(text), 1):
         line = line.partition("#")[0].strip()
         if line.startswith("."):
             keyword, *words = line.split()
@@ -110,12 +114,13 @@ def _set(pla: _Pla, keyword: str, words: list[str], line: int) -> None:
 
 def _add_row(pla: _Pla, text: str, width: int, line: int) -> None:
     """A row may go on over several lines if it is long, or if it breaks between its inputs and its outputs."""
-    if not pla.rows or len(pla.rows[-1]) == width:
+    begun = len(pla.rows[-1]) if pla.rows else width
+    if begun == width:
+        if len(pla.rows) == MAX_ROWS:
+            raise pla.error(line, f"a PLA may have {MAX_ROWS:,} rows at most")
         pla.rows.append(text)
         pla.lines.append(line)
-    elif (width >= _SHORTEST_WRAPPED_ROW or len(pla.rows[-1]) == pla.counts[".i"]) and len(
-        pla.rows[-1] + text
-    ) <= width:
+    elif (width >= _SHORTEST_WRAPPED_ROW or begun == pla.counts[".i"]) and begun + len(text) <= width:
         pla.rows[-1] += text
     else:
         raise _misfit(pla, width)
@@ -156,6 +161,10 @@ def _conflict(pla: _Pla, cubes: NDArray[np.uint8], first: np.integer, second: np
     return InputError(f"{pla.source}: lines {lines[0]} and {lines[1]} disagree about {output} on input {row}")
 
 
+def _painted_words(cubes: NDArray[np.uint8], chosen: Marks) -> int:
+    return int((1 << (cubes[:, 6:] == _DASH).sum(axis=1)) @ chosen.sum(axis=1))
+
+
 @kernel
 def _painted(cubes: NDArray[np.uint8], chosen: Marks, n_words: int) -> Words:
     """For each output, the table of the rows in its chosen cubes."""
@@ -182,9 +191,9 @@ def _painted(cubes: NDArray[np.uint8], chosen: Marks, n_words: int) -> Words:
 def _wide(
     pla: _Pla, cubes: NDArray[np.uint8], on: Marks, off: Marks, free: Marks, names: tuple[tuple[str, ...], ...]
 ) -> Spec | Oracle:
-    """Too many inputs for a table: the cover itself is the circuit to shrink."""
+    """Too large for a table: the cover itself is the circuit to shrink."""
     if int((cubes != _DASH).sum(axis=1) @ (on | off | free).sum(axis=1)) > MAX_GATES:
-        limit = f"a cover this wide may have {MAX_GATES:,} literals at most"
+        limit = f"a cover this large may have {MAX_GATES:,} literals at most"
         raise InputError(f"{pla.source}: {limit}. If its rows are examples, add the line .type fr")
     for output in np.flatnonzero(off.any(axis=0)):
         zeros = np.flatnonzero(off[:, output])

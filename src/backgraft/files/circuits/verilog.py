@@ -27,7 +27,9 @@ _KEYWORDS = frozenset(
     inside int let local logic new null package priority program property rand ref return sequence soft static string
     strong struct super this type union unique var void weak with""".split()  # noqa: SIM905
 )
-_PIECE = re.compile(r"(//[^\n]*|/\*.*?\*/|\(\*[^)].*?\*\)|`timescale[^\n]*)|\\\S+|;|[^;/(`\\]+|.", re.DOTALL)
+_PIECE = re.compile(
+    r"(//[^\n]*|/\*.*?(?:\*/|\Z)|\(\*[^)].*?(?:\*\)|\Z)|`timescale[^\n]*)|\\\S+|;|[^;/(`\\]+|.", re.DOTALL
+)
 _PORT = re.compile(rf"\[\s*([0-9]{{1,9}})\s*:\s*([0-9]{{1,9}})\s*\]|{NAME}")
 _INSTANCE = re.compile(rf"\s*(?:#\s*[0-9]+\s*)?(?:(?>{NAME})\s*)?\(\s*((?>{NAME}))\s*,(.*)\)\s*", re.DOTALL)
 _PIN = re.compile(r"(?:\\\S+|[^,])+")  # any expression; an escaped name may hold commas
@@ -35,7 +37,7 @@ _PRIMITIVES = {"and": "&", "or": "|", "xor": "^", "buf": "", "nand": "&", "nor":
 
 
 def read_verilog(path: Path) -> Circuit:
-    netlist, order, line = Netlist(str(path)), dict[str, int](), 1
+    netlist, order, line, n_bits = Netlist(str(path)), dict[str, int](), 1, 0
     ports: dict[str, tuple[str, list[str], int]] = {}  # each port's direction, bits and line
     statements = _statements(read_text(path))
     for line, statement in statements:
@@ -48,12 +50,13 @@ def read_verilog(path: Path) -> Circuit:
             for name in sorted(ports, key=lambda name: order.get(name, len(order))):
                 direction, bits, number = ports[name]
                 for bit in bits:
-                    netlist.add_input(bit, number) if direction == "input" else netlist.outputs.append((bit, number))
+                    (netlist.add_input if direction == "input" else netlist.add_output)(bit, number)
             return netlist.circuit()
         if keyword in ("module", "input", "output"):
-            for name, direction, bits in _ports(
-                rest.partition("(")[2] if keyword == "module" else statement, netlist, line
-            ):
+            declaration = rest.partition("(")[2] if keyword == "module" else statement
+            for name, direction, bits in _ports(declaration, netlist, line):
+                if (n_bits := n_bits + len(bits) * bool(direction)) > 2 * MAX_PORTS:
+                    raise netlist.error(line, f"a circuit may have {MAX_PORTS:,} inputs or outputs at most")
                 order.setdefault(name, len(order))
                 ports |= {name: (direction, bits, line)} if direction else {}
         elif keyword in ("assign", "wire") and (match := re.fullmatch(rf"\s*({NAME})\s*=(.*)", rest, re.DOTALL)):

@@ -101,6 +101,9 @@ def _smallest(families: _Families) -> Circuit:
 def _winner(track: Track, families: _Families, stint: Stint) -> _Entrant:
     gate_set, start = track.gate_set, _smallest(families)
     given = {"given": families["given"]} if "given" in families else {}
+    rivals = [_Entrant("given", gate_set.adopt(circuit)) for circuit in given.get("given", [])]
+    for rival in rivals:
+        track.observe(rival.circuit, gate_set, stint)
     if track.task and not gate_set.has_xor and stint.work > _LEAST_WORK_FOR_XORS * start.size * track.task.blocks:
         # An XOR of three ANDs is hard to move about, so one entrant gets its shape while it is a single gate.
         with_xors = replace(track, gate_set=XAIG).relay(XAIG.adopt(start), 1.0, stint.part(_XOR_SHARE))
@@ -110,7 +113,6 @@ def _winner(track: Track, families: _Families, stint: Stint) -> _Entrant:
     else:  # inverters slow the walk down, so the shape is found without them first
         rough = _knockout(replace(track, gate_set=XAIG if gate_set.has_xor else AIG), families, stint.part(0.4))
         best = _knockout(track, given | {rough.family: [rough.circuit, *families[rough.family][:1]]}, stint)
-    rivals = [_Entrant("given", gate_set.adopt(circuit)) for circuit in given.get("given", [])]
     return _ranked(track, [best, *rivals])[0]
 
 

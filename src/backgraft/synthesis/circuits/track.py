@@ -69,9 +69,13 @@ class Track:
             return circuit
         plain = rebuilt(circuit, xor_gates=self.gate_set.has_xor)
         share = replace(stint, seconds=most_share * stint.seconds)
-        faster = self.gate_set.adopt(hastened(plain, plain.depth - lateness, self.gate_set.has_xor, share))
+        for goal in range(plain.depth - lateness, 0, -1):  # inverters that count may take the levels back
+            plain = hastened(plain, goal, self.gate_set.has_xor, share)
+            circuit = min(circuit, self.gate_set.adopt(plain), key=lambda one: one.depth)
+            if circuit.depth <= self.max_depth or plain.depth > goal:
+                break
         stint.spend(share.spent)
-        return faster if faster.depth < circuit.depth else circuit
+        return circuit
 
     def _in_windows(self, circuits: list[Circuit], stint: Stint) -> list[Circuit]:
         settings, shrunk = (self.gate_set, self.max_depth, self.rng, self.crew, self.lineage), []
