@@ -40,8 +40,8 @@ def synthesize(
     A table file needs its `target` column. `algebra` is `{"op": table}` or a JSON file of that form. `n_inputs` is
     for a function that takes `*inputs` or one sequence. `options`, such as `gates` and `max_depth`, go to the method.
 
-    The circuit search uses the Dask scheduler at `cluster`, or else the active client unless `n_jobs` is 1. It keeps its
-    best in the file `checkpoint`, and starts from what that holds.
+    The circuit search uses the Dask scheduler at `cluster`, or else the active client unless `n_jobs` is 1. It keeps
+    its best in the file `checkpoint`, and starts from what that holds.
 
     A search that ends inexact raises nothing: look at the result's `exact` and `errors`.
     """
