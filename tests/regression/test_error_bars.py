@@ -103,7 +103,9 @@ def test_a_constant_that_stands_twice_is_one():
     inputs, noise = table(100)
     target = 1.23456789012 * inputs.sum(axis=1) + noise
     (once,) = bars_of("1.23456789012*(a + b)", inputs, target)[1].standard_errors
-    assert bars_of("1.23456789012*a + 1.23456789012*b", inputs, target)[1].standard_errors == pytest.approx((once,) * 2, rel=0.01)
+    assert bars_of("1.23456789012*a + 1.23456789012*b", inputs, target)[1].standard_errors == pytest.approx(
+        (once,) * 2, rel=0.01
+    )
 
 
 def test_timestamps_and_copied_rows_change_nothing():

@@ -127,7 +127,9 @@ def test_exact_and_constant_targets_under_every_loss(loss):
     for unit in (1e-90, 1e90):
         target = unit * X[:, 0] / X[:, 1]
         result = fit(target, loss)
-        assert result.stop_reason == "exact fit" and result.chosen.formula.predict(X) == pytest.approx(target, rel=1e-9, abs=0)
+        assert result.stop_reason == "exact fit" and result.chosen.formula.predict(X) == pytest.approx(
+            target, rel=1e-9, abs=0
+        )
     for value in (0.0, 2.5):
         assert fit(np.full(4, value), loss, X[:4]).chosen.formula.predict(X[:1]) == value
 
