@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from backgraft.estimators.verification import verify as verify
     from backgraft.files.circuits.formats import read_circuit as read_circuit
     from backgraft.files.circuits.formats import write_circuit as write_circuit
+    from backgraft.files.exports.languages import export_model as export_model
     from backgraft.files.model import load_model as load_model
     from backgraft.formula.formula import Formula as Formula
     from backgraft.runtime.errors import InputError as InputError
@@ -33,6 +34,7 @@ _HOMES = {
     "PSXORegressor": "backgraft.estimators.semantic",
     "psxo": "backgraft.estimators.crossover",
     "load_model": "backgraft.files.model",
+    "export_model": "backgraft.files.exports.languages",
     "InputError": "backgraft.runtime.errors",
     "backpropagate": "backgraft.estimators.backpropagation",
     "read_circuit": "backgraft.files.circuits.formats",

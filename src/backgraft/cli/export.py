@@ -1,48 +1,59 @@
 """`backgraft export`."""
 
-from typing import Annotated, Literal
+import sys
+from pathlib import Path
+from typing import Annotated
 
-from cyclopts import Parameter, validators
+from cyclopts import Parameter
 
 from backgraft.cli.parameters import ModelFile
+from backgraft.files.atomic import check_writable, write_atomically
+from backgraft.files.exports.languages import Language, export_model
 from backgraft.files.model import load_model
-from backgraft.formula.formula import Formula
 from backgraft.runtime.errors import InputError
 
-
-def _to_sympy(formula: Formula) -> str:
-    from backgraft.formula.symbolic import sympy_text
-
-    return sympy_text(formula.program, formula.names)
-
-
-_WRITERS = {"python": Formula.to_python, "sympy": _to_sympy, "latex": Formula.to_latex}
+_BY_SUFFIX: dict[str, Language] = {".tex": "latex", ".c": "c", ".h": "c", ".dot": "graphviz", ".gv": "graphviz"}
 
 
 def export(
     model: ModelFile,
     /,
     *,
-    to: Literal["python", "sympy", "latex"] = "python",
+    to: Language | None = None,
     size: int | None = None,
-    digits: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=17))] = None,
+    target: str | None = None,
+    digits: int | None = None,
+    cells: Annotated[tuple[str, ...], Parameter(negative="", consume_multiple=True, show_default=False)] = (),
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
 ) -> None:
     """Print a saved formula in another language.
 
     Parameters
     ----------
     to
-        A Python module that needs only NumPy, text for sympify, or LaTeX for math mode.
+        A Python module, text for sympify, LaTeX for math mode, a C function, a spreadsheet formula or a graph.
+        The default follows the output's suffix, or is python.
     size
         Take the front's formula of this size, in place of the chosen one.
+    target
+        Take one of the model's several targets.
     digits
         Round the constants to this many significant digits, which changes the predictions.
+    cells
+        For excel, each column's cell, such as "T (K)=C2". By default the input columns are A2, B2, and so on.
+    output
+        Write to this file.
     """
-    saved = load_model(model)
-    formula = saved.formula
-    if size is not None:
-        by_size = {entry.size: entry.formula for entry in saved.front}
-        if size not in by_size:
-            raise InputError(f"{model}: no formula of size {size}. The sizes are {', '.join(map(str, by_size))}.")
-        formula = by_size[size]
-    print(_WRITERS[to](formula.rounded(digits) if digits else formula).rstrip())
+    if output:
+        check_writable(output, [model])
+    if strays := [pair for pair in cells if "=" not in pair]:
+        raise InputError(f"--cells takes pairs such as length=B2, not {strays[0]!r}")
+    places = {column.strip(): cell.strip() for column, _, cell in (pair.rpartition("=") for pair in cells)}
+    language = to or _BY_SUFFIX.get(output.suffix.lower() if output else "", "python")
+    text, notes = export_model(load_model(model).select(size, target), language, digits=digits, cells=places or None)
+    if output:
+        write_atomically(output, text.encode())
+    else:
+        print(text, end="")
+    for note in notes:
+        print(note, file=sys.stderr)

@@ -1,0 +1,1 @@
+"""A whole model in other languages: all its formulas, and the way from the user's columns to their variables."""

@@ -1,0 +1,67 @@
+"""The languages that a model is exported to."""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple, get_args
+
+from backgraft.files.exports.python import python_module
+from backgraft.files.exports.spreadsheet import spreadsheet_formulas
+from backgraft.files.model import Model
+from backgraft.formula.c_source import c_source
+from backgraft.formula.dot import dot_graph
+from backgraft.formula.formula import Formula
+from backgraft.runtime.errors import InputError
+from backgraft.runtime.options import require_choice, require_whole
+
+Language = Literal["python", "sympy", "latex", "c", "excel", "graphviz"]
+
+
+class Export(NamedTuple):
+    text: str
+    notes: tuple[str, ...] = ()  # what a reader needs to know and the language has no place for
+
+
+def export_model(
+    model: Model, to: Language = "python", *, digits: int | None = None, cells: Mapping[str, str] | None = None
+) -> Export:
+    """The model's chosen formulas. `cells` gives each column's cell, for Excel."""
+    require_choice("the language", to, get_args(Language))
+    if cells is not None and to != "excel":
+        raise InputError("cells are only for an export to excel")
+    formulas = model.formulas
+    if digits is not None:
+        require_whole("digits", digits, 1, 17)
+        formulas = {output: formula.rounded(digits) for output, formula in formulas.items()}
+    legend = {name: meaning for each in formulas.values() for name, meaning in model.encoding.legend(each).items()}
+    outputs = [f"the log odds of {output!r}" if model.classes else repr(output) for output in formulas]
+    functions = _functions(formulas)
+    programs = {name: formula.program for name, formula in functions.items()}
+    says_outputs = bool(model.classes) or len(formulas) > 1
+    remarks = [f"{name} gives {output}" for name, output in zip(functions, outputs, strict=True) if says_outputs]
+    lines = [f"Line {line} gives {output}." for line, output in enumerate(outputs, 1) if says_outputs]
+    match to:
+        case "python":
+            return Export(python_module(model, functions, legend, remarks))
+        case "c":
+            return Export(c_source(programs, model.encoding.names, legend, remarks))
+        case "graphviz":
+            titled = dict(zip(outputs if says_outputs else [""], programs.values(), strict=True))
+            return Export(dot_graph(titled, model.encoding.labels, digits))
+        case "excel":
+            texts, notes = spreadsheet_formulas(model.encoding, list(formulas.values()), cells)
+        case _:
+            texts = [_sympy_text(formula) if to == "sympy" else formula.to_latex() for formula in formulas.values()]
+            notes = [f"{name} is {meaning}." for name, meaning in legend.items()]
+    return Export("\n".join(texts) + "\n", (*lines, *notes))
+
+
+def _functions(formulas: Mapping[str, Formula]) -> dict[str, Formula]:
+    """Each formula by the name of its function."""
+    if len(formulas) == 1:
+        return dict(zip(["formula"], formulas.values(), strict=True))
+    return {f"formula_{number}": formula for number, formula in enumerate(formulas.values(), 1)}
+
+
+def _sympy_text(formula: Formula) -> str:
+    from backgraft.formula.symbolic import sympy_text  # SymPy is slow to import
+
+    return sympy_text(formula.program, formula.names)

@@ -1,0 +1,112 @@
+"""A model as a Python module whose `predict` takes the user's own columns."""
+
+from collections.abc import Mapping, Sequence
+
+from backgraft.files.encoding import SECONDS, Categories, Dates, Encoding, Source
+from backgraft.files.model import Model
+from backgraft.formula.formula import Formula
+from backgraft.formula.program import used_columns
+from backgraft.formula.python_source import python_functions
+
+_NUMBERS = """def _numbers(cells):
+    return numpy.asarray(cells, dtype=float)"""
+
+_INDICATOR = '''def _indicator(cells, value, values):
+    """1 where the cell is `value`, 0 where it is another of `values`, and NaN elsewhere."""
+    known = {other: float(other == value) for other in values}
+    folded = [other.casefold() for other in values]
+    loosely = {other.casefold(): known[other] for other in values if folded.count(other.casefold()) == 1}
+    texts = (str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell).strip() for cell in cells)
+    texts = ("" if cell is None else text for cell, text in zip(cells, texts))
+    return numpy.array([known.get(text, loosely.get(text.casefold(), numpy.nan)) for text in texts])'''
+
+_ELAPSED = '''def _elapsed(cells, origin, seconds):
+    """The time since `origin` in units of so many seconds, from dates or from text such as 2024-03-01."""
+    from datetime import datetime
+
+    def since(text):
+        is_gap = text in ("", "None", "nan", "NaT", "<NA>")
+        return numpy.nan if is_gap else (datetime.fromisoformat(text) - datetime.fromisoformat(origin)).total_seconds()
+
+    return numpy.array([since(str(cell).strip()) for cell in cells]) / seconds'''
+
+_VALUES = '''def _values(X):
+    """Rows by formulas. X is a data frame, a dict of columns, or an array with the columns in the order of the fit."""
+    if not isinstance(X, dict) and not any(isinstance(label, str) for label in getattr(X, "columns", ())):
+        X = numpy.asarray(X, dtype=object)
+        layouts = {{len(labels): labels for labels in {layouts!r}}}
+        if X.ndim != 2 or X.shape[1] not in layouts:
+            raise ValueError(f"X needs the fitted columns in their order: {{layouts[max(layouts)]}}")
+        X = dict(zip(layouts[X.shape[1]], X.T))
+    rows = len(next(iter(X.values())) if isinstance(X, dict) else X)
+    variables = [{variables}
+    ]
+    return numpy.column_stack([numpy.broadcast_to(each(*variables), rows) for each in [{functions}]])'''
+
+_PREDICT = '''def predict(X):
+    """{meaning}"""
+    return _values(X){column}'''
+
+_CLASSIFY = '''def _log_odds(X):
+    odds = _values(X)
+    return numpy.column_stack([-odds, odds]) if odds.shape[1] == 1 else odds
+
+
+def predict_proba(X):
+    """Rows by CLASSES."""
+    logs = -numpy.logaddexp(0.0, -_log_odds(X))
+    chances = numpy.exp(logs - logs.max(axis=1, keepdims=True))
+    return chances / chances.sum(axis=1, keepdims=True)
+
+
+def predict(X):
+    """Each row's likeliest class, or None where a formula is undefined."""
+    odds = _log_odds(X)
+    likeliest, undefined = numpy.array(CLASSES)[odds.argmax(axis=1)], numpy.isnan(odds).any(axis=1)
+    return numpy.where(undefined, None, likeliest.astype(object)) if undefined.any() else likeliest'''
+
+
+def python_module(
+    model: Model, functions: Mapping[str, Formula], legend: Mapping[str, str], remarks: Sequence[str]
+) -> str:
+    encoding = model.encoding
+    if encoding.is_plain and not remarks:
+        return functions["formula"].to_python()
+    programs = {name: formula.program for name, formula in functions.items()}
+    readings = _readings(encoding)
+    used = [readings[column] for column in used_columns(programs.values())]
+    values = _VALUES.format(
+        layouts=list(dict.fromkeys([tuple(source.column for source in encoding.sources), tuple(encoding.columns)])),
+        variables="".join(f"\n        {reading}," for _, reading in used),
+        functions=", ".join(functions),
+    )
+    if model.classes:
+        classes = tuple(label if type(label) in (bool, int, float) else str(label) for label in model.classes)
+        ending = [f"CLASSES = {classes!r}", _CLASSIFY]
+    elif len(functions) > 1:
+        ending = [_PREDICT.format(meaning="Rows by targets.", column="")]
+    else:
+        ending = [_PREDICT.format(meaning="The value on each row.", column="[:, 0]")]
+    blocks = [
+        "".join(f"# {remark}\n" for remark in remarks)
+        + "import numpy\n"
+        + python_functions(programs, encoding.names, legend),
+        *dict.fromkeys(helper for helper, _ in used),
+        values,
+        *ending,
+    ]
+    return "\n\n\n".join(blocks) + "\n"
+
+
+def _readings(encoding: Encoding) -> list[tuple[str, str]]:
+    """For each variable, the helper that computes it from X, and the call."""
+    return [_reading(source, place) for source in encoding.sources for place in range(len(source.labels))]
+
+
+def _reading(source: Source, place: int) -> tuple[str, str]:
+    cells = f"X[{source.column!r}]"
+    if isinstance(source, Categories):
+        return _INDICATOR, f"_indicator({cells}, {source.values[source.indicated[place]]!r}, {source.values!r})"
+    if isinstance(source, Dates):
+        return _ELAPSED, f"_elapsed({cells}, {source.origin.isoformat()!r}, {SECONDS[source.unit]})"
+    return _NUMBERS, f"_numbers({cells})"

@@ -1,0 +1,75 @@
+"""A model as spreadsheet formulas that read the cells of the user's own columns."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime, time
+
+from backgraft.files.encoding import SECONDS, Categories, Dates, Encoding, Source
+from backgraft.formula.excel import cell_of, checked_cell, excel_expression, excel_formula
+from backgraft.formula.formula import Formula
+from backgraft.runtime.errors import InputError
+from backgraft.runtime.names import find_columns
+
+_FIRST_DATE = datetime(1900, 3, 1)  # Excel has none before 1900, and takes that for a leap year
+_LONGEST_STRING = 250  # Excel's limit within a formula is 255
+
+
+def spreadsheet_formulas(
+    encoding: Encoding, formulas: Sequence[Formula], cells: Mapping[str, str] | None
+) -> tuple[list[str], list[str]]:
+    """A formula for each, and a note on which cells they read. Without `cells`, the columns stand side by side."""
+    used = [source for source in encoding.sources if any(_reads(formula, source) for formula in formulas)]
+    cell = {source: cell_of(place) for place, source in enumerate(encoding.sources)}
+    if cells is not None:
+        given = list(cells)
+        try:
+            places = find_columns([source.column for source in used], given, encoding.columns)
+        except InputError as error:
+            raise InputError(f"the cells must cover each column that the formula reads: {error}") from None
+        cell |= {source: checked_cell(cells[given[place]]) for source, place in zip(used, places, strict=True)}
+    references = [
+        reference
+        for source in encoding.sources
+        for reference in (_variables(source, cell[source]) if source in used else [""] * len(source.labels))
+    ]
+    texts = []
+    for formula in formulas:
+        sources = [source for source in used if _reads(formula, source)]
+        numbers = [cell[source] for source in sources if not isinstance(source, Categories)]
+        known = [f"OR({','.join(_tests(s, cell[s]))})" for s in sources if isinstance(s, Categories)]
+        texts.append(excel_formula(excel_expression(formula.program, references), numbers, known))
+    return texts, [f"{cell[source]} must hold {source.column!r}." for source in used]
+
+
+def _reads(formula: Formula, source: Source) -> bool:
+    return not set(source.labels).isdisjoint(formula.variables.values())
+
+
+def _variables(source: Source, cell: str) -> list[str]:
+    if isinstance(source, Categories):
+        return [f"IF({_tests(source, cell)[code]},1,0)" for code in source.indicated]
+    if not isinstance(source, Dates):
+        return [cell]
+    origin = source.origin
+    if origin < _FIRST_DATE:
+        raise InputError(f"{source.column!r} has dates before March 1900, which Excel cannot hold")
+    days = f"{cell}-DATE({origin.year},{origin.month},{origin.day})"
+    if seconds := (origin - datetime.combine(origin, time())).total_seconds():
+        days += f"-{seconds:.15g}/{SECONDS['days']}"
+    return [f"({days})" if source.unit == "days" else f"(({days})*{SECONDS['days'] // SECONDS[source.unit]})"]
+
+
+def _tests(source: Categories, cell: str) -> list[str]:
+    """Whether the cell holds each value. TRIM also turns a number into text, and `=` ignores letter case."""
+    literals = [_string(" ".join(filter(None, value.split(" ")))) for value in source.values]
+    if len({literal.casefold() for literal in literals}) < len(literals):
+        return [f"EXACT({cell},{_string(value)})" for value in source.values]
+    return [f"TRIM({cell})={literal}" for literal in literals]
+
+
+def _string(text: str) -> str:
+    """A line break or a tab would split the formula when it is pasted."""
+    pieces = [
+        text[start : start + _LONGEST_STRING].replace('"', '""') for start in range(0, len(text), _LONGEST_STRING)
+    ]
+    controls = {code: f'"&CHAR({code})&"' for code in range(1, 32)}
+    return '"' + '"&"'.join(pieces).translate(controls) + '"'
