@@ -185,7 +185,7 @@ def test_ctrl_c_keeps_the_best_so_far():
         ({"max_size": 0}, "max_size"),
         ({"effort": -1}, "effort"),
         ({"operators": "*,/"}, "must include +"),
-        ({"operators": "+,*,logistic"}, "logistic"),
+        ({"operators": "+,*,protected_div"}, "protected_div"),
     ],
 )
 def test_bad_options_are_refused(options, cause):

@@ -110,7 +110,7 @@ def test_intervals_hold_every_value(draft):
     tree = JUDGE.tidy(draft)
     assume(tree is not None)
     bounds = np.empty((len(tree), 2))
-    assume(output_width(tree, SAMPLE.ranges, bounds) < 1e6)
+    assume(output_width(tree, SAMPLE.ranges, bounds, None) < 1e6)
     values = naive_values(tree)
     assert bounds[-1, 0] - 1e-8 <= values.min() and values.max() <= bounds[-1, 1] + 1e-8
 

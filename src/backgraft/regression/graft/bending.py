@@ -1,6 +1,7 @@
 """Moves that change a node's shape: wrap it in a function, swap or strip its function, or give it a constant."""
 
 import math
+from collections.abc import Callable
 from random import Random
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from backgraft.formula.operators import ADD, ARITY, CONSTANT, DIV, EXP, POW
 from backgraft.regression.graft.functions import is_bounded, is_scale_free, needs_positive, values_of, wrapped
 from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.trace import Trace
-from backgraft.regression.graft.tree import Move, Tree, affine, bare, constant, parent_ops, replace
+from backgraft.regression.graft.tree import Move, Piece, Tree, affine, bare, constant, parent_ops, replace
 
 _SHAPES = 5  # compared in each step
 _EXPONENTS = (-2, -0.5, 0.3, 1.5, 2.5, 3, 4)
@@ -34,8 +35,7 @@ def bend(trace: Trace, node: int, functions: list[int], random: Random) -> list[
     tree = trace.tree
     source = _argument_of(tree, node) if random.random() < 0.7 else node
     argument = (trace.values[source] - tree["offset"][source]) / tree["scale"][source]
-    emphasis = trace.sensitivities[node] ** 2
-    emphasis /= emphasis.sum()
+    emphasis = emphasis_at(trace, node)
     spread = math.sqrt(emphasis @ (argument - emphasis @ argument) ** 2)
     if not functions or tree["op"][node] == CONSTANT or not 0 < spread < math.inf:
         return []
@@ -44,23 +44,44 @@ def bend(trace: Trace, node: int, functions: list[int], random: Random) -> list[
         kept = _Shape(random.choice(functions), tree["scale"][source], tree["offset"][source] or None, 2.5)
         shapes += [_Shape(), kept, kept._replace(offset=None)]
 
-    # Match each shape to the node's old values with a scale and an offset, and score what differs.
-    new, old = np.array([shape.values(argument) for shape in shapes]), trace.values[node]
+    def piece_of(best: int) -> Piece:
+        function, scale, offset, exponent = shapes[best]
+        piece = affine(bare(tree, source), scale, offset)
+        return piece if function is None else wrapped(function, piece, constant(exponent))
+
+    new = np.array([shape.values(argument) for shape in shapes])
+    return rebuilt(trace, node, emphasis, new, piece_of, source == node, random)
+
+
+def emphasis_at(trace: Trace, node: int) -> Floats:
+    """Each row's share of the output's response to a node."""
+    squares = trace.sensitivities[node] ** 2
+    return squares / squares.sum()
+
+
+def rebuilt(
+    trace: Trace,
+    node: int,
+    emphasis: Floats,
+    new: Floats,
+    piece_of: Callable[[int], Piece],
+    is_new_bend: bool,
+    random: Random,
+) -> list[Move]:
+    """Match each row of `new` to the node's values with a scale and an offset, and put the best in its place."""
+    tree, old = trace.tree, trace.values[node]
     means, old_mean = new @ emphasis, old @ emphasis
     new -= means[:, None]
     slopes = new @ (emphasis * old) / ((new * new) @ emphasis)
     changes = (slopes[:, None] * new - (old - old_mean)) * (trace.sensitivities[node] / math.sqrt(trace.error))
     pull, novel = trace.score(changes.astype(np.float32))
     gains = 2 * pull - novel
-    if source == node:  # fitting can soften a new bend, so overshooting counts for little
+    if is_new_bend:  # fitting can soften a new bend, so overshooting counts for little
         gains = np.where((pull > 0) & (pull < novel), pull * pull / novel - 0.1 * (novel - pull), gains)
     best = int(np.fmax(gains, -np.inf).argmax())
     if not gains[best] > -0.1:
         return []
-    function, scale, offset, exponent = shapes[best]
-    piece = affine(bare(tree, source), scale, offset)
-    if function is not None:
-        piece = wrapped(function, piece, constant(exponent))
+    piece = piece_of(best)
     shift = old_mean - slopes[best] * means[best]
     skips_offset = not tree["shifted"][node] and random.random() < 0.3
     if skips_offset and abs(means[best]) > 0 and abs(shift) < abs(old_mean):

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from backgraft.formula.operators import ARITY, DIV, MUL, OPERATORS, POW, SQUARE, VARIABLE
+from backgraft.formula.operators import ARITY, DIV, FIRST_EXTRA, MUL, OPERATORS, POW, SQUARE, VARIABLE
 from backgraft.regression.graft import costs
 from backgraft.regression.graft.fitting import BLOCK
 from backgraft.regression.graft.front import Candidate
@@ -24,7 +24,7 @@ _ROUNDING = 1e-20  # squared error, as a share of the target's variation, below 
 _TOLERANCE = 5e-4  # a fit ends when a step gains less than this share of the error
 
 # What picking the best of a node's alternatives gains on pure noise, in log squared error times rows.
-_IS_FUNCTION = (ARITY == 1) | (np.arange(len(ARITY)) == POW)
+_IS_FUNCTION = (ARITY == 1) | (np.arange(len(ARITY)) == POW) | ((np.arange(len(ARITY)) >= FIRST_EXTRA) & (ARITY == 2))
 _IS_PERIODIC = np.array([op.turns is not None and op.turns.period < math.inf for op in OPERATORS] + [False, False])
 _NODE_LUCK = 5.0 * (_IS_FUNCTION | np.isin(np.arange(len(ARITY)), (MUL, DIV))) + 3.0 * _IS_PERIODIC
 _NESTING_LUCK = 3.0  # for each function inside another
@@ -35,6 +35,7 @@ class Judge:
 
     def __init__(self, sample: Sample, priors: Priors, overshoot: int = 0) -> None:
         self.sample, self.priors, self.operators = sample, priors, priors.operators
+        assert sample.bodies is not None or not self.operators.extras, "the kernels would mistake these operators"
         self.largest = largest = priors.max_size + overshoot
         self.most_nodes = largest  # of a tree that passes
         self.work_done = 0.0
@@ -65,7 +66,7 @@ class Judge:
         return tree.copy()
 
     def may_be_undefined(self, tree: Tree) -> bool:
-        return not output_width(tree, self.sample.ranges, self._bounds) < math.inf
+        return not output_width(tree, self.sample.ranges, self._bounds, self.sample.bodies) < math.inf
 
     def fit(
         self, tree: Tree, goal: float = math.inf, steps: int = 10, tolerance: float = _TOLERANCE
@@ -91,7 +92,7 @@ class Judge:
             return None
         error = trace.error + self.floor
         inflation = math.log((left_out + self.floor) / error)
-        width = output_width(tree, self.sample.ranges, self._bounds)
+        width = output_width(tree, self.sample.ranges, self._bounds, self.sample.bodies)
         risk = self._risk(width, trace)
         luck = (self._structure_luck(tree, self._bounds if width < math.inf else None) + constants) / max(freedom, 1)
         return Candidate(tree, int(tree["size"][-1]), error, inflation, luck, risk)

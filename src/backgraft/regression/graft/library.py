@@ -42,7 +42,7 @@ class Family(NamedTuple):
     builders: list[Callable[[], Piece]]
 
 
-def _family(values: Floats, sizes: Floats, piece: Callable[[int], Piece], precision: float = 1e-13) -> Family:
+def family_of(values: Floats, sizes: Floats, piece: Callable[[int], Piece], precision: float = 1e-13) -> Family:
     """Standardise entries, leaving out those that are not finite, or constant to the given precision."""
     means = values.mean(axis=1)
     centred = values - means[:, None]
@@ -68,7 +68,7 @@ class Library:
 
 
 def columns_of(sample: Sample) -> Family:
-    return _family(sample.columns, np.ones(len(sample.columns)), variable)
+    return family_of(sample.columns, np.ones(len(sample.columns)), variable)
 
 
 def screened(sample: Sample, operators: frozenset[int], trace: Trace) -> tuple[list[Family], Floats]:
@@ -83,7 +83,7 @@ def screened(sample: Sample, operators: frozenset[int], trace: Trace) -> tuple[l
         interest[np.argsort(-scores, kind="stable")[_SHORTLISTED:]] = 0
         interest[used] = 1
     kept = np.flatnonzero(interest)
-    families = [_family(sample.columns[kept], np.ones(len(kept)), lambda entry: variable(kept[entry]))]
+    families = [family_of(sample.columns[kept], np.ones(len(kept)), lambda entry: variable(kept[entry]))]
     if clear and len(factors := list(dict.fromkeys(clear + used))[:_FAVOURITES]) > 1:
         families.append(_products(sample, factors, DIV in operators))
     interest[clear] = favour(interest)
@@ -111,7 +111,7 @@ def _products(sample: Sample, columns: list[int], can_divide: bool) -> Family:
         return reduce(partial(call, DIV), below, reduce(partial(call, MUL), above))
 
     values = [sample.columns[[*above]].prod(axis=0) / sample.columns[[*below]].prod(axis=0) for above, below in entries]
-    return _family(np.array(values), np.array([2.0 * len(above + below) - 1 for above, below in entries]), piece)
+    return family_of(np.array(values), np.array([2.0 * len(above + below) - 1 for above, below in entries]), piece)
 
 
 def subtrees_of(trace: Trace, random: np.random.Generator) -> Family:
@@ -119,7 +119,7 @@ def subtrees_of(trace: Trace, random: np.random.Generator) -> Family:
     tree, sizes = trace.tree, bare_sizes(trace.tree)
     nodes = random.permutation(np.flatnonzero((tree["op"] < CONSTANT) & (sizes <= _LARGEST_SUBTREE)))[:_SUBTREES]
     values = (trace.values[nodes] - tree["offset"][nodes, None]) / tree["scale"][nodes, None]
-    return _family(values, sizes[nodes].astype(np.float64), lambda entry: bare(tree, nodes[entry]))
+    return family_of(values, sizes[nodes].astype(np.float64), lambda entry: bare(tree, nodes[entry]))
 
 
 def draw_library(
@@ -151,7 +151,7 @@ def _pairs(op: int, table: Floats, left: Indices, right: Indices) -> Family:
         left, right = np.minimum(left, right), np.maximum(left, right)
     left, right = np.divmod(np.unique((left * len(table) + right)[left != right]), len(table))
     values = OPERATORS[op].numpy(table[left], table[right])
-    return _family(values, np.full(len(left), 3.0), lambda k: call(op, variable(left[k]), variable(right[k])))
+    return family_of(values, np.full(len(left), 3.0), lambda k: call(op, variable(left[k]), variable(right[k])))
 
 
 def _transforms(function: int, sample: Sample, columns: Indices, random: np.random.Generator) -> Family:
@@ -179,4 +179,6 @@ def _transforms(function: int, sample: Sample, columns: Indices, random: np.rand
         return wrapped(function, argument, fixed(_EXPONENT))
 
     values = values_of(function, scales[:, None] * sample.columns[columns] + offsets[:, None], _EXPONENT)
-    return _family(values, 2.0 + (function in (POW, RECIPROCAL)) + 2 * (scales != 1) + 2 * (offsets != 0), piece, 1e-4)
+    return family_of(
+        values, 2.0 + (function in (POW, RECIPROCAL)) + 2 * (scales != 1) + 2 * (offsets != 0), piece, 1e-4
+    )

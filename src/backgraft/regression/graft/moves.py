@@ -10,6 +10,7 @@ import numpy as np
 from backgraft.formula.operators import SUB, VARIABLE
 from backgraft.regression.graft import costs
 from backgraft.regression.graft.bending import bend, loosen
+from backgraft.regression.graft.extras import Extras
 from backgraft.regression.graft.functions import functions_among
 from backgraft.regression.graft.growing import Grafts
 from backgraft.regression.graft.judge import Judge
@@ -22,6 +23,7 @@ from backgraft.regression.graft.tree import Move, Piece
 
 _CUT_SHARE = 0.3
 _SNAP_SHARE, _BEND_SHARE, _LOOSEN_SHARE = 0.03, 0.25, 0.08  # of the other steps; grafts take the rest
+_EXTRAS_SHARE = 0.5  # of the bends, where the user has asked for rare or custom operators
 
 
 class Mover(Protocol):
@@ -51,6 +53,7 @@ class Moves:
         self._sample, self._judge, self._random, self._generator = sample, judge, random, generator
         self._operators = judge.operators
         self._functions = functions_among(judge.operators)
+        self._extras = Extras(sample, judge.operators, random) if judge.operators.extras else None
 
     def face(self, trace: Trace) -> None:
         self._trace = trace
@@ -62,6 +65,8 @@ class Moves:
         for donor in donors:
             interest[donor.tree["column"][donor.tree["op"] == VARIABLE]] = favour(interest)
             families.append(subtrees_of(donor, self._generator))
+        if self._extras:
+            families.append(self._extras.family(interest))
         self._library = draw_library(self._sample, self._operators, families, interest, self._generator)
         self._grafts = None
         self._judge.work_done += costs.restocking(self._library.values.size)
@@ -93,7 +98,13 @@ class Moves:
         return list(snaps(self._trace.tree, self._operators))
 
     def _bend(self) -> list[Move]:
-        return bend(self._trace, self._random.randrange(len(self._trace.tree)), self._functions, self._random)
+        return self._bend_at(self._random.randrange(len(self._trace.tree)))
+
+    def _bend_at(self, node: int) -> list[Move]:
+        if self._extras and (not self._functions or self._random.random() < _EXTRAS_SHARE):
+            self._judge.work_done += 2 * costs.bending(len(self._sample))
+            return self._extras.bend(self._trace, node)
+        return bend(self._trace, node, self._functions, self._random)
 
     def _loosen(self) -> list[Move]:
         return loosen(self._trace, self._generator)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from backgraft.formula.operators import ADD, ARITY, CONSTANT, DIV, EXP, LOG, MUL, OPERATORS, POW
+from backgraft.formula.operators import ADD, ARITY, CONSTANT, DIV, EXP, FIRST_EXTRA, LOG, MUL, OPERATORS, POW
 from backgraft.regression.graft.tree import IDENTITY, Tree
 from backgraft.runtime.jit import kernel, lean
 
@@ -117,7 +117,7 @@ def _fold_product(draft: Tree, index: int) -> int:
 def _fold_function(draft: Tree, index: int) -> int:
     node = draft[index]
     left, right = draft[node.left], draft[node.right]
-    if left.op == CONSTANT:
+    if left.op == CONSTANT and (node.op < FIRST_EXTRA or right.op == CONSTANT):
         return -1
     sign_is_free = _PARITY[node.op] > 0 or node.absorbs or (not left.scaled and not left.shifted)
     if left.scale < 0 and _PARITY[node.op] and sign_is_free:

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from backgraft.formula.operator_set import resolve_operators
-from backgraft.formula.operators import ADD, MUL, OPERATORS
+from backgraft.formula.operator_set import portable, resolve_operators
+from backgraft.formula.operators import ADD, MUL, OPCODES, OPERATORS
 from backgraft.regression.losses import Loss, LossFunction, resolve_loss
 from backgraft.regression.problem import Dataset, Fit
 from backgraft.regression.state import Keeper, SearchState
@@ -24,7 +24,8 @@ class Graft:
     max_size: int = 60
     """Most operators, variables and constants in a formula."""
     operators: str | Sequence[str] | None = None
-    """Operators that formulas may use, such as "+,-,*,/,sqrt". "default,abs" adds to the usual set."""
+    """Operators that formulas may use, such as "+,-,*,/,sqrt". "default,abs" adds to the usual set, and so does
+    a definition of your own, such as "gauss(x) = exp(-x**2)"."""
     effort: float = 1.0
     """Multiplies the default amount of work. A time limit replaces it."""
     loss: str | LossFunction | Loss = "auto"
@@ -62,9 +63,10 @@ class Graft:
         if self.max_term_size is not None:
             require_whole("max_term_size", self.max_term_size, 1)
         resolve_loss(self.loss)
+        object.__setattr__(self, "operators", portable(self.operators))  # so that it can be stored and sent
         operators = resolve_operators(self.operators)
-        if unused := [op for op in operators if OPERATORS[op].definition]:
-            raise InputError(f"the default search does not use the operator {OPERATORS[unused[0]].name}")
+        if OPCODES["protected_div"] in operators:
+            raise InputError("the default search does not use the operator protected_div")
         if missing := [OPERATORS[op].aliases[0] for op in (ADD, MUL) if op not in operators]:
             raise InputError(f"the operators must include {' and '.join(missing)}, to attach the fitted constants")
 

@@ -4,6 +4,7 @@ from collections import namedtuple
 from typing import Any
 
 from backgraft.formula.formula import Formula
+from backgraft.formula.operator_set import OperatorSet
 from backgraft.formula.operators import ADD, ARITY, CONSTANT, DIV, MUL, NEG, SUB, VARIABLE
 from backgraft.formula.program import ProgramBuilder
 from backgraft.regression.graft.tree import NODE, Tree
@@ -11,16 +12,16 @@ from backgraft.regression.graft.tree import NODE, Tree
 _Node = namedtuple("_Node", NODE.names or ())  # type: ignore[misc]
 
 
-def to_formula(tree: Tree, names: tuple[str, ...], operators: frozenset[int]) -> Formula:
+def to_formula(tree: Tree, names: tuple[str, ...], operators: OperatorSet) -> Formula:
     """Write out a tree in normal form. Negative terms are subtracted, if `operators` allow."""
-    writer = _Writer([_Node(*fields) for fields in tree.tolist()], SUB in operators)
+    writer = _Writer([_Node(*fields) for fields in tree.tolist()], operators)
     writer.whole(writer.nodes[-1])
     return Formula(writer.builder.build(), names)
 
 
 class _Writer:
-    def __init__(self, nodes: list[Any], subtract: bool) -> None:
-        self.nodes, self.subtract, self.builder = nodes, subtract, ProgramBuilder()
+    def __init__(self, nodes: list[Any], operators: OperatorSet) -> None:
+        self.nodes, self.subtract, self.builder = nodes, SUB in operators, ProgramBuilder(operators.customs)
 
     def whole(self, node: Any) -> int:
         if node.op == CONSTANT:

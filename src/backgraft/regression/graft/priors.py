@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from backgraft.formula.custom import refuse_clashes
 from backgraft.formula.operator_set import OperatorSet, resolve_operators
 from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.options import Graft
@@ -20,7 +21,9 @@ class Priors:
 
     @classmethod
     def of(cls, options: Graft, dataset: Dataset) -> "Priors":
-        return cls(resolve_operators(options.operators), int(options.max_size), max_term_size=options.max_term_size)
+        operators = resolve_operators(options.operators)
+        refuse_clashes(operators.customs, dataset.names)
+        return cls(operators, int(options.max_size), max_term_size=options.max_term_size)
 
     def starts(self, sample: Sample) -> Iterator[Piece]:
         """Formulas to try before any other."""

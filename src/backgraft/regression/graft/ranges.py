@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
-from backgraft.formula.interpreter import value_at
-from backgraft.formula.operators import CONSTANT, OPERATORS, VARIABLE, Points
+from backgraft.formula.bodies import END, Bodies
+from backgraft.formula.interpreter import rare_value_at, value_at
+from backgraft.formula.operators import CONSTANT, FIRST_EXTRA, OPERATORS, VARIABLE, Points
 from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.tree import Tree
-from backgraft.runtime.jit import kernel, lean
+from backgraft.runtime.jit import helper, kernel, lean
 
 _NOWHERE = Points(math.nan)
 _TURNS = np.array([op.turns or _NOWHERE for op in OPERATORS])
@@ -40,7 +41,7 @@ def likely_ranges(columns: Floats) -> Floats:
 
 
 @kernel
-def output_width(tree: Tree, ranges: Floats, bounds: Floats) -> float:
+def output_width(tree: Tree, ranges: Floats, bounds: Floats, bodies: Bodies | None) -> float:
     """The width of an interval that holds the output for all inputs within `ranges`; infinite if it may be undefined.
 
     `bounds` is scratch for each node's interval.
@@ -51,21 +52,51 @@ def output_width(tree: Tree, ranges: Floats, bounds: Floats) -> float:
         if node.op == VARIABLE:
             low, high = ranges[node.column, 0], ranges[node.column, 1]
         elif node.op != CONSTANT:
-            left, right = bounds[node.left], bounds[node.right]
-            if _next_point(_POLES[node.op], right[0]) <= right[1]:
+            if bodies is not None and node.op >= FIRST_EXTRA:
+                low, high = _body_interval(node.op, bounds[node.left], bounds[node.right], bodies)
+            else:
+                low, high = _interval(node.op, bounds[node.left], bounds[node.right], bodies)
+            if not high < np.inf:
                 return np.inf
-            # Extremes lie at the ends of the arguments' intervals, or where the function turns round.
-            turn = _next_point(_TURNS[node.op], left[0])
-            low, high = np.inf, -np.inf
-            for corner in range(6 if turn <= left[1] else 4):
-                a = left[corner % 2] if corner < 4 else min(turn if corner == 4 else turn + _TURNS[node.op, 1], left[1])
-                value = value_at(node.op, a, right[corner // 2 % 2])
-                if not abs(value) < np.inf:
-                    return np.inf
-                low, high = min(low, value), max(high, value)
         low, high = node.scale * low + node.offset, node.scale * high + node.offset
         bounds[index, 0], bounds[index, 1] = min(low, high), max(low, high)
     return bounds[len(tree) - 1, 1] - bounds[len(tree) - 1, 0]
+
+
+@lean
+def _interval(op: int, left: Floats, right: Floats, bodies: Bodies | None) -> tuple[float, float]:
+    """Of a built-in operator's values, from its arguments' intervals. Unbounded if it may be undefined."""
+    if _next_point(_POLES[op], right[0]) <= right[1]:
+        return -np.inf, np.inf
+    # Extremes lie at the ends of the arguments' intervals, or where the function turns round.
+    turn = _next_point(_TURNS[op], left[0])
+    low, high = np.inf, -np.inf
+    for corner in range(6 if turn <= left[1] else 4):
+        a = left[corner % 2] if corner < 4 else min(turn if corner == 4 else turn + _TURNS[op, 1], left[1])
+        b = right[corner // 2 % 2]
+        value = rare_value_at(op, a, b) if bodies is not None and op >= FIRST_EXTRA else value_at(op, a, b)
+        if not abs(value) < np.inf:
+            return -np.inf, np.inf
+        low, high = min(low, value), max(high, value)
+    return low, high
+
+
+@helper
+def _body_interval(op: int, left: Floats, right: Floats, bodies: Bodies) -> tuple[float, float]:
+    body = bodies[op - FIRST_EXTRA]
+    bounds, index = np.empty((len(body), 2)), 0
+    while body[index].op != END:
+        step = body[index]
+        low, high = step.constant, step.constant
+        if step.op == VARIABLE:
+            low, high = (right[0], right[1]) if step.left else (left[0], left[1])
+        elif step.op != CONSTANT:
+            low, high = _interval(step.op, bounds[step.left], bounds[step.right], bodies)
+        if not high < np.inf:
+            return low, high
+        bounds[index, 0], bounds[index, 1] = low, high
+        index += 1
+    return bounds[index - 1, 0], bounds[index - 1, 1]
 
 
 @lean

@@ -125,7 +125,8 @@ class Table:
         self._weights[places] = own * self._drawn.share
 
     def _sample_of(self, loss: LossChoice) -> Sample:
-        return Sample.of(self.dataset, self._rows, self._weights).with_loss(loss)
+        sample = Sample.of(self.dataset, self._rows, self._weights)
+        return replace(sample, bodies=self._priors.operators.bodies()).with_loss(loss)
 
 
 def _runs(values: Floats, step: int) -> Iterator[Floats]:
