@@ -13,8 +13,8 @@ from typing import NoReturn
 
 from backgraft.runtime.errors import InputError
 
-_SUMMARY = "Find small formulas and circuits from examples."
-_EXAMPLES = """Examples:
+_HELP = """Find small formulas and circuits from examples.
+
   backgraft fit data.csv --target strength -o model.json
   backgraft predict model.json new.csv
   backgraft synth decoder.pla -o decoder.v
@@ -35,9 +35,9 @@ _INTERRUPTED, _BROKEN_PIPE = 130, 141  # the statuses that shells give these sig
 def _dispatch(arguments: Sequence[str] | None) -> None:
     from cyclopts import App  # here, so that Ctrl-C during the import gives no traceback
 
-    app = App(name="backgraft", help=_SUMMARY, help_epilogue=_EXAMPLES, help_format="plaintext")
+    app = App(name="backgraft", help=_HELP, help_format="plaintext")
     for place, (name, function, summary) in enumerate(_COMMANDS):
-        app.command(function, name=name, help=summary, help_epilogue="", sort_key=place)
+        app.command(function, name=name, help=summary, sort_key=place)
     app(arguments)
 
 
