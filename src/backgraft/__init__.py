@@ -8,6 +8,12 @@ if TYPE_CHECKING:
     from backgraft.estimators.classifier import SymbolicClassifier as SymbolicClassifier
     from backgraft.estimators.crossover import psxo as psxo
     from backgraft.estimators.regressor import SymbolicRegressor as SymbolicRegressor
+    from backgraft.estimators.reporting import plot_effects as plot_effects
+    from backgraft.estimators.reporting import plot_front as plot_front
+    from backgraft.estimators.reporting import plot_predictions as plot_predictions
+    from backgraft.estimators.reporting import plot_residuals as plot_residuals
+    from backgraft.estimators.reporting import plot_sizes as plot_sizes
+    from backgraft.estimators.reporting import write_report as write_report
     from backgraft.estimators.rule_classifier import RuleClassifier as RuleClassifier
     from backgraft.estimators.semantic import GPRegressor as GPRegressor
     from backgraft.estimators.semantic import GSGPRegressor as GSGPRegressor
@@ -35,6 +41,12 @@ _HOMES = {
     "psxo": "backgraft.estimators.crossover",
     "load_model": "backgraft.files.model",
     "export_model": "backgraft.files.exports.languages",
+    "plot_effects": "backgraft.estimators.reporting",
+    "plot_front": "backgraft.estimators.reporting",
+    "plot_predictions": "backgraft.estimators.reporting",
+    "plot_residuals": "backgraft.estimators.reporting",
+    "plot_sizes": "backgraft.estimators.reporting",
+    "write_report": "backgraft.estimators.reporting",
     "InputError": "backgraft.runtime.errors",
     "backpropagate": "backgraft.estimators.backpropagation",
     "read_circuit": "backgraft.files.circuits.formats",

@@ -1,6 +1,7 @@
 """Formulas as MathML, which browsers typeset with no script and no download."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -19,11 +20,14 @@ _BREAK = "\n"  # marks where the outermost sum may be broken, since browsers do 
 _FUNCTIONS = {"log": "ln", "asin": "arcsin", "acos": "arccos", "atan": "arctan", "minimum": "min", "maximum": "max"}
 _WORD = '<mi class="word">'  # opens a name of several letters
 _LONG = 25  # nodes
+_WIDEST_TERM, _NARROWEST_PART = 64, 16  # characters
 
 
 @dataclass(frozen=True)
 class MathML(Notation):
     errors: Mapping[float, float] = field(default_factory=dict)  # the standard errors of constants, by value
+    part_name: str = "u"
+    parts: list[tuple[str, str]] = field(default_factory=list)  # cut out of terms too wide for a page
 
     def number(self, value: float) -> Phrase:
         if error := self.errors.get(value):
@@ -52,6 +56,17 @@ class MathML(Notation):
         return f"<mrow><mo>(</mo>{_row(text)}<mo>)</mo></mrow>"
 
     def apply(self, operator: Operator, arguments: Sequence[Phrase]) -> Phrase:
+        """Only a sum can wrap, so any other phrase that grows too wide gives its widest argument a name."""
+        widths = [_width(argument.text) for argument in arguments]
+        total = max(widths) if operator.name == "div" else sum(widths)
+        if operator.name not in _SIGNS and total > _WIDEST_TERM and max(widths) >= _NARROWEST_PART:
+            widest = widths.index(max(widths))
+            name = self.name(f"{self.part_name}{len(self.parts) + 1}")
+            self.parts.append((name, arguments[widest].text))
+            return self.apply(operator, [*arguments[:widest], Phrase(name), *arguments[widest + 1 :]])
+        return self._applied(operator, arguments)
+
+    def _applied(self, operator: Operator, arguments: Sequence[Phrase]) -> Phrase:
         texts, operands = [argument.text for argument in arguments], self.operands(operator, arguments)
         if operator.name in ("add", "sub", "mul") and operands[1].startswith(_MINUS):
             operands[1] = self.bracket(operands[1])
@@ -82,15 +97,20 @@ class MathML(Notation):
 
 def typeset(subject: str, formula: Formula, digits: int | None, errors: Mapping[float, float]) -> Html:
     """`subject = formula` as a block that wraps between the terms of a sum."""
-    notation = MathML(digits, errors=errors)
+    taken = {split_name(name)[0] for name in (subject, *formula.variables)}
+    letter = next((letter for letter in "uvwzUVWZ" if letter not in taken), "part")
+    notation = MathML(digits, errors=errors, part_name=letter)
     listing = write(formula.program, formula.names, notation)
     name = notation.name(subject) if subject.isidentifier() else f"<mtext>{escape(subject)}</mtext>"
-    blocks = []
-    for left, right in (*listing.temporaries, (name, listing.result)):
+    lines = []
+    for left, right in ((name, listing.result), *listing.temporaries, *notation.parts):
         pieces = [f'{left}<mo form="infix">=</mo>', *right.split(_BREAK)]
-        terms = (tag("math", Html(piece), displaystyle="true") for piece in pieces)
-        blocks.append(tag("div", *terms, class_="formula long" if formula.size > _LONG else "formula"))
-    return Html("".join(blocks))
+        lines.append(tag("div", *(tag("math", Html(piece), displaystyle="true") for piece in pieces)))
+    return tag("div", *lines, class_="formula long" if formula.size > _LONG or notation.parts else "formula")
+
+
+def _width(text: str) -> int:
+    return len(re.sub(r"&[^;]*;", "  ", re.sub(r"<[^>]*>", "", text)))
 
 
 def _row(text: str) -> str:

@@ -15,7 +15,7 @@ from backgraft.runtime.captions import caption
 BLUE, ORANGE, GREY = "#1f6fb2", "#c4561a", "#59636e"
 
 _LONGEST_LABEL = 44
-_MARGINS = {"left": 0.82, "right": 0.15, "bottom": 0.58, "top": 0.25}  # inches
+_MARGINS = {"left": 0.82, "right": 0.25, "bottom": 0.58, "top": 0.25}  # inches
 _PAGE_STYLE = {
     "axes.edgecolor": GREY,
     "axes.formatter.limits": (-3, 5),
@@ -43,7 +43,9 @@ def svg(draw: Callable[[Axes], object], size: tuple[float, float] = (4.8, 3.5)) 
         left, bottom = _MARGINS["left"] / width, _MARGINS["bottom"] / height
         right, top = 1 - _MARGINS["right"] / width, 1 - _MARGINS["top"] / height
         figure = Figure(size)
-        draw(figure.add_axes((left, bottom, right - left, top - bottom)))
+        axes = figure.add_axes((left, bottom, right - left, top - bottom))
+        axes.locator_params(nbins=5)
+        draw(axes)
         content = io.StringIO()
         figure.savefig(content, format="svg", dpi=170, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     return content.getvalue()[content.getvalue().index("<svg") :]
