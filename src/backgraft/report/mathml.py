@@ -19,7 +19,7 @@ _SIGNS = {"add": '<mo form="infix">+</mo>', "sub": '<mo form="infix">&#x2212;</m
 _BREAK = "\n"  # marks where the outermost sum may be broken, since browsers do not wrap MathML
 _FUNCTIONS = {"log": "ln", "asin": "arcsin", "acos": "arccos", "atan": "arctan", "minimum": "min", "maximum": "max"}
 _WORD = '<mi class="word">'  # opens a name of several letters
-_LONG = 25  # nodes
+_LONG = 72  # characters
 _WIDEST_TERM, _NARROWEST_PART = 64, 16  # characters
 
 
@@ -106,7 +106,7 @@ def typeset(subject: str, formula: Formula, digits: int | None, errors: Mapping[
     for left, right in ((name, listing.result), *listing.temporaries, *notation.parts):
         pieces = [f'{left}<mo form="infix">=</mo>', *right.split(_BREAK)]
         lines.append(tag("div", *(tag("math", Html(piece), displaystyle="true") for piece in pieces)))
-    return tag("div", *lines, class_="formula long" if formula.size > _LONG or notation.parts else "formula")
+    return tag("div", *lines, class_="formula long" if len(lines) > 1 or _width(name + listing.result) > _LONG else "formula")
 
 
 def _width(text: str) -> int:

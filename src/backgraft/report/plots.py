@@ -23,7 +23,7 @@ _PAGE_STYLE = {
     "axes.spines.top": False,
     "font.sans-serif": ["DejaVu Sans", "Verdana"],
     "font.size": 9,
-    "legend.frameon": False,
+    "legend.edgecolor": "#d9dee3",
     "svg.fonttype": "none",  # the browser sets the text, and has glyphs for every script
     "svg.hashsalt": "backgraft",  # the same chart gives the same bytes
 }
