@@ -63,9 +63,14 @@ def time_predictions(random):
     for text in FORMULA, "0.7*x0*x1/(x2 + 0.3)**2 - 1.2*x0", "2.0*x0 + x1":
         formula = Formula.parse(text)
         for layout, table in ("row-major", by_rows), ("column-major", by_columns), ("a pandas frame", frame):
-            ours, plain = race(partial(formula.predict, table), partial(in_numpy, text, formula.variables, table))
-            figure = f"{1e3 * ours:.2f} ms against {1e3 * plain:.2f} ms"
-            row(f"`Formula.predict`, {formula.size} nodes, a million rows, {layout}", "faster than NumPy", figure)
+            estimator = SymbolicRegressor(effort=0.01).fit(table[:50], by_rows[:50, 0])
+            estimator.formula_ = formula
+            ways = formula.predict, estimator.model_.predict, estimator.predict
+            tasks = [partial(way, table) for way in ways] + [partial(in_numpy, text, formula.variables, table)]
+            figure = "`Formula` {:.1f}, `Model` {:.1f}, estimator {:.1f} ms against {:.1f} ms".format(
+                *1e3 * race(*tasks)
+            )
+            row(f"`predict`, {formula.size} nodes, a million rows, {layout}", "faster than NumPy", figure)
 
 
 def in_numpy(text, names, table):

@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Any, Literal
 
 import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
+from backgraft.files.dates import are_dates, dates_from_text
 from backgraft.files.encoding import Mask, as_text, is_blank
 from backgraft.formula.evaluate import Floats
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.names import default_names, find_columns, listed
+
+_JUDGED = 1000  # cells that decide what a column of objects holds
 
 
 def is_frame(X: Any) -> bool:
@@ -66,37 +68,43 @@ class Frame:
         return find_columns(names, self.names, known)
 
     def kind(self, column: int) -> Literal["number", "date", "text"]:
-        values = self._array(column)
+        values = self.array(column)
         if column in self._categorical:
             return "text"
         if values.dtype.kind not in "OUST":
             return "date" if values.dtype.kind == "M" else "number"
-        start = [cell for cell in self._texts(values[:1000]) if not is_blank(cell)] or self.cells(column)
-        if all(map(_is_iso_date, filter(None, start))) and any(start):
+        start = [cell for cell in self._texts(values[:_JUDGED]) if not is_blank(cell)]
+        start = start or [cell for cell in self.cells(column) if not is_blank(cell)][:_JUDGED]
+        if are_dates(start):
             return "date"
         words = sum(not is_blank(cell) and _number(cell) is None for cell in start)
         return "text" if 5 * words > 4 * len(start) else "number"
 
     def numbers(self, column: int) -> Floats:
-        values = self._array(column)
+        values = self.array(column)
         if values.dtype.kind in "cM":
             raise InputError(f"{self._title(column)} must hold real numbers, not {values.dtype}")
         if values.dtype.kind == "m":
             self.notes.append(f"Read {self.names[column]!r} in seconds.")
             return values / np.timedelta64(1, "s")
         if values.dtype.kind not in "biuf":
-            values = np.array(self._each(column, _number, np.nan, "a number"))
+            values = np.array(self._parsed(column))
         numbers = values.astype(np.float64, copy=False)
         return np.where(infinite, np.nan, numbers) if (infinite := np.isinf(numbers)).any() else numbers
 
     def dates(self, column: int) -> NDArray[np.datetime64]:
-        values = self._array(column)
+        values = self.array(column)
         if values.dtype.kind == "M":
             return values.astype("M8[us]")
-        return np.array(self._each(column, _date, None, "a date"), "M8[us]")
+        cells = self.cells(column)
+        if all(map(is_blank, cells)):
+            return np.full(len(cells), "NaT", "M8[us]")
+        if (dates := dates_from_text(cells, self.names[column])) is None:
+            raise InputError(f"{self._title(column)} must hold dates")
+        return dates
 
     def cells(self, column: int) -> list[str]:
-        return self._texts(self._array(column))
+        return self._texts(self.array(column))
 
     def release(self, column: int) -> None:
         self._arrays.pop(column, None)
@@ -112,7 +120,7 @@ class Frame:
             self._categorical.add(column)
         return series.to_numpy()
 
-    def _array(self, column: int) -> NDArray[Any]:
+    def array(self, column: int) -> NDArray[Any]:
         if column not in self._arrays:
             values = np.asarray(self._fetch(column))
             if values.ndim and values.shape != (self._rows,):
@@ -124,27 +132,16 @@ class Frame:
     def _texts(values: NDArray[Any]) -> list[str]:
         return [cell.strip() if isinstance(cell, str) else as_text(cell) for cell in values.tolist()]
 
-    def _each(self, column: int, convert: Callable[[str], Any], gap: Any, what: str) -> list[Any]:
+    def _parsed(self, column: int) -> list[float | None]:
         cells = self.cells(column)
-        known = {cell: convert(cell) for cell in dict.fromkeys(cells) if not is_blank(cell)}
+        known = {cell: _number(cell) for cell in dict.fromkeys(cells) if not is_blank(cell)}
         for cell, value in known.items():
             if value is None:
-                raise InputError(f"{self._title(column)}, position {cells.index(cell)}: {cell[:40]!r} is not {what}")
-        return [known.get(cell, gap) for cell in cells]
+                raise InputError(f"{self._title(column)}, position {cells.index(cell)}: {cell[:40]!r} is not a number")
+        return [known.get(cell, np.nan) for cell in cells]
 
 
 def _number(cell: str) -> float | None:
     with suppress(ValueError):
         return None if "_" in cell else float({"True": "1", "False": "0"}.get(cell, cell))
-    return None
-
-
-def _is_iso_date(cell: str) -> bool:
-    return _date(cell) is not None
-
-
-def _date(cell: str) -> datetime | None:
-    with suppress(ValueError):
-        moment = datetime.fromisoformat(cell) if cell[4:5] == "-" else None
-        return moment.astimezone(UTC).replace(tzinfo=None) if moment and moment.tzinfo else moment
     return None

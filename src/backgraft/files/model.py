@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from backgraft.files import model_file
-from backgraft.files.encoding import MISSING, Columns, Encoded, Encoding, Mask, row_notes
+from backgraft.files.encoding import Encoding, Mask, Numbers, row_notes
 from backgraft.files.frame import Frame, has_names
 from backgraft.formula.evaluate import Floats
 from backgraft.formula.formula import Formula
@@ -121,12 +121,10 @@ class Model:
 
     def inputs(self, X: Any) -> Floats:
         """The variables of the formulas, as a matrix with a column for each of `encoding.names`."""
-        if self._is_encoded(X):
-            return np.asarray(X, np.float64)
+        is_matrix = isinstance(X, np.ndarray) and X.dtype.kind == "f" and X.shape[1:] == (len(self.encoding.names),)
+        if is_matrix and self.encoding.is_plain:
+            return X
         return self.encoding.encode(self._table(X), [e.formula for fit in self.fits for e in fit.front]).matrix
-
-    def encode(self, table: Columns) -> Encoded:
-        return self.encoding.encode(table, list(self.formulas.values()), self.targets)
 
     def likeliest(self, inputs: Any) -> NDArray[Any]:
         odds = log_odds(list(self.formulas.values()), inputs)
@@ -155,20 +153,24 @@ class Model:
 
     def _values(self, X: Any) -> tuple[Any, list[Floats]]:
         """What the formulas read, and what they give."""
-        table = self._table(X)
-        encoded = None if self._is_encoded(X) else self.encode(table)
-        inputs = X if encoded is None else encoded.inputs
-        values = [formula.predict(inputs) for formula in self.formulas.values()]
-        faults = self.faults(values, {} if encoded is None else encoded.faults)
-        if encoded is None and faults[OUTSIDE].any():  # a large array is searched for gaps only when it matters
-            faults = self.faults(values, {MISSING: self.encode(table).faults.get(MISSING, np.zeros(len(X), bool))})
-        for note in row_notes("No prediction for", table, faults):
+        table, formulas = self._table(X), list(self.formulas.values())
+        if inputs := self._floats(table, formulas):  # a large table is searched for gaps only if they show
+            values = [formula.predict(inputs) for formula in formulas]
+            if all(np.isfinite(column).all() for column in values):
+                return inputs, values
+        encoded = self.encoding.encode(table, formulas, self.targets)
+        values = [formula.predict(encoded.inputs) for formula in formulas]
+        for note in row_notes("No prediction for", table, self.faults(values, encoded.faults)):
             warnings.warn(note, stacklevel=3)
-        return inputs, values
+        return encoded.inputs, values
 
-    def _is_encoded(self, X: Any) -> bool:
-        is_numbers = isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind == "f"
-        return is_numbers and self.encoding.is_plain and X.shape[1] == len(self.encoding.names)
+    def _floats(self, table: Frame, formulas: list[Formula]) -> dict[str, Floats]:
+        """The columns that the formulas read, if they need no encoding."""
+        labels = {label for formula in formulas for label in formula.variables.values()}
+        if not labels <= {source.column for source in self.encoding.sources if isinstance(source, Numbers)}:
+            return {}
+        columns = {label: table.array(table.names.index(label)) for label in labels if table.names.count(label) == 1}
+        return columns if len(columns) == len(labels) and all(c.dtype.kind == "f" for c in columns.values()) else {}
 
     def _table(self, X: Any) -> Frame:
         if has_names(X):
