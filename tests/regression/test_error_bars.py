@@ -10,17 +10,17 @@ from backgraft.formula.operators import BUILT_IN, CONSTANT
 from backgraft.regression import error_bars
 from backgraft.regression.derivatives import derivatives
 from backgraft.regression.graft.options import Graft
-from backgraft.regression.losses import resolve_loss
+from backgraft.regression.losses import SQUARED
 from backgraft.regression.problem import Dataset, Fit, FrontEntry
 from backgraft.regression.uncertainty import Uncertainty
 
 NAMES = ("a", "b")
 
 
-def bars_of(text, inputs, target, weights=None, loss="squared"):
+def bars_of(text, inputs, target, weights=None, most_rows=np.inf):
     entry = FrontEntry(Formula.parse(text, NAMES), 0.0, 0.0)
     fit = Fit((entry,), entry, None, None, 0.0, "budget")
-    chosen = error_bars.with_error_bars(fit, Dataset(inputs, target, NAMES, weights), resolve_loss(loss)).chosen
+    chosen = error_bars.with_error_bars(fit, Dataset(inputs, target, NAMES, weights), SQUARED, most_rows).chosen
     return chosen.formula, chosen.uncertainty
 
 
@@ -116,6 +116,12 @@ def test_timestamps_and_copied_rows_change_nothing():
     late = bars_of(f"{slope!r}*a + {level - 1.7e9 * slope!r}", inputs + 1.7e9, noise)[1].standard_errors
     twice = bars_of(f"{slope!r}*a + {level!r}", np.tile(inputs, (2, 1)), np.tile(noise, 2))[1].standard_errors
     assert late[0] == pytest.approx(plain[0], rel=1e-4) and twice == pytest.approx(plain)
+
+
+def test_errors_are_for_the_rows_that_were_fitted():
+    inputs, noise = table(50_000)
+    errors = [bars_of("1.00000000001", inputs, noise + 1, None, rows)[1].standard_errors[0] for rows in (np.inf, 2000)]
+    assert errors == pytest.approx([50_000**-0.5, 2000**-0.5], rel=0.05)
 
 
 def test_no_error_bars_without_spare_rows():

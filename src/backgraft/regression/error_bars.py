@@ -24,11 +24,14 @@ _CHOICE = 0.5  # rows' worth of noise that a search hides in each node that it c
 _ROUND_UNITS = np.array([1, math.pi, 1 / math.pi, math.pi**2, math.pi**-2])
 
 
-def with_error_bars(fit: Fit, dataset: Dataset, loss: Loss) -> Fit:
-    """The fit, ready to give any formula's uncertainty. This copies some rows; the work waits to be asked for."""
+def with_error_bars(fit: Fit, dataset: Dataset, loss: Loss, most_rows: float = math.inf) -> Fit:
+    """The fit, ready to give any formula's uncertainty. This copies some rows; the work waits to be asked for.
+
+    `most_rows` is how many the constants were fitted on, where a time limit kept them from the whole table.
+    """
     if isinstance(loss, LogLoss):
         return fit
-    evidence = _Evidence(dataset, [entry.formula for entry in fit.front], loss)
+    evidence = _Evidence(dataset, [entry.formula for entry in fit.front], loss, most_rows)
     front = tuple(replace(entry, bars=_Deferred(entry.formula, evidence)) for entry in fit.front)
     return replace(fit, front=front, chosen=front[fit.front.index(fit.chosen)])
 
@@ -53,18 +56,19 @@ class _Deferred:
 class _Evidence:
     """A copy of the rows and columns that the error bars of some formulas need."""
 
-    def __init__(self, dataset: Dataset, formulas: list[Formula], loss: Loss) -> None:
+    def __init__(self, dataset: Dataset, formulas: list[Formula], loss: Loss, most_rows: float) -> None:
         total = len(dataset.target)
         weighted = None if dataset.weights is None or dataset.weights.all() else np.flatnonzero(dataset.weights)
         total = total if weighted is None else len(weighted)
-        rows = np.sort(np.random.default_rng(0).choice(total, min(total, MOST_ROWS), replace=False, shuffle=False))
+        count = int(min(total, most_rows, MOST_ROWS))
+        rows = np.sort(np.random.default_rng(0).choice(total, count, replace=False, shuffle=False))
         rows = rows if weighted is None else weighted[rows]
         self._used = sorted({formula.names.index(name) for formula in formulas for name in formula.variables})
         # Other columns help to tell a copy of a row from another row that happens to agree with it.
         kept = self._used + [column for column in range(min(len(dataset.names), 8)) if column not in self._used]
         inputs, weights = dataset.inputs[np.ix_(rows, kept)], None if dataset.weights is None else dataset.weights[rows]
         self._rows = Dataset(np.asarray(inputs, np.float64), np.asarray(dataset.target[rows], np.float64), (), weights)
-        self._loss, self._share = loss, len(rows) / total
+        self._loss, self._share = loss, len(rows) / min(total, most_rows)
 
     def uncertainty(self, formula: Formula) -> Uncertainty | None:
         """The sandwich estimate, `inv(A) @ B @ inv(A)`, for the loss's curvature A and its slopes' variance B."""
