@@ -7,7 +7,12 @@ from backgraft.files.encoding import Categories, Dates, Encoding, Numbers
 from backgraft.files.header_units import for_each_target
 from backgraft.regression.graft.options import Graft
 
-SOURCES = Numbers("L (mm)"), Numbers("n"), Categories("steel (ISO)", ("a", "b")), Dates("t", datetime(2024, 1, 1), "days")
+SOURCES = (
+    Numbers("L (mm)"),
+    Numbers("n"),
+    Categories("steel (ISO)", ("a", "b")),
+    Dates("t", datetime(2024, 1, 1), "days"),
+)
 
 
 @pytest.mark.parametrize(
