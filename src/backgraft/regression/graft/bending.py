@@ -11,7 +11,7 @@ from backgraft.formula.operators import ADD, ARITY, CONSTANT, DIV, EXP, POW
 from backgraft.regression.graft.functions import is_bounded, is_scale_free, needs_positive, values_of, wrapped
 from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.trace import Trace
-from backgraft.regression.graft.tree import Move, Piece, Tree, affine, bare, constant, parent_ops, replace
+from backgraft.regression.graft.tree import Mask, Move, Piece, Tree, affine, bare, constant, parent_ops, replace
 
 _SHAPES = 5  # compared in each step
 _EXPONENTS = (-2, -0.5, 0.3, 1.5, 2.5, 3, 4)
@@ -115,11 +115,11 @@ def _random_shape(function: int, argument: Floats, spread: float, random: Random
     return _Shape(function, -1.0, margin + float(argument.max()), exponent)
 
 
-def loosen(trace: Trace, random: np.random.Generator) -> list[Move]:
-    """Free one of the offsets, scales or whole exponents that promise most."""
+def loosen(trace: Trace, random: np.random.Generator, is_pure: Mask | bool = True) -> list[Move]:
+    """Free one of the offsets, scales or whole exponents that promise most. Only a pure number takes an offset."""
     tree = trace.tree.copy()
     above, live = parent_ops(tree), tree["op"] != CONSTANT
-    offsets = np.flatnonzero(~tree["fit_offset"] & (above != ADD) & (live | (above == POW)))
+    offsets = np.flatnonzero(~tree["fit_offset"] & (above != ADD) & (live | (above == POW)) & is_pure)
     scales = np.flatnonzero(~tree["absorbs"] & live)
     nodes = np.concatenate([offsets, scales])
     if not len(nodes):

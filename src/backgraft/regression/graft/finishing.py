@@ -132,7 +132,8 @@ def _entry_of(candidate: Candidate, judge: Judge, names: tuple[str, ...]) -> Fro
     table = judge.sample
     formula, error = to_formula(candidate.tree, names, judge.operators), candidate.error - judge.floor
     if judge.is_exact(candidate) or error < _NEARLY_EXACT * table.variation:
-        formula, error = _with_round_constants(formula, table)
+        rounded = _with_round_constants(formula, table)
+        formula, error = rounded if judge.priors.admits(rounded[0]) else (formula, error)
     return table.entry(formula, max(error, 0.0))
 
 

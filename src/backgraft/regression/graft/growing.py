@@ -11,6 +11,7 @@ from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.scoring import Join, exact_gains, rough_gains
 from backgraft.regression.graft.trace import Trace
 from backgraft.regression.graft.tree import (
+    Mask,
     Move,
     Piece,
     Tree,
@@ -42,13 +43,18 @@ class _Scion(NamedTuple):
 
 
 class Grafts:
-    """The grafts that one formula could take."""
+    """The grafts that one formula could take. With units, `is_pure` marks the nodes that have no dimension."""
 
-    def __init__(self, trace: Trace, library: Library, operators: frozenset[int]) -> None:
+    def __init__(self, trace: Trace, library: Library, operators: frozenset[int], is_pure: Mask | None = None) -> None:
         self._trace, self._library, self._operators = trace, library, operators
         self._sites = _sites(trace.tree)
         self._sizes = bare_sizes(trace.tree)
         self._subtrees = np.flatnonzero((trace.tree["op"] < CONSTANT) & (self._sizes <= _LARGEST_OWN_SUBTREE)).tolist()
+        self._root_site = (len(trace.tree) - 1, Join.ADD)
+        if is_pure is not None:  # the library has no dimension either, so it can only multiply the other nodes
+            self._sites = [(node, join) for node, join in self._sites if is_pure[node] or join is not Join.ADD]
+            self._subtrees = [node for node in self._subtrees if is_pure[node]]
+            self._root_site = self._root_site if is_pure[-1] else self._sites[-1]
 
     def propose(self, random: Random, generator: np.random.Generator) -> list[Move]:
         """The best graft at each of the most promising among a few random sites, best first."""
@@ -57,7 +63,7 @@ class Grafts:
             return []
         sites = random.sample(self._sites, min(len(self._sites), _SITES))
         if random.random() < _ROOT_CHANCE:
-            sites[0] = (len(trace.tree) - 1, Join.ADD)
+            sites[0] = self._root_site
         directions, lengths, rough = rough_gains(
             trace.tree, trace.work, np.array(sites), trace.misfit, library.values, library.squares
         )

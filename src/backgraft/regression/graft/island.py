@@ -10,6 +10,8 @@ import numpy as np
 
 from backgraft.regression.graft.front import LEAST_PRICE, SEARCH_DOUBT, Candidate, Front
 from backgraft.regression.graft.judge import POLE_RISK, Judge
+from backgraft.regression.graft.knowledge.hole_moves import HoleMoves
+from backgraft.regression.graft.knowledge.unit_moves import UnitMoves
 from backgraft.regression.graft.moves import Mover, Moves
 from backgraft.regression.graft.priors import Priors
 from backgraft.regression.graft.sample import Sample
@@ -44,13 +46,27 @@ class Island:
         self._generator = np.random.default_rng(seed)
         self._random = Random(int(self._generator.integers(2**63)))  # far quicker for one number at a time
         self.judge = Judge(sample, priors, _OVERSHOOT)
-        self._mover: Mover = Moves(sample, self.judge, self._random, self._generator)
+        self._mover: Mover = self._new_mover(priors)
         # For a rival's trace, then the current formula's. Pages that are never touched cost nothing.
         self._memories = [np.empty(math.prod(work_shape(self.judge.most_nodes, len(sample)))) for _ in range(2)]
         self.front = self._FRONT(priors.max_size)
         self._price = 0.003
         self._idle_steps = 0
-        self.plant([constant(sample.mean)])
+        if priors.footing is not None and (first := self.judge.weigh(priors.footing, Trace(priors.footing, sample))):
+            self.front.offer(first)  # as it stands, in case fitting takes it where the priors forbid
+        self.plant([constant(sample.mean) if priors.footing is None else priors.footing.tobytes()])
+
+    def _new_mover(self, priors: Priors) -> Mover:
+        if priors.template is None:
+            return self._moves_in(0, self.sample)
+        return HoleMoves(priors.template, self.judge, self._random, self._moves_in)
+
+    def _moves_in(self, hole: int, sample: Sample) -> Moves:
+        """The moves of one tree in normal form, whose variables are the columns of `sample`."""
+        scope, means = self.judge.priors.scopes[hole], (self.judge, self._random, self._generator)
+        if scope and scope.monomials:
+            return UnitMoves(sample, *means, scope.units, scope.monomials)
+        return Moves(sample, *means)
 
     @property
     def best(self) -> Candidate:

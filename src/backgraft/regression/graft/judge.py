@@ -5,12 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from backgraft.formula.operators import ARITY, DIV, FIRST_EXTRA, MUL, OPERATORS, POW, SQUARE, VARIABLE
+from backgraft.formula.operators import ARITY, DIV, FIRST_EXTRA, MUL, NEG, OPERATORS, POW, SQUARE, VARIABLE
 from backgraft.regression.graft import costs
 from backgraft.regression.graft.fitting import BLOCK
 from backgraft.regression.graft.front import Candidate
+from backgraft.regression.graft.knowledge.template import Template
+from backgraft.regression.graft.knowledge.tied_fitting import fit_tied
 from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.normal_form import normalize
+from backgraft.regression.graft.printing import to_program
 from backgraft.regression.graft.priors import Priors
 from backgraft.regression.graft.ranges import output_width
 from backgraft.regression.graft.redundancy import is_redundant
@@ -22,12 +25,15 @@ from backgraft.regression.graft.tree import NODE, SCALE_FREE, Piece, Tree, unpac
 POLE_RISK = 1.5  # a formula that may be undefined within the columns' ranges must cut the squared error 4.5-fold
 _ROUNDING = 1e-20  # squared error, as a share of the target's variation, below which no formula is better than another
 _TOLERANCE = 5e-4  # a fit ends when a step gains less than this share of the error
+_HALVINGS = 4
 
 # What picking the best of a node's alternatives gains on pure noise, in log squared error times rows.
-_IS_FUNCTION = (ARITY == 1) | (np.arange(len(ARITY)) == POW) | ((np.arange(len(ARITY)) >= FIRST_EXTRA) & (ARITY == 2))
+_OPS = np.arange(len(ARITY))
+_IS_FUNCTION = ((ARITY == 1) & (_OPS != NEG)) | (_OPS == POW) | ((_OPS >= FIRST_EXTRA) & (ARITY == 2))
 _IS_PERIODIC = np.array([op.turns is not None and op.turns.period < math.inf for op in OPERATORS] + [False, False])
-_NODE_LUCK = 5.0 * (_IS_FUNCTION | np.isin(np.arange(len(ARITY)), (MUL, DIV))) + 3.0 * _IS_PERIODIC
+_NODE_LUCK = 5.0 * (_IS_FUNCTION | np.isin(_OPS, (MUL, DIV))) + 3.0 * _IS_PERIODIC
 _NESTING_LUCK = 3.0  # for each function inside another
+_COST_LUCK = 2.0  # for each node that an operator counts as beyond its own
 
 
 class Judge:
@@ -37,8 +43,8 @@ class Judge:
         self.sample, self.priors, self.operators = sample, priors, priors.operators
         assert sample.bodies is not None or not self.operators.extras, "the kernels would mistake these operators"
         self.largest = largest = priors.max_size + overshoot
-        self.most_nodes = largest  # of a tree that passes
-        self.work_done = 0.0
+        self.most_nodes = largest * (1 if priors.template is None else 2)  # of a tree that passes
+        self.work_done, self._last_proved = 0.0, b""
         self.floor = max(_ROUNDING * sample.variation, 1e-30 * sample.mean**2 * len(sample), 1e-290)
         self._has_powers = {POW, SQUARE} <= self.operators
         room = 4 * largest + 60  # a draft may hold a subtree twice, with a node for each constant
@@ -52,18 +58,60 @@ class Judge:
         return candidate.error < 10 * self.floor
 
     def tidy(self, draft: Piece) -> Tree | None:
-        """The draft in normal form, unless that is too large or can be simplified at sight."""
+        """The draft in normal form, unless that is too large, can be simplified at sight, or breaks the priors.
+
+        Offsets that the units forbid are dropped. What depends on the constants' values is left to `keeps_shape`.
+        """
+        priors = self.priors
+        tree = self._normal_form(0, draft) if priors.template is None else self._framed(priors.template, draft)
+        if tree is not None and priors.limits:
+            self.work_done += costs.TIDYING * (2 + len(tree) / 2)
+            program = to_program(tree, self.operators)
+            tree["size"][-1] += priors.limits.surcharge(program)
+            return None if priors.limits.breach(program) or tree["size"][-1] > self.largest else tree
+        return tree
+
+    def _normal_form(self, hole: int, draft: Piece) -> Tree | None:
         self.work_done += costs.TIDYING
-        length = normalize(unpack(draft), self._nodes, self._stack)
+        length = normalize(unpack(draft), self._nodes, self._stack) if len(draft) <= self._nodes.nbytes else 0
         tree = self._nodes[:length]
         if (
             not length
-            or tree["size"][-1] > self.largest
+            or tree["size"][-1] > self.largest + 2 * length * bool(self.priors.units)
             or (self.priors.max_term_size and largest_term(tree) > self.priors.max_term_size)
             or is_redundant(tree, self._has_powers, self._keys, self._stack)
         ):
             return None
-        return tree.copy()
+        if scope := self.priors.scopes[hole]:
+            self.work_done += costs.TIDYING * (1 + length / 6)
+            if (dimensions := scope.units.dimensions_of(tree)) is None:
+                return None
+            if (strays := tree["shifted"] & np.not_equal(dimensions, 0)).any():
+                tree["offset"][strays], tree["shifted"][strays] = 0.0, False
+                return self._normal_form(hole, tree.tobytes())
+        return tree.copy() if tree["size"][-1] <= self.largest else None
+
+    def _framed(self, template: Template, draft: Piece) -> Tree | None:
+        self.work_done += costs.TIDYING * (4 + 5 * len(template.calls))
+        tree = template.tidy(draft, self._normal_form)
+        if tree is None or tree["size"][-1] > self.largest:
+            return None
+        if self.priors.units:
+            self.work_done += costs.TIDYING * (15 + len(tree))
+            return tree if self.priors.units.balance(tree, template.originals(tree)) else None
+        return tree
+
+    def keeps_shape(self, tree: Tree) -> bool:
+        """Whether the tree is proved to be as monotone and as bounded as the priors ask."""
+        if self.priors.shape is None:
+            return True
+        if (key := tree.tobytes()) != self._last_proved:
+            failure, boxes = self.priors.shape.proof(tree, self.operators)
+            self.work_done += costs.TIDYING * (3 + boxes * len(tree) / 200)
+            if failure:
+                return False
+            self._last_proved = key
+        return True
 
     def may_be_undefined(self, tree: Tree) -> bool:
         return not output_width(tree, self.sample.ranges, self._bounds, self.sample.bodies) < math.inf
@@ -71,30 +119,60 @@ class Judge:
     def fit(
         self, tree: Tree, goal: float = math.inf, steps: int = 10, tolerance: float = _TOLERANCE
     ) -> tuple[Tree, float] | None:
-        """The fitted tree and its squared error, if that is under `goal`."""
-        sample, tree = self.sample, tree.copy()
-        error, passes, _, _ = sample.fit_constants(tree, self._work, steps, goal, tolerance)
-        self.work_done += costs.fitting(len(tree), len(sample), passes)
+        """The fitted tree and its squared error, if that is under `goal`.
+
+        Where the best constants would break the shape, they go only part of the way there, or stay as they were.
+        """
+        start, tree = tree, tree.copy()
+        error = self._fit_constants(tree, steps, goal, tolerance)
         fitted = self.tidy(tree.tobytes()) if error < goal else None
-        return None if fitted is None else (fitted, error)
+        if fitted is None or self.keeps_shape(fitted):
+            return None if fitted is None else (fitted, error)
+        return self._part_way(start, tree, goal) if self.keeps_shape(start) else None
+
+    def _fit_constants(self, tree: Tree, steps: int, goal: float, tolerance: float) -> float:
+        sample, template = self.sample, self.priors.template
+        if template is None:
+            error, passes, _, _ = sample.fit_constants(tree, self._work, steps, goal, tolerance)
+        else:
+            error, passes = fit_tied(tree, template.originals(tree), sample, 2 * steps, goal, tolerance)
+            self.work_done += costs.TIDYING * (4 + 6 * passes)
+        self.work_done += costs.fitting(len(tree), len(sample), passes)
+        return error
+
+    def _part_way(self, start: Tree, end: Tree, goal: float) -> tuple[Tree, float] | None:
+        """The constants between `start` and `end` that are nearest `end` and keep the shape, by bisection."""
+        best, share = start, 0.0
+        for halving in range(1, 1 + _HALVINGS):
+            trial = start.copy()
+            for field in ("scale", "offset"):
+                trial[field] += (share + 0.5**halving) * (end[field] - start[field])
+            if (tidied := self.tidy(trial.tobytes())) is not None and self.keeps_shape(tidied):
+                best, share = tidied, share + 0.5**halving
+        self.work_done += costs.fitting(len(start), len(self.sample), 2)
+        error, tree = min(((self.error_of(tree), tree) for tree in (start, best)), key=lambda pair: pair[0])
+        return (tree, error) if error < goal else None
 
     def error_of(self, tree: Tree) -> float:
         """The squared error with the constants as they are."""
         return self.sample.fit_constants(tree.copy(), self._work)[0]
 
     def weigh(self, tree: Tree, trace: Trace) -> Candidate | None:
-        """None if the formula has a constant for every row, or is not finite."""
+        """None if the formula has a constant for every row, is not finite, or breaks the shape."""
         rows = len(self.sample)
         self.work_done += costs.weighing(len(tree), rows)
         left_out, constants = trace.leave_one_out()
         freedom = rows - round(constants, 1) if constants < math.inf else 0
-        if not left_out < math.inf or (freedom < 1 and len(tree) > 1):
+        fewest_nodes = 1 if self.priors.footing is None else len(self.priors.footing)
+        if not left_out < math.inf or (freedom < 1 and len(tree) > fewest_nodes) or not self.keeps_shape(tree):
             return None
         error = trace.error + self.floor
         inflation = math.log((left_out + self.floor) / error)
         width = output_width(tree, self.sample.ranges, self._bounds, self.sample.bodies)
         risk = self._risk(width, trace)
         luck = (self._structure_luck(tree, self._bounds if width < math.inf else None) + constants) / max(freedom, 1)
+        if self.priors.limits:  # a dear operator must earn its place on a short table too
+            luck += _COST_LUCK * self.priors.limits.surcharge(to_program(tree, self.operators)) / max(freedom, 1)
         return Candidate(tree, int(tree["size"][-1]), error, inflation, luck, risk)
 
     def assess(self, draft: Piece) -> Candidate | None:

@@ -1,7 +1,9 @@
 """Options of the default formula search."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 
 from backgraft.formula.operator_set import portable, resolve_operators
 from backgraft.formula.operators import ADD, MUL, OPCODES, OPERATORS
@@ -62,6 +64,14 @@ class Graft:
         require_positive("effort", self.effort)
         if self.max_term_size is not None:
             require_whole("max_term_size", self.max_term_size, 1)
+        if self.max_depth is not None:
+            require_whole("max_depth", self.max_depth, 0)
+        bounds = {"min_output": self.min_output, "max_output": self.max_output}
+        for name, bound in bounds.items():
+            if bound is not None and not (isinstance(bound, Real) and abs(bound) <= sys.float_info.max):
+                raise InputError(f"{name} must be a finite number, not {bound!r}")
+        if self.min_output is not None and self.max_output is not None and self.min_output >= self.max_output:
+            raise InputError(f"min_output, {self.min_output}, must be less than max_output, {self.max_output}")
         resolve_loss(self.loss)
         object.__setattr__(self, "operators", portable(self.operators))  # so that it can be stored and sent
         operators = resolve_operators(self.operators)

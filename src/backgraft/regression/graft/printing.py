@@ -1,22 +1,26 @@
 """From the search's tree to the program that is printed, with signs where a person would put them."""
 
-from collections import namedtuple
 from typing import Any
 
 from backgraft.formula.formula import Formula
 from backgraft.formula.operator_set import OperatorSet
 from backgraft.formula.operators import ADD, ARITY, CONSTANT, DIV, MUL, NEG, SUB, VARIABLE
-from backgraft.formula.program import ProgramBuilder
-from backgraft.regression.graft.tree import NODE, Tree
-
-_Node = namedtuple("_Node", NODE.names or ())  # type: ignore[misc]
+from backgraft.formula.program import Program, ProgramBuilder
+from backgraft.regression.graft.tree import FRAME, Tree, records
 
 
 def to_formula(tree: Tree, names: tuple[str, ...], operators: OperatorSet) -> Formula:
-    """Write out a tree in normal form. Negative terms are subtracted, if `operators` allow."""
-    writer = _Writer([_Node(*fields) for fields in tree.tolist()], operators)
-    writer.whole(writer.nodes[-1])
-    return Formula(writer.builder.build(), names)
+    return Formula(to_program(tree, operators), names)
+
+
+def to_program(tree: Tree, operators: OperatorSet) -> Program:
+    """Write out a tree in normal form, or a template's. Negative terms are subtracted, if `operators` allow."""
+    nodes = records(tree)
+    if nodes[-1].part:  # a negation in a hole is its variable, with the argument beneath it
+        nodes = [n._replace(op=VARIABLE, scale=-n.scale) if n.part > 0 and n.op == NEG else n for n in nodes]
+    writer = _Writer(nodes, operators)
+    writer.whole(nodes[-1])
+    return writer.builder.build()
 
 
 class _Writer:
@@ -26,6 +30,8 @@ class _Writer:
     def whole(self, node: Any) -> int:
         if node.op == CONSTANT:
             return self.builder.constant(node.offset)
+        if node.part == FRAME:
+            return self._bare(node)
         terms = self._terms(node, node.scale) if node.op == ADD and not node.scaled else [(node.scale, node)]
         return self._sum([*terms, (node.offset, None)] if node.shifted else terms)
 
@@ -90,8 +96,8 @@ class _Writer:
 
     def _bare(self, node: Any) -> int:
         if node.op == VARIABLE:
-            return self.builder.variable(node.column)
-        if node.op == ADD:
+            return self.whole(self.nodes[node.left]) if node.part > 0 else self.builder.variable(node.column)
+        if node.op == ADD and node.part != FRAME:
             return self._sum(self._terms(node, 1.0))
         children = (node.left, node.right)[: ARITY[node.op]]
         return self.builder.apply(node.op, *(self.whole(self.nodes[child]) for child in children))

@@ -1,15 +1,30 @@
 """What the user knows about the formula before the search, in the form that the search consults."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from backgraft.formula.custom import refuse_clashes
-from backgraft.formula.operator_set import OperatorSet, resolve_operators
+from backgraft.formula.formula import Formula
+from backgraft.formula.operator_set import OperatorSet
+from backgraft.regression.findings import Guess
+from backgraft.regression.graft.knowledge.explaining import parts_of, scored
+from backgraft.regression.graft.knowledge.limits import Limits
+from backgraft.regression.graft.knowledge.monomials import Monomials
+from backgraft.regression.graft.knowledge.shape import Shape
+from backgraft.regression.graft.knowledge.template import Template
+from backgraft.regression.graft.knowledge.units import Units
 from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.options import Graft
 from backgraft.regression.graft.sample import Sample
-from backgraft.regression.graft.tree import Piece
-from backgraft.regression.problem import Dataset
+from backgraft.regression.graft.tree import Piece, Tree
+from backgraft.regression.problem import Dataset, Fit
+
+
+@dataclass(frozen=True, eq=False)
+class Scope:
+    """The units within one tree in normal form: the whole formula, or one hole of a template."""
+
+    units: Units
+    monomials: Monomials | None  # None where no column has a dimension, so that the usual moves will do
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,13 +33,39 @@ class Priors:
     max_size: int
     dimensions: Floats | None = None  # exponents of the base units: a row for each column, then one for the target
     max_term_size: int | None = None
+    template: Template | None = None
+    units: Units | None = None
+    scopes: tuple[Scope | None, ...] = (None,)  # one for each hole, or for the whole if there is no template
+    shape: Shape | None = None
+    limits: Limits | None = None
+    footing: Tree | None = None  # obeys all of this as it stands. None where the best constant does
+    drafts: tuple[Piece, ...] = ()
+    guesses: tuple[Guess, ...] = ()  # not yet scored
 
     @classmethod
     def of(cls, options: Graft, dataset: Dataset) -> "Priors":
-        operators = resolve_operators(options.operators)
-        refuse_clashes(operators.customs, dataset.names)
-        return cls(operators, int(options.max_size), max_term_size=options.max_term_size)
+        """Raises InputError if the knowledge cannot be read, or if no formula can obey it."""
+        from backgraft.regression.graft.knowledge.preparing import prepare  # which judges drafts, so needs this class
+
+        return prepare(options, dataset)
 
     def starts(self, sample: Sample) -> Iterator[Piece]:
         """Formulas to try before any other."""
-        return iter(())
+        return iter(self.drafts)
+
+    def limited_to(self, size: int) -> "Priors":
+        """For a search among small formulas, with room for what every formula must hold."""
+        overhead = 0 if self.footing is None else int(self.footing["size"][-1]) - 1
+        return replace(self, max_size=min(self.max_size, size + overhead))
+
+    def admits(self, formula: Formula) -> bool:
+        """Whether a formula whose constants were changed, as by rounding, is still monotone and within its bounds."""
+        return self.shape is None or self.shape.proof_of(formula.program)[0] is None
+
+    def explain(self, fit: Fit, dataset: Dataset) -> Fit:
+        """The result with its guesses scored, and with each formula's holes, named constants and units."""
+        fit = replace(fit, guesses=tuple(scored(guess, dataset, fit.loss) for guess in self.guesses))
+        if self.template is None and self.units is None:
+            return fit
+        front = tuple(replace(entry, parts=parts_of(entry.formula, self.template, self.units)) for entry in fit.front)
+        return replace(fit, front=front, chosen=front[[entry is fit.chosen for entry in fit.front].index(True)])

@@ -55,7 +55,7 @@ def output_width(tree: Tree, ranges: Floats, bounds: Floats, bodies: Bodies | No
             if bodies is not None and node.op >= FIRST_EXTRA:
                 low, high = _body_interval(node.op, bounds[node.left], bounds[node.right], bodies)
             else:
-                low, high = _interval(node.op, bounds[node.left], bounds[node.right], bodies)
+                low, high = interval_of(node.op, bounds[node.left], bounds[node.right], bodies)
             if not high < np.inf:
                 return np.inf
         low, high = node.scale * low + node.offset, node.scale * high + node.offset
@@ -64,7 +64,7 @@ def output_width(tree: Tree, ranges: Floats, bounds: Floats, bodies: Bodies | No
 
 
 @lean
-def _interval(op: int, left: Floats, right: Floats, bodies: Bodies | None) -> tuple[float, float]:
+def interval_of(op: int, left: Floats, right: Floats, bodies: Bodies | None) -> tuple[float, float]:
     """Of a built-in operator's values, from its arguments' intervals. Unbounded if it may be undefined."""
     if _next_point(_POLES[op], right[0]) <= right[1]:
         return -np.inf, np.inf
@@ -91,7 +91,7 @@ def _body_interval(op: int, left: Floats, right: Floats, bodies: Bodies) -> tupl
         if step.op == VARIABLE:
             low, high = (right[0], right[1]) if step.left else (left[0], left[1])
         elif step.op != CONSTANT:
-            low, high = _interval(step.op, bounds[step.left], bounds[step.right], bodies)
+            low, high = interval_of(step.op, bounds[step.left], bounds[step.right], bodies)
         if not high < np.inf:
             return low, high
         bounds[index, 0], bounds[index, 1] = low, high

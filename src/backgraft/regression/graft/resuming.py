@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from backgraft.formula.operators import ARITY, CONSTANT, VARIABLE
+from backgraft.formula.operators import ARITY, CONSTANT, FIRST_EXTRA, VARIABLE
 from backgraft.regression.graft.front import Candidate
 from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.options import Graft
@@ -62,7 +62,8 @@ def checked(state: SearchState, table: Table, options: Graft, priors: Priors) ->
 def drafts_of(state: SearchState, judge: Judge) -> Iterator[Piece]:
     """The saved formulas that this search may use. Kernels trust their trees, so nothing else gets through."""
     opcodes = {name: op for op, name in _operator_names(judge.priors).items()}
-    columns, parts = range(len(state.names)), range(FRAME, 128) if "template" in state.settings else [0]
+    template = judge.priors.template  # in whose trees `column` also counts constants and arguments
+    columns, parts = (range(2**31), range(FRAME, 128)) if template else (range(len(state.names)), [0])
     for formula in state.formulas:
         if not 0 < len(formula) <= judge.most_nodes or not all(
             node.operator in opcodes and node.column in columns and node.part in parts and _is_finite(node)
@@ -72,7 +73,7 @@ def drafts_of(state: SearchState, judge: Judge) -> Iterator[Piece]:
         tree = np.zeros(len(formula), NODE)
         tree[["op", *SavedNode._fields[1:]]] = [(opcodes[name], *rest) for name, *rest in formula]
         depths = np.cumsum(1 - ARITY[tree["op"]])
-        if depths.min() == depths[-1] == 1:
+        if depths.min() == depths[-1] == 1 and (template is None or template.is_sound(tree, judge.operators)):
             yield tree.tobytes()
 
 
@@ -82,7 +83,8 @@ def _is_finite(node: SavedNode) -> bool:
 
 def _operator_names(priors: Priors) -> dict[int, str]:
     table = priors.operators.table
-    return {op: table[op].name for op in priors.operators} | {CONSTANT: "constant", VARIABLE: "variable"}
+    used = [*priors.operators, *(range(FIRST_EXTRA) if priors.template else ())]
+    return {op: table[op].name for op in used} | {CONSTANT: "constant", VARIABLE: "variable"}
 
 
 def _settings(options: Graft, priors: Priors) -> dict[str, str]:

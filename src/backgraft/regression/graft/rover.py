@@ -5,7 +5,6 @@ itself is usually a step or two from some small formula that is not the best of 
 """
 
 import math
-from dataclasses import replace
 from random import Random
 
 import numpy as np
@@ -66,7 +65,7 @@ class Rover(Island):
     _FRONT = Archive
 
     def __init__(self, sample: Sample, priors: Priors, seed: np.random.SeedSequence) -> None:
-        super().__init__(sample.head(ROWS), replace(priors, max_size=min(priors.max_size, _LARGEST)), seed)
+        super().__init__(sample.head(ROWS), priors.limited_to(_LARGEST), seed)
 
     def _step(self, heat: float) -> None:
         self.stand_on(self.front.visit(self._random))

@@ -66,7 +66,7 @@ class _Search:
         if budget.interrupted:
             reason, allowance = "interrupted", 0.2
         fit = finish(self.home, self.table, self.lesson or Lesson(), allowance, reason, budget)
-        return with_error_bars(fit, self.table.dataset, self.table.pool.loss)
+        return with_error_bars(self.priors.explain(fit, self.table.dataset), self.table.dataset, self.table.pool.loss)
 
     def _new_island(self) -> Island:
         return Island(self.sampler.sample(), self.priors, self.context.seed.spawn(1)[0])

@@ -5,7 +5,8 @@ dropping a constant a change of one flag. Moves build trees from *pieces*, the b
 """
 
 import struct
-from typing import NamedTuple
+from collections import namedtuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,6 +42,7 @@ SCALE_FREE = np.array([op.degree is not None or code in (MUL, DIV, POW, LOG) for
 
 Tree = NDArray[np.void]
 Piece = bytes
+Mask = NDArray[np.bool_]  # of a tree's nodes
 
 
 class Move(NamedTuple):
@@ -48,6 +50,7 @@ class Move(NamedTuple):
     forecast: float  # the relative change in squared error to expect after that; NaN if unknown
 
 
+_Record = namedtuple("_Record", NODE.names or ())  # type: ignore[misc]
 _PIECE = struct.Struct("=ddii??")
 _PADDING = bytes(NODE.itemsize - _PIECE.size)
 
@@ -79,6 +82,10 @@ def affine(piece: Piece, scale: float | None = None, offset: float | None = None
     return piece + _node(IDENTITY, None if scale == 1 else scale, offset)
 
 
+def negated(piece: Piece) -> Piece:
+    return piece + _PIECE.pack(-1.0, 0.0, IDENTITY, 0, False, False) + _PADDING
+
+
 def subtree(tree: Tree, node: int) -> Piece:
     return tree[tree["first"][node] : node + 1].tobytes()
 
@@ -95,6 +102,11 @@ def replace(tree: Tree, node: int, piece: Piece) -> Piece:
 
 def unpack(piece: Piece) -> Tree:
     return np.frombuffer(bytearray(piece), NODE)
+
+
+def records(tree: Tree) -> list[Any]:
+    """The nodes as named tuples, which Python reads far faster."""
+    return list(map(_Record._make, tree.tolist()))
 
 
 def parent_ops(tree: Tree) -> NDArray[np.int32]:

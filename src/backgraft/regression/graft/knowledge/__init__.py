@@ -1,0 +1,1 @@
+"""Each kind of prior knowledge. The search reaches them through `graft.priors`."""

@@ -1,0 +1,141 @@
+"""Formulas as the user wrote them: nested terms with free constants and holes, in no normal form."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial, reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from backgraft.formula.operator_set import OperatorSet
+from backgraft.formula.operators import ADD, ARITY, CONSTANT, DIV, EXP, LOG, MUL, NEG, POW, SUB, VARIABLE
+from backgraft.formula.parse import Call, parse_open
+from backgraft.formula.program import Customs, Program, ProgramBuilder
+from backgraft.regression.graft.snapping import fixed_power
+from backgraft.regression.graft.tree import Piece, call, constant, fixed, negated, variable
+from backgraft.runtime.errors import InputError
+
+LONGEST_TEXT = 5000  # characters of a guess or a template
+MOST_NODES = 200
+NAMED, HOLE = -1, -2  # stand beside the opcodes
+
+
+class Term(NamedTuple):
+    op: int
+    arguments: tuple["Term", ...] = ()
+    value: float = 0.0  # of a number
+    place: int = 0  # of a column, a named constant or a hole among its kind
+
+    def walk(self) -> Iterator["Term"]:
+        """Every term in this one, in postfix order."""
+        for argument in self.arguments:
+            yield from argument.walk()
+        yield self
+
+
+class Written(NamedTuple):
+    root: Term
+    constants: tuple[str, ...]
+    holes: tuple[str, ...]
+
+
+def read(text: str, names: Sequence[str], operators: OperatorSet) -> Written:
+    """An unknown name is a free constant, and an unknown function is a hole."""
+    if isinstance(text, str) and len(text) > LONGEST_TEXT:
+        raise InputError(f"the text is longer than the limit of {LONGEST_TEXT:,} characters")
+    program, constants, calls = parse_open(text, names, operators.customs)
+    holes = tuple(dict.fromkeys(name for name, _ in calls))
+    if both := set(holes) & set(constants):
+        raise InputError(f"{min(both)} is used both as a constant and as a function")
+    return Written(term_of(program, len(names), len(constants), calls, MOST_NODES), constants, holes)
+
+
+def term_of(
+    program: Program, columns: float = math.inf, constants: int = 0, calls: Sequence[Call] = (), most: float = math.inf
+) -> Term:
+    """A program whose variables are so many columns, so many named constants, and then the calls of holes."""
+    holes = list(dict.fromkeys(name for name, _ in calls))
+    terms: list[Term] = []
+    sizes: list[int] = []
+    links = zip(program.ops.tolist(), program.left.tolist(), program.right.tolist(), strict=True)
+    for (op, left, right), value in zip(links, program.constants.tolist(), strict=True):
+        children, place = (left, right)[: ARITY[op]], left if op == VARIABLE else 0
+        if op == VARIABLE and place >= columns + constants:
+            name, children = calls[place - int(columns) - constants]
+            op, place = HOLE, holes.index(name)
+        elif op == VARIABLE and place >= columns:
+            op, place = NAMED, place - int(columns)
+        sizes.append(1 + sum(sizes[child] for child in children))
+        if sizes[-1] > most:
+            raise InputError(f"it has more than the limit of {most} operators, variables and constants")
+        terms.append(Term(op, tuple(terms[child] for child in children), value, place))
+    return terms[-1]
+
+
+def program_of(root: Term, customs: Customs) -> Program:
+    """Of a term without unknowns."""
+    builder = ProgramBuilder(customs)
+
+    def add(term: Term) -> int:
+        if term.op == VARIABLE:
+            return builder.variable(term.place)
+        if term.op == NEG and term.arguments[0].op == CONSTANT:
+            return builder.constant(-term.arguments[0].value)
+        return builder.apply(term.op, *map(add, term.arguments)) if term.arguments else builder.constant(term.value)
+
+    return builder.build(add(root))
+
+
+def number_of(term: Term, operators: OperatorSet) -> float | None:
+    """The value of a term that holds nothing but numbers."""
+    if term.op == CONSTANT:
+        return term.value
+    if term.op < 0 or term.op == VARIABLE:
+        return None
+    values = [number_of(argument, operators) for argument in term.arguments]
+    with np.errstate(all="ignore"):
+        return None if None in values else float(operators.table[term.op].numpy(*map(np.float64, values)))
+
+
+def draft_of(term: Term, operators: OperatorSet) -> Piece:
+    """A term without unknowns as the search spells it: no subtraction, constant exponents, and every number free."""
+    if (number := number_of(term, operators)) is not None:
+        return constant(number)
+    if term.op == VARIABLE:
+        return variable(term.place)
+    if term.op in (MUL, DIV):
+        return _product(term, operators)
+    first, *others = (draft_of(argument, operators) for argument in term.arguments)
+    if term.op == NEG:
+        return negated(first)
+    if term.op == SUB:
+        return call(ADD, first, negated(others[0]))
+    if term.op != POW:
+        return call(term.op, first, *others)
+    base, exponent = term.arguments
+    if (power := number_of(exponent, operators)) is None:
+        return call(EXP, call(MUL, draft_of(Term(LOG, (base,)), operators), others[0]))
+    return fixed_power(first, power, operators) if 2 * power % 1 == 0 else call(POW, first, constant(power))
+
+
+def _product(term: Term, operators: OperatorSet) -> Piece:
+    """With `x*x` as a power, since the search drops a product that repeats a factor."""
+    powers: Counter[Term] = Counter()
+
+    def gather(factor: Term, sign: int) -> None:
+        if factor.op in (MUL, DIV):
+            gather(factor.arguments[0], sign)
+            gather(factor.arguments[1], sign if factor.op == MUL else -sign)
+        else:
+            powers[factor] += sign
+
+    gather(term, 1)
+    sides: tuple[list[Piece], list[Piece]] = [fixed(1.0)], []
+    for factor, power in powers.items():
+        if factor.op == CONSTANT and factor.value == 1:
+            continue
+        piece = draft_of(factor, operators)
+        is_repeated = abs(power) > 1 and POW in operators and number_of(factor, operators) is None
+        sides[power < 0].extend([fixed_power(piece, abs(power), operators)] if is_repeated else [piece] * abs(power))
+    return reduce(partial(call, DIV), sides[1], reduce(partial(call, MUL), sides[0]))

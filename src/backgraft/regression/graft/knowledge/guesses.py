@@ -1,0 +1,76 @@
+"""The user's own formulas: fitted in the form that they were written in, then handed to the search in its form."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from backgraft.formula.formula import Formula
+from backgraft.formula.operators import CONSTANT, POW
+from backgraft.regression.findings import Guess, Trial
+from backgraft.regression.graft.judge import Judge
+from backgraft.regression.graft.knowledge.explaining import with_values
+from backgraft.regression.graft.knowledge.expressions import NAMED, Term, Written, draft_of, number_of, program_of
+from backgraft.regression.graft.knowledge.footing import best_fits, trials
+from backgraft.regression.graft.knowledge.matching import match
+from backgraft.regression.graft.knowledge.objections import objection_to, operator_objection
+from backgraft.regression.graft.knowledge.template import Filling, Template, link
+from backgraft.regression.graft.tree import Piece, Tree, unpack
+
+_TRIALS = 32
+
+
+def try_guess(text: str, written: Written, judge: Judge, names: Sequence[str]) -> tuple[Guess, Piece | None]:
+    """The guess, its trials not yet scored, and a draft of it if the search may start from it."""
+    operators, sample = judge.operators, judge.sample
+
+    def fitted_values(frame: Template, trees: list[Tree]) -> list[float] | None:
+        best = next(best_fits(frame, trees, sample), None)
+        return None if best is None else frame.split(best).constants
+
+    def trial(root: Term, values: list[float]) -> Trial:
+        formula = Formula(program_of(with_values(root, values), operators.customs), names)
+        return Trial(formula, math.nan, math.nan, dict(zip(written.constants, values, strict=False)))
+
+    frame, values = Template(written), []
+    if written.constants:
+        trees = trials(frame, sample, lambda draft: link(unpack(draft)), [], _TRIALS)
+        if not (values := fitted_values(frame, trees) or []):
+            return Guess(text, None, None, "it is not finite on every row, whatever its constants"), None
+    given = trial(written.root, values)
+
+    numbers = list(values)
+    frame = Template(Written(_freed(written.root, numbers, judge), ("",) * len(numbers), ()))
+    if (refitted := fitted_values(frame, [link(frame.join(Filling([], numbers)))])) is None:
+        return Guess(text, given, None, "it is not finite on every row"), None
+    versions = with_values(frame.root, refitted), with_values(written.root, values)
+    outcomes = [_start(version, judge, names) for version in versions]  # fitting may break what held as given
+    draft, objection = next((outcome for outcome in outcomes if outcome[0]), outcomes[-1])
+    return Guess(text, given, trial(frame.root, refitted), objection), draft
+
+
+def _freed(term: Term, values: list[float], judge: Judge) -> Term:
+    """The term with its numbers as further named constants, appended to `values`. Whole and half exponents stay."""
+    if term.op == CONSTANT:
+        values.append(term.value)
+        return Term(NAMED, place=len(values) - 1)
+    exponent = number_of(term.arguments[1], judge.operators) if term.op == POW else None
+    kept = term.arguments[1:] if exponent is not None and 2 * exponent % 1 == 0 else ()
+    freed = [_freed(argument, values, judge) for argument in term.arguments[: len(term.arguments) - len(kept)]]
+    return term._replace(arguments=(*freed, *kept))
+
+
+def _start(term: Term, judge: Judge, names: Sequence[str]) -> tuple[Piece | None, str | None]:
+    """A draft, or else an objection."""
+    template, operators = judge.priors.template, judge.operators
+    if template is None:
+        parts = [draft := draft_of(term, operators)]
+    elif found := match(template.root, term):
+        parts = [draft_of(found.holes[place], operators) for place in range(len(template.holes))]
+        constants = [found.constants.get(place, 1.0) for place in range(len(template.constants))]
+        draft = template.join(Filling([*map(unpack, parts)], constants)).tobytes()
+    else:
+        return None, "it is not written in the shape of the template"
+    used = {op for part in parts for op in np.unique(unpack(part)["op"]).tolist()}
+    objection = operator_objection(used, operators) or objection_to(draft, judge, names)
+    return (None, f"it {objection}") if objection else (draft, None)

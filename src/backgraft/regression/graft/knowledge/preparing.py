@@ -1,0 +1,153 @@
+"""From the options to the Priors: read each kind of knowledge, and find a first formula that obeys it all."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+
+from backgraft.formula.custom import refuse_clashes
+from backgraft.formula.operator_set import OperatorSet, resolve_operators
+from backgraft.formula.operators import CONSTANT, FIRST_CUSTOM, FIRST_EXTRA, NEG, OPERATORS
+from backgraft.regression.graft.judge import Judge
+from backgraft.regression.graft.knowledge.expressions import HOLE, NAMED, Written, read
+from backgraft.regression.graft.knowledge.guesses import try_guess
+from backgraft.regression.graft.knowledge.limits import Limits
+from backgraft.regression.graft.knowledge.monomials import Monomials
+from backgraft.regression.graft.knowledge.settings import columns_named, items
+from backgraft.regression.graft.knowledge.shape import Claim, Shape
+from backgraft.regression.graft.knowledge.starting import first_formulas
+from backgraft.regression.graft.knowledge.template import Template
+from backgraft.regression.graft.knowledge.units import Units
+from backgraft.regression.graft.linear import Floats
+from backgraft.regression.graft.options import Graft
+from backgraft.regression.graft.priors import Priors, Scope
+from backgraft.regression.graft.sample import Sample
+from backgraft.regression.problem import Dataset
+from backgraft.runtime.errors import InputError
+from backgraft.runtime.names import loose
+
+MOST_GUESSES = 50
+_MOST_ROWS, _MOST_CELLS = 20_000, 4_000_000  # that first formulas and guesses are fitted on
+
+
+def prepare(options: Graft, dataset: Dataset) -> Priors:
+    names, operators = dataset.names, resolve_operators(options.operators)
+    refuse_clashes(operators.customs, names)
+    texts = items("guesses", options.guesses, ";")
+    if len(texts) > MOST_GUESSES:
+        raise InputError(f"there are more than the limit of {MOST_GUESSES} guesses")
+    guesses = [_guess(text, names, operators) for text in texts]
+    template = None if options.template is None else _template(options.template, names, operators)
+    operators = _with_needs(operators, guesses, template, is_listed=options.operators is not None)
+    priors = Priors(operators, int(options.max_size), max_term_size=options.max_term_size, template=template)
+    priors = replace(_with_units(priors, options, names), shape=_shape(options, dataset, operators))
+    if options.max_depth is not None or options.forbid_nesting or options.operator_costs:
+        limits = Limits(operators, options.max_depth, options.forbid_nesting, options.operator_costs)
+        priors = replace(priors, limits=limits)
+    if not (guesses or template or priors.units or priors.shape):
+        return priors
+
+    with np.errstate(all="ignore"):
+        judge = Judge(replace(_sample(dataset, options), bodies=operators.bodies()), priors)
+        tried = [try_guess(text, written, judge, names) for text, written in zip(texts, guesses, strict=True)]
+        guessed = [draft for _, draft in tried if draft]
+        footing, drafts = first_formulas(judge, guessed, dataset)
+    return replace(priors, footing=footing, drafts=(*guessed, *drafts), guesses=tuple(guess for guess, _ in tried))
+
+
+@contextmanager
+def _about(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{subject}: {error}") from None
+
+
+def _guess(text: str, names: tuple[str, ...], operators: OperatorSet) -> Written:
+    with _about(f"the guess {text!r:.80}"):
+        written = _checked(read(text, names, operators), names)
+        if written.holes:
+            raise InputError(f"unknown function {written.holes[0]!r}. Only a template may have holes")
+        return written
+
+
+def _template(text: str, names: tuple[str, ...], operators: OperatorSet) -> Template:
+    with _about("the template"):
+        return Template(_checked(read(text, names, operators), names))
+
+
+def _checked(written: Written, names: tuple[str, ...]) -> Written:
+    """A misspelt column would silently be a constant. Single letters are exempt, as in `K*k` or `T*t`."""
+    used = {term.place for term in written.root.walk() if term.op > CONSTANT}
+    unused = {loose(name): name for column, name in enumerate(names) if column not in used}
+    for constant in written.constants:
+        if (column := unused.get(loose(constant))) and (len(constant) > 1 or not used):
+            raise InputError(
+                f"{constant} would be a free constant. Write {column} for the column, or take another name"
+            )
+    if not used and written.constants and (written.holes or len(written.constants) > 1):
+        raise InputError(f"it names no column. The columns are {', '.join(names[:12])}")
+    return written
+
+
+def _with_needs(
+    operators: OperatorSet, guesses: list[Written], template: Template | None, is_listed: bool
+) -> OperatorSet:
+    """Unless the operators are listed, those of the guesses join them. Kernels run a rare one only if it is there."""
+    guessed = {term.op for guess in guesses for term in guess.root.walk()} - {NEG, NAMED, HOLE}
+    framed = {term.op for term in template.root.walk()} if template else set()
+    rare = {op for op in guessed | framed if FIRST_EXTRA <= op < CONSTANT} - operators
+    if is_listed and rare:
+        raise InputError(f"add {OPERATORS[min(rare)].name} to the operators, to use it in a guess or a template")
+    needed = rare | {op for op in guessed if 0 <= op < FIRST_EXTRA and not OPERATORS[op].definition}
+    if is_listed or needed <= operators:
+        return operators
+    return OperatorSet(operators | needed)
+
+
+def _with_units(priors: Priors, options: Graft, names: tuple[str, ...]) -> Priors:
+    template = priors.template
+    if options.units is None and options.target_unit is None:
+        if options.constant_units is not None:
+            raise InputError("constant_units needs units and a target_unit")
+        return replace(priors, scopes=(None,) * len(template.holes)) if template else priors
+    units = Units.of(options.units or {}, options.target_unit, options.constant_units, names)
+
+    def scope(inner: Units) -> Scope:
+        dimensions = inner.columns @ inner.to_dimension
+        return Scope(inner, Monomials(dimensions, priors.operators) if inner.has_dimensions else None)
+
+    if template:
+        arguments = (units.of_arguments(template, calls[0]) for calls in template.calls_of)
+        scopes = tuple(None if vectors is None else scope(units.within(vectors)) for vectors in arguments)
+        return replace(priors, units=units, scopes=scopes)
+    dimensions: Floats = np.vstack([units.columns, units.target]) @ units.to_dimension
+    return replace(priors, units=units, scopes=(scope(units),), dimensions=dimensions if dimensions.any() else None)
+
+
+def _shape(options: Graft, dataset: Dataset, operators: OperatorSet) -> Shape | None:
+    rising, falling = (
+        columns_named(option, items(option, getattr(options, option)), dataset.names)
+        for option in ("increasing", "decreasing")
+    )
+    if both := set(rising) & set(falling):
+        raise InputError(f"{dataset.names[min(both)]} is both increasing and decreasing: leave the column out instead")
+    claims = [*(Claim(k, 0.0, math.inf) for k in rising), *(Claim(k, -math.inf, 0.0) for k in falling)]
+    if options.min_output is not None or options.max_output is not None:
+        low = -math.inf if options.min_output is None else float(options.min_output)
+        claims.insert(0, Claim(-1, low, math.inf if options.max_output is None else float(options.max_output)))
+    if not claims:
+        return None
+    if rare := [op for op in operators.extras if op < FIRST_CUSTOM]:
+        raise InputError(f"monotonicity and bounds cannot be proved of the operator {OPERATORS[rare[0]].name}")
+    return Shape(np.column_stack([dataset.inputs.min(axis=0), dataset.inputs.max(axis=0)]).astype(np.float64), claims)
+
+
+def _sample(dataset: Dataset, options: Graft) -> Sample:
+    rows = np.arange(len(dataset.target)) if dataset.weights is None else np.flatnonzero(dataset.weights)
+    most = max(min(_MOST_ROWS, _MOST_CELLS // max(len(dataset.names), 1)), 200)
+    rows = np.random.default_rng(0).choice(rows, min(len(rows), most), replace=False)
+    weights = np.ones(len(rows)) if dataset.weights is None else dataset.weights[rows]
+    return Sample.of(dataset, rows, weights).with_loss(options.loss)

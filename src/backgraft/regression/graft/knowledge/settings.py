@@ -1,0 +1,38 @@
+"""Options that hold several items, as a command line gives them or as Python does."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from backgraft.formula.names import variable_names
+from backgraft.runtime.errors import InputError
+from backgraft.runtime.names import find_columns
+
+
+def items(option: str, value: Any, separator: str = ",") -> list[str]:
+    """The items of one text or of several."""
+    texts = [] if value is None else list(value) if isinstance(value, Iterable) else [value]
+    if isinstance(value, str):
+        texts = [value]
+    elif isinstance(value, Mapping) or not all(isinstance(text, str) for text in texts):
+        raise InputError(f"{option} must be text or a list of texts, not {value!r:.80}")
+    return [item.strip() for text in texts for item in text.split(separator) if item.strip()]
+
+
+def pairs(option: str, value: Any, example: str) -> list[tuple[str, Any]]:
+    """The entries of a mapping, or of items such as `name=value`."""
+    if isinstance(value, Mapping):
+        return [(str(name), entry) for name, entry in value.items()]
+    entries = [item.rpartition("=") for item in items(option, value)]
+    if strays := [entry for name, _, entry in entries if not name]:
+        raise InputError(f"{option} must look like {example!r}, not {strays[0]!r:.80}")
+    return [(name.strip(), entry.strip()) for name, _, entry in entries]
+
+
+def columns_named(option: str, wanted: Iterable[str], names: Sequence[str]) -> list[int]:
+    """The place of each column, given its variable or the label that the variable was made from."""
+    known = set(names)
+    spellings = [label if label in known else variable_names([label])[0] for label in wanted]
+    try:
+        return find_columns(spellings, names)
+    except InputError as error:
+        raise InputError(f"{option}: {error}") from None
