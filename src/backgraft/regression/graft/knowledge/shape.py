@@ -1,4 +1,4 @@
-"""Proving that a formula is monotone and bounded over the columns' ranges, by interval arithmetic on ever smaller boxes."""
+"""Proving that a formula is monotone and bounded over the ranges, by interval arithmetic on ever smaller boxes."""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Moves that keep units balanced. The library is drawn from dimensionless groups, and other terms by their dimension."""
+"""Moves that keep units balanced: the library is drawn from dimensionless groups, and terms by their dimension."""
 
 import copy
 import math
