@@ -67,7 +67,7 @@ def time_predictions(random):
             estimator.formula_ = formula
             ways = formula.predict, estimator.model_.predict, estimator.predict
             tasks = [partial(way, table) for way in ways] + [partial(in_numpy, text, formula.variables, table)]
-            figure = "`Formula` {:.1f}, `Model` {:.1f}, estimator {:.1f} ms against {:.1f} ms".format(
+            figure = "`Formula` {:.2f}, `Model` {:.2f}, estimator {:.2f} ms against {:.2f} ms".format(
                 *1e3 * race(*tasks)
             )
             row(f"`predict`, {formula.size} nodes, a million rows, {layout}", "faster than NumPy", figure)

@@ -209,6 +209,7 @@ def test_sympy_keeps_constants_within_doubles():
         ("((a + b)/c)**2", r"\left(\frac{a + b}{c}\right)^{2}"),
         ("1.5e-07**(a + b)", r"\left(1.5 \cdot 10^{-7}\right)^{a + b}"),
         ("2.0*(1.0/top_speed)", r"2 \cdot \frac{1}{\mathrm{top\_speed}}"),
+        ("k_B*theta1/\u0394T**2 + \u03bc", r"\frac{k_{B} \, \theta_{1}}{{\Delta T}^{2}} + \mu"),
         ("(a**2)**2", r"\left(a^{2}\right)^{2}"),
     ],
 )

@@ -98,6 +98,7 @@ def test_a_column_named_pi_stays_a_variable():
 
 def test_rounding_spares_what_is_written_exactly():
     assert str(Formula.parse("2*pi*x**(1/3) + 0.123456").rounded(2)) == "2*pi*x**(1/3) + 0.12"
+    assert Formula.parse("pi*x/16 + 1234").to_text(1) == "pi*x/16 + 1000"
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ def export(
     model: ModelFile,
     /,
     *,
-    to: Language | None = None,
+    to: Annotated[Language | None, Parameter(converter=lambda _, tokens: tokens[0].value.lower())] = None,
     size: int | None = None,
     target: str | None = None,
     digits: int | None = None,

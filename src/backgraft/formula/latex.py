@@ -1,6 +1,7 @@
 """Formulas as LaTeX, for math mode."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from backgraft.formula.operators import DIV, MUL, OPERATORS, POW, Operator, Precedence
@@ -14,6 +15,15 @@ GREEK = frozenset({
     "Gamma", "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Upsilon", "Phi", "Psi", "Omega",
 })
 # fmt: on
+
+
+def greek_letter(name: str) -> str:
+    """The character of a name in GREEK. Unicode spells one of them "lamda"."""
+    case = "CAPITAL" if name[0].isupper() else "SMALL"
+    return unicodedata.lookup(f"GREEK {case} LETTER {name.upper().replace('LAMBDA', 'LAMDA')}")
+
+
+_MACROS = {greek_letter(name): "\\" + name for name in GREEK}
 
 
 def split_name(identifier: str) -> tuple[str, str]:
@@ -30,6 +40,9 @@ def _symbol(name: str) -> str:
     if name in GREEK:
         return "\\" + name
     escaped = name.replace("_", r"\_")
+    if any(letter in _MACROS for letter in name):  # pdfLaTeX cannot read Greek letters themselves
+        parts = re.findall(f"[{''.join(_MACROS)}]|[^{''.join(_MACROS)}]+", name)
+        return _MACROS[name] if len(parts) == 1 else "{" + " ".join(map(_symbol, parts)) + "}"
     if not name.isascii():
         return rf"\text{{{escaped}}}"
     return escaped if len(name) == 1 or name.isdigit() else rf"\mathrm{{{escaped}}}"

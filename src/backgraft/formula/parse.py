@@ -199,7 +199,8 @@ def _number(syntax: ast.expr) -> float | None:
 def _condition(syntax: ast.expr, otherwise: str) -> Postfix:
     match syntax:
         case ast.Compare(left, [op], [right]) if type(op) in _COMPARISONS:
-            return [left, *([] if _number(right) == 0 else [right, SUB]), _COMPARISONS[type(op)]]
+            difference: Postfix = [left] if _number(right) == 0 else [left, right, SUB]
+            return [*difference, _COMPARISONS[type(op)]]
         case ast.BinOp(left, ast.BitAnd() | ast.BitOr() as op, right) if _is_condition(left) and _is_condition(right):
             return [left, right, "&" if isinstance(op, ast.BitAnd) else "|"]
         case ast.UnaryOp(ast.Invert(), operand) if _is_condition(operand):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from backgraft.formula.operators import ARITY, CONSTANT, OPERATORS, POW, VARIABLE, Operator, Precedence
@@ -12,6 +12,7 @@ from backgraft.formula.tidy import spelled_out
 LARGEST_EXPANSION = 1000  # a graph is written out as a tree only up to this size
 _DEEPEST_NESTING = 150  # Python refuses 200 nested brackets
 _DEEPEST_TIDIED = 140  # leaves room for the operators within a round constant
+_LARGEST_TERM = 180  # of a round constant's fraction, which `digits` must not cut
 _ARITY = ARITY.tolist()
 
 
@@ -43,7 +44,7 @@ class Notation:
         return Phrase(self.name("pi")) if value == math.pi else self.whole(value)
 
     def whole(self, value: float) -> Phrase:
-        text, precedence = self.number(value)
+        text, precedence = (self if value > _LARGEST_TERM else replace(self, digits=None)).number(value)
         return Phrase(text.removesuffix(".0"), precedence)
 
     def name(self, identifier: str) -> str:

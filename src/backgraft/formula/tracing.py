@@ -63,7 +63,8 @@ def _text(value: Any) -> str:
     number = value[()] if isinstance(value, np.ndarray) else value
     if not isinstance(number, Real | np.bool_) or not math.isfinite(number):
         raise TypeError(f"it may use only its arguments and finite numbers, not {value!r:.40}")
-    return f"({int(number)})" if float(number).is_integer() and abs(number) < 1e15 else f"({float(number)!r})"
+    real = float(number)
+    return f"({int(real)})" if real.is_integer() and abs(real) < 1e15 else f"({real!r})"
 
 
 class _Term(NDArrayOperatorsMixin):

@@ -72,7 +72,7 @@ def test_excel_takes_the_users_cells():
 
 
 def test_cells_must_cover_the_columns():
-    assert "H9" in export_model(model_of(1), "excel", cells={"t (k)": "H9", "metal": "A9", "day": "B9"}).text
+    assert "H9" in export_model(model_of(1), "excel", cells={"T": "H9", "Metal": "A9", "day": "B9"}).text
     with pytest.raises(InputError, match="no column named 'day'"):
         export_model(model_of(1), "excel", cells={"T (K)": "H9", "metal": "A9"})
 

@@ -20,6 +20,9 @@ def spreadsheet_formulas(
     used = [source for source in encoding.sources if any(_reads(formula, source) for formula in formulas)]
     cell = {source: cell_of(place) for place, source in enumerate(encoding.sources)}
     if cells is not None:
+        columns = {label: source.column for source in encoding.sources for label in source.labels}
+        by_name = {name: columns[label] for name, label in zip(encoding.names, encoding.labels, strict=True)}
+        cells = {key if key in encoding.columns else by_name.get(key, key): value for key, value in cells.items()}
         given = list(cells)
         try:
             places = find_columns([source.column for source in used], given, encoding.columns)
