@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from backgraft.formula.batch import evaluate_nodes, evaluate_output
-from backgraft.formula.operators import CONSTANT, OPCODES, OPERATORS, VARIABLE
+from backgraft.formula.operators import CONSTANT, FIRST_EXTRA, OPCODES, OPERATORS, VARIABLE
 from backgraft.formula.program import ProgramBuilder
 
 TOTAL = [OPCODES[name] for name in ("add", "sub", "mul", "neg", "tanh", "logistic", "abs")]
@@ -50,7 +50,7 @@ def test_any_nodes_of_any_graph_match_numpy(seed, size, rows):
 def test_every_operator_in_both_precisions(dtype, tolerance):
     columns = np.random.default_rng(0).uniform(-4, 4, (2, 300)).astype(dtype)
     columns[1, :3] = 0.0, 0.0009, -0.0011
-    for code, operator in enumerate(OPERATORS):
+    for code, operator in enumerate(OPERATORS[:FIRST_EXTRA]):
         builder = ProgramBuilder()
         builder.apply(code, *(builder.variable(column) for column in range(operator.arity)))
         values = evaluate_output(builder.build(), columns)
@@ -70,3 +70,10 @@ def test_threads_change_nothing_and_cancelling_stops_the_work():
     cut = evaluate_nodes(program, nodes, columns, np.full_like(alone, 7.0), cancelled=lambda: next(answers, True))
     np.testing.assert_array_equal(cut[:, :512], alone[:, :512])
     assert (cut[:, -512:] == 7.0).all()
+
+
+def test_operators_that_the_kernel_lacks_are_refused():
+    builder = ProgramBuilder()
+    builder.apply(FIRST_EXTRA, builder.variable(0))
+    with pytest.raises(ValueError, match="rare or custom"):
+        evaluate_output(builder.build(), np.ones((1, 3)))

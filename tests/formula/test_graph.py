@@ -23,9 +23,9 @@ def test_weighted_sums_leave_out_what_has_no_weight():
     def text(weights, intercept):
         return str(Formula(graph.extract(graph.add_weighted_sum(graph.variables, np.array(weights), intercept)), "abc"))
 
-    assert text([2.0, 0.0, -3.0], 1.5) == "1.5 + 2.0*a - 3.0*c"
-    assert text([0.0, -2.0, 1.0], 0.0) == "-2.0*b + 1.0*c"
-    assert text([0.0, 0.0, 0.0], 0.0) == "0.0"
+    assert text([2.0, 0.0, -3.0], 1.5) == "3/2 + 2*a - 3*c"
+    assert text([0.0, -2.0, 1.0], 0.0) == "-2*b + 1*c"
+    assert text([0.0, 0.0, 0.0], 0.0) == "0"
 
 
 def test_pruning_keeps_the_roots_and_bounds_the_size():

@@ -8,8 +8,7 @@ from cyclopts import Parameter
 
 from backgraft.cli.parameters import ModelFile
 from backgraft.files.atomic import check_writable, write_atomically
-from backgraft.files.exports.languages import Language, export_model
-from backgraft.files.model import load_model
+from backgraft.files.exports import Language
 from backgraft.runtime.errors import InputError
 
 _BY_SUFFIX: dict[str, Language] = {".tex": "latex", ".c": "c", ".h": "c", ".dot": "graphviz", ".gv": "graphviz"}
@@ -44,6 +43,9 @@ def export(
     output
         Write to this file.
     """
+    from backgraft.files.exports.languages import export_model  # here, so that --help is quick
+    from backgraft.files.model import load_model
+
     if output:
         check_writable(output, [model])
     if strays := [pair for pair in cells if "=" not in pair]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from backgraft.formula.evaluate import Floats
 from backgraft.formula.graph import Nodes
 from backgraft.formula.interpreter import apply
-from backgraft.formula.operators import CONSTANT, VARIABLE
+from backgraft.formula.operators import CONSTANT, FIRST_EXTRA, VARIABLE
 from backgraft.formula.program import Program
 from backgraft.runtime.jit import kernel, lean
 from backgraft.runtime.workers import parallel_map
@@ -31,8 +31,9 @@ def evaluate_nodes(
     """A row of values for each of the nodes, in the precision of `columns`, whose row k holds variable k.
 
     Both arrays are C-contiguous. Once `cancelled` says so, the rest of `out` is left as it is.
-    The program may have only the operators below FIRST_EXTRA.
     """
+    if ((program.ops >= FIRST_EXTRA) & (program.ops < CONSTANT)).any():
+        raise ValueError("the compiled evaluator has no rare or custom operators: use evaluate.Evaluator")
     n_rows = columns.shape[1]
     if out is None:
         out = np.empty((len(nodes), n_rows), columns.dtype)

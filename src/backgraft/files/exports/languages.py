@@ -1,8 +1,9 @@
 """The languages that a model is exported to."""
 
 from collections.abc import Mapping
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
+from backgraft.files.exports import Language
 from backgraft.files.exports.python import python_module
 from backgraft.files.exports.spreadsheet import spreadsheet_formulas
 from backgraft.files.model import Model
@@ -11,8 +12,6 @@ from backgraft.formula.dot import dot_graph
 from backgraft.formula.formula import Formula
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.options import require_choice, require_whole
-
-Language = Literal["python", "sympy", "latex", "c", "excel", "graphviz"]
 
 
 class Export(NamedTuple):
