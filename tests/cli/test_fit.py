@@ -79,8 +79,8 @@ def test_the_loss_is_shown_and_saved(run):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["-o", "same", "--report", "./same"], "--output and --report need different files"),
-        (["-o", "same", "--checkpoint", "same"], "--output and --checkpoint need different files"),
+        (["-o", "same", "--report", "./same"], "two outputs have this name"),
+        (["-o", "same", "--checkpoint", "same"], "two outputs have this name"),
         (["--report", "data.csv"], "this is the input file"),
         (["--test", "data.csv", "--features", "L (m)", "--checkpoint", "data.csv"], "this is the input file"),
         (["--test", "new.csv", "-o", "new.csv"], "this is the input file"),

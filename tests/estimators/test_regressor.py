@@ -7,6 +7,7 @@ import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from backgraft import Formula, InputError, SymbolicRegressor, load_model
+from backgraft.regression.graft.options import Graft
 
 X = np.random.default_rng(0).uniform(1, 3, (80, 2))
 Y = 3 * X[:, 0] / X[:, 1] + np.random.default_rng(1).normal(0, 0.01, 80)
@@ -109,6 +110,23 @@ def test_intervals_survive_saving(tmp_path):
     assert 0.8 < np.mean((low < Y) & (high > Y)) < 1
     model.save(tmp_path / "model.json")
     np.testing.assert_array_equal(load_model(tmp_path / "model.json").predict_interval(X, 0.9), (low, high))
+
+
+def test_a_mapped_float32_array_is_searched_as_it_is(tmp_path, monkeypatch):
+    np.save(tmp_path / "X.npy", X.astype(np.float32))
+    mapped, searched = np.load(tmp_path / "X.npy", mmap_mode="r"), []
+    run = Graft.run
+    monkeypatch.setattr(Graft, "run", lambda self, data, *rest: searched.append(data) or run(self, data, *rest))
+    assert quick().fit(mapped, Y).score(mapped, Y) > 0.999
+    assert np.shares_memory(searched[0].inputs, mapped)
+
+
+def test_a_warm_start_keeps_what_was_found():
+    target = X[:, 0] * np.sin(3 * X[:, 1]) + np.exp(X[:, 0] / X[:, 1]) + Y
+    model = quick(effort=0.3, warm_start=True).fit(X, target)
+    found = model.front_[-1].rmse
+    assert quick(effort=1e-4).fit(X, target).front_[-1].rmse > 2 * found
+    assert pickle.loads(pickle.dumps(model)).set_params(effort=1e-4).fit(X, target).front_[-1].rmse < 1.5 * found
 
 
 def test_ctrl_c_keeps_the_best_formula_and_says_so(monkeypatch, ctrl_c):

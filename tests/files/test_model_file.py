@@ -12,7 +12,8 @@ VERSION_1 = """{"format": "backgraft-formula", "version": 1, "targets": ["y"], "
 {"kind": "unused", "column": "id"}, {"kind": "categories", "column": "metal", "values": ["brass", "steel"]},
 {"kind": "numbers", "column": "T (K)"},
 {"kind": "dates", "column": "day", "origin": "2024-03-01T00:00:00", "unit": "days"}],
-"names": ["metal_is_steel", "T", "day"], "fits": [{"formula": "0.1*sqrt(T)", "loss": "absolute", "expected_rmse": 0.25,
+"places": [0, 1, 3, 4], "names": ["metal_is_steel", "T", "day"], "fits": [
+{"formula": "0.1*sqrt(T)", "loss": "absolute", "expected_rmse": 0.25,
 "expected_r2": null, "stop_reason": "budget", "chosen": 1, "front": [
 {"nodes": ["variable", "twice"], "left": [2, 0], "right": [2, 0], "constants": [0.0, 0.0],
  "definitions": ["twice(x) = 2*x"], "rmse": 1.0, "r2": 0.0, "loss": 0.8},

@@ -1,40 +1,17 @@
 """`backgraft fit`."""
 
-import sys
-from collections.abc import Iterable
-from dataclasses import replace
 from importlib.resources import files
-from typing import Annotated, Any
+from typing import Annotated
 
-import msgspec
-import numpy as np
 from cyclopts import Parameter
 
 from backgraft.cli import fit_flags as flags
 from backgraft.cli.method_flags import given
 from backgraft.cli.parameters import ReadingFlags, TableFile
-from backgraft.files.checkpoint import Checkpoint
-from backgraft.files.dataset import Rows, find_roles, read_rows, read_test_rows
-from backgraft.files.encoding import row_notes
-from backgraft.files.header_units import for_each_target
-from backgraft.files.model import OUTSIDE, Model
-from backgraft.files.reading import Reading
-from backgraft.files.table import Table, read_table
-from backgraft.files.table_rows import counted
-from backgraft.regression.classification import CLASS_SIZE, classify
-from backgraft.regression.graft.options import Graft
-from backgraft.regression.methods import DEFAULT_SEARCH, METHODS
-from backgraft.regression.problem import Fit, Method
+from backgraft.files.atomic import check_outputs
+from backgraft.regression.methods import DEFAULT_SEARCH
 from backgraft.regression.semantic.options import PAPER_METHODS
-from backgraft.regression.several import fit_several
-from backgraft.report.page import Run
-from backgraft.report.progress import progress_display
-from backgraft.report.record import summary_record
-from backgraft.report.scores import Score, scores
-from backgraft.report.summary import constant_messages, summary_text
 from backgraft.runtime.errors import InputError
-from backgraft.runtime.names import listed
-from backgraft.runtime.options import method_named
 
 
 def fit(
@@ -45,11 +22,11 @@ def fit(
     columns: flags.ColumnFlags = flags.Columns(),  # noqa: B008
     out: flags.OutputFlags = flags.Output(),  # noqa: B008
     effort: flags.EffortFlags = flags.Effort(),  # noqa: B008
-    search: flags.SearchFlags = None,  # type: ignore[valid-type]
-    knowledge: flags.KnowledgeFlags = None,  # type: ignore[valid-type]
+    search: flags.SearchFlags = None,
+    knowledge: flags.KnowledgeFlags = None,
     reading: Annotated[ReadingFlags, Parameter(group=flags.READING)] = None,
     method: flags.MethodFlag = DEFAULT_SEARCH,
-    paper_options: flags.PaperFlags = None,  # type: ignore[valid-type]
+    paper_options: flags.PaperFlags = None,
 ) -> None:
     """Find a formula for a column of a table. Ctrl-C ends the search and keeps the best result so far.
 
@@ -64,89 +41,11 @@ def fit(
     options = given(search) | given(knowledge)
     if method.lower() in PAPER_METHODS and (strays := [*options, *["checkpoint"] * bool(out.checkpoint)]):
         raise InputError(f"--{strays[0].replace('_', '-')} belongs to the default search, not to {method}")
-    chosen = method_named(METHODS, method, options | given(paper_options))
     if file == out.test == "-":
         raise InputError("standard input can give the table to fit or the one for --test, but not both")
-    out.check([file, *filter(None, [out.test])])
-    memory = Checkpoint(out.checkpoint) if out.checkpoint else None
+    inputs = ["/dev/stdin" if path == "-" else path for path in (file, out.test) if path]
+    check_outputs([out.output, out.report, out.checkpoint], inputs)
 
-    rows, targets, notes = _read(file, columns, reading)
-    if rows.classes:
-        chosen = _for_classes(chosen, "max_size" in options)
-    methods = for_each_target(chosen, rows.encoding, targets, notes)
-    test_table = test_rows = None
-    if out.test:
-        test_table = read_table(out.test, targets, reading=reading)
-        test_rows = read_test_rows(test_table, rows, targets, columns.weights)
-        notes += _from(test_table, test_table.notes)
-    _say(*notes, _opening(rows, targets), *[f"Resuming from {out.checkpoint}."] * bool(memory and memory.states))
+    from backgraft.cli.fit_job import run
 
-    settings = {"time_limit": effort.time, "seed": effort.seed, "n_jobs": effort.jobs, "cluster": effort.cluster}
-    model = Model.of(rows.encoding, targets, _search(rows, methods, settings | {"memory": memory}), rows.classes)
-    tested = _test(model, test_table, test_rows, notes) if test_table and test_rows else []
-    try:
-        if out.output:
-            model.save(out.output)
-            _say(f"Saved the model to {out.output}.")
-    finally:  # a disk that has filled up must not cost the result
-        if out.json:
-            run = {"rows": len(rows.inputs), "seed": effort.seed, "notes": notes + constant_messages(model, rows)}
-            print(msgspec.json.encode(summary_record(model, rows, tested) | run, enc_hook=float).decode())
-        else:
-            print(summary_text(model, rows, tested))
-    if out.report:
-        from backgraft.report.fit_page import write_fit_report  # which loads matplotlib
-
-        record = Run(file, sys.argv[1:], settings={"method": method, **settings, **vars(chosen)}, notes=notes)
-        write_fit_report(out.report, model, rows, test_rows, record)
-        _say(f"Wrote the report to {out.report}.")
-
-
-def _read(file: str, columns: flags.Columns, reading: Reading | None) -> tuple[Rows, list[str], list[str]]:
-    """The rows, the targets' labels and the notes. The table itself is let go."""
-    table = read_table(file, columns.target, reading=reading)
-    roles = find_roles(table, columns.target, columns.features, columns.ignore, columns.weights)
-    rows = read_rows(table, roles, columns.classify or None)
-    return rows, [table.names[column] for column in roles.targets], table.notes
-
-
-def _for_classes(method: Method, has_size: bool) -> Graft:
-    if not isinstance(method, Graft):
-        raise InputError("the target holds classes, which only the default search can fit")
-    return method if has_size else replace(method, max_size=CLASS_SIZE)
-
-
-def _opening(rows: Rows, targets: list[str]) -> str:
-    classes = f", with the classes {listed(map(repr, rows.classes))}," if rows.classes else ""
-    extent = f"{counted(len(rows.inputs), 'row')} and {counted(len(rows.encoding.columns), 'column')}"
-    return f"Fitting {listed(map(repr, targets))}{classes} on {extent}."
-
-
-def _search(rows: Rows, methods: list[Any], settings: dict[str, Any]) -> tuple[Fit, ...]:
-    with progress_display() as report:
-        if rows.classes:
-            fits = classify(rows.dataset(rows.targets), methods[0], report=report, **settings)
-        else:
-            fits = fit_several(rows.datasets(), methods, report=report, **settings)
-    reasons = ", ".join(dict.fromkeys(found.stop_reason for found in fits))
-    _say(f"Searched for {sum(found.seconds for found in fits):.2f} s ({reasons}).")
-    return fits
-
-
-def _test(model: Model, table: Table, rows: Rows, notes: list[str]) -> list[Score]:
-    """The scores. Rows on which a formula is undefined are added to the notes."""
-    tested = scores(model, rows)
-    undefined = np.zeros(len(table), bool)
-    undefined[rows.kept] = np.logical_or.reduce([score.undefined for score in tested])
-    for note in _from(table, row_notes("No prediction for", table, {OUTSIDE: undefined})):
-        notes.append(note)
-        _say(note)
-    return tested
-
-
-def _from(table: Table, notes: Iterable[str]) -> list[str]:
-    return [f"{table.source}: {note}" for note in notes]
-
-
-def _say(*lines: str) -> None:
-    print(*lines, sep="\n", file=sys.stderr)
+    run(file, reading, columns, method, options | given(paper_options), effort, out)

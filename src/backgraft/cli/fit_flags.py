@@ -1,6 +1,5 @@
 """The flags of `backgraft fit`, in the groups that its help shows."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated
@@ -8,11 +7,9 @@ from typing import Annotated
 from cyclopts import Group, Parameter
 
 from backgraft.cli.method_flags import method_flags, option_flags
-from backgraft.files.atomic import check_writable
 from backgraft.regression.graft.options import Graft
 from backgraft.regression.methods import DEFAULT_SEARCH
 from backgraft.regression.semantic.options import PAPER_METHODS
-from backgraft.runtime.errors import InputError
 
 COLUMNS, OUTPUT, SEARCH, KNOWLEDGE, READING, PAPER = (
     Group(title, sort_key=place)
@@ -50,19 +47,6 @@ class Output:
     """Print the result as one JSON object."""
     checkpoint: Path | None = None
     """Save the search here every few seconds, and go on from it if it exists."""
-
-    def check(self, inputs: Sequence[str]) -> None:
-        """Refuse a path that cannot be written, that is an input, or that two outputs share."""
-        paths = {"--output": self.output, "--report": self.report, "--checkpoint": self.checkpoint}
-        claims: dict[object, str] = {}
-        for flag, path in paths.items():
-            if path:
-                check_writable(path, ["/dev/stdin" if file == "-" else file for file in inputs])
-                if path.exists() and not path.is_file():  # such as /dev/null
-                    continue
-                identity = (path.stat().st_dev, path.stat().st_ino) if path.exists() else path.resolve()
-                if claims.setdefault(identity, flag) != flag:
-                    raise InputError(f"{path}: {claims[identity]} and {flag} need different files")
 
 
 @dataclass(frozen=True)

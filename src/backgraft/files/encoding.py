@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from typing import Annotated, Any, Literal, Protocol
@@ -144,6 +144,7 @@ class Encoded:
 class Encoding:
     sources: tuple[Source, ...]
     names: tuple[str, ...]  # an identifier for each variable
+    places: tuple[int, ...] = field(default=(), compare=False)  # of each source in the fitted table, if known
 
     @classmethod
     def of(cls, sources: Iterable[Source]) -> "Encoding":

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -101,7 +101,7 @@ def encode_for_fit(
         if isinstance(sources[column], Unused):
             left_out["the same text on every row"].append(repr(table.names[column]))
     notes = [f"Left out as {reason}: {listed(labels)}." for reason, labels in left_out.items()]
-    encoding = Encoding.of(sources.values())
+    encoding = replace(Encoding.of(sources.values()), places=tuple(sources))
     if not encoding.labels:
         raise InputError(" ".join([f"{table.source}: no column to build a formula from.", *notes]))
     table.notes += notes + [note for source in encoding.sources if (note := _note(source))]

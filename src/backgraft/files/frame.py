@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Literal
 
-import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
@@ -50,8 +49,7 @@ class Frame:
             keys = _keys(X)
             if len(set(keys)) < len(keys):
                 raise InputError("the columns of X must have different names")
-            frame = nw.from_native(X, eager_only=True)
-            self._rows, self._fetch = len(frame), lambda column: self._from_series(frame[:, column], column)
+            self._rows, self._fetch = len(X), self._reader(X)
         else:
             array = np.asarray(X, object if isinstance(X, list | tuple) else None)
             keys = list(range(array.shape[1]))
@@ -115,10 +113,19 @@ class Frame:
     def _title(self, column: int) -> str:
         return f"column {self.names[column]!r} of {self.source}"
 
-    def _from_series(self, series: nw.Series[Any], column: int) -> NDArray[Any]:
-        if series.dtype in (nw.Categorical, nw.Enum):
-            self._categorical.add(column)
-        return series.to_numpy()
+    def _reader(self, X: Any) -> Callable[[int], NDArray[Any]]:
+        import narwhals as nw  # which the commands never need
+
+        frame = nw.from_native(X, eager_only=True)
+        keys = frame.columns
+
+        def read(column: int) -> NDArray[Any]:
+            series = frame.get_column(keys[column])
+            if series.dtype in (nw.Categorical, nw.Enum):
+                self._categorical.add(column)
+            return series.to_numpy()
+
+        return read
 
     def array(self, column: int) -> NDArray[Any]:
         if column not in self._arrays:

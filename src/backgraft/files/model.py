@@ -128,8 +128,11 @@ class Model:
 
     def likeliest(self, inputs: Any) -> NDArray[Any]:
         odds = log_odds(list(self.formulas.values()), inputs)
-        labels, undefined = np.array(self.classes)[odds.argmax(axis=1)], np.isnan(odds).any(axis=1)
-        return np.where(undefined, None, labels.astype(object)) if undefined.any() else labels
+        labels = np.array(self.classes)[odds.argmax(axis=1)]
+        if (undefined := np.isnan(odds).any(axis=1)).any():
+            labels = labels.astype(object)
+            labels[undefined] = None
+        return labels
 
     def intervals(self, inputs: Any, level: float, weights: ArrayLike | None = None) -> list[tuple[Floats, Floats]]:
         if self.classes:

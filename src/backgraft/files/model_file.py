@@ -13,7 +13,6 @@ from backgraft.files.encoding import Categories, Encoding, Source
 from backgraft.files.text import read_text
 from backgraft.formula.custom import define, refuse_clashes
 from backgraft.formula.formula import Formula
-from backgraft.formula.names import FUNCTION_NAMES
 from backgraft.formula.operators import ARITY, CONSTANT, MOST_CUSTOM, VARIABLE
 from backgraft.formula.program import Program, last_uses
 from backgraft.regression.classification import modelled_classes
@@ -73,6 +72,7 @@ class _Document(_Stamp, kw_only=True):
     targets: Annotated[list[str], _SOME]
     classes: list[_Label]
     columns: list[Source]
+    places: list[_Index]
     names: list[str]
     fits: list[_Fit]
 
@@ -86,6 +86,7 @@ def write(path: Path, encoding: Encoding, targets: Sequence[str], fits: Sequence
         targets=list(targets),
         classes=list(classes),
         columns=list(encoding.sources),
+        places=list(encoding.places),
         names=list(encoding.names),
         fits=list(map(_stored_fit, fits)),
     )
@@ -164,13 +165,15 @@ def _are_distinct(items: Sequence[Any]) -> bool:
 
 
 def _restored(document: _Document) -> Contents:
-    encoding = Encoding(tuple(document.columns), _checked_names(document.names))
+    encoding = Encoding(tuple(document.columns), _checked_names(document.names), tuple(document.places))
+    _require(len(encoding.places) in (0, len(encoding.sources)), "each column must have one place")
     _require(
         len(encoding.labels) == len(encoding.names) and _are_distinct(encoding.labels),
         "the variables must be distinct, with a label of their own each",
     )
     classes = document.classes
-    lists = [[source.column for source in encoding.sources], document.targets, classes, list(map(str, classes))]
+    lists: list[list[Any]] = [[source.column for source in encoding.sources], document.targets]
+    lists += [classes, list(map(str, classes))]
     lists += [list(source.values) for source in encoding.sources if isinstance(source, Categories)]
     _require(all(map(_are_distinct, lists)), "columns, targets, classes and categories must be distinct")
     _require(not classes or (len(classes) > 1 and len(document.targets) == 1), "classes must be several, of one target")
@@ -182,7 +185,7 @@ def _restored(document: _Document) -> Contents:
 
 def _checked_names(names: list[str]) -> tuple[str, ...]:
     """Exports paste these names into code."""
-    _require(all(is_usable(name, FUNCTION_NAMES) for name in names), "the variables must be identifiers")
+    _require(all(map(is_usable, names)), "the variables must be identifiers")
     _require(_are_distinct(names), "the variables must be distinct")
     return tuple(names)
 

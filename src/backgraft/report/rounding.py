@@ -10,6 +10,7 @@ from backgraft.regression.losses import LOSSES, SQUARED, LogLoss
 from backgraft.regression.problem import Dataset
 
 _FEWEST_DIGITS, _ALL_DIGITS = 3, 17
+_MOST_DECIMALS = 12
 _TRIAL_ROWS, _MOST_ROWS = 2048, 32_768  # digits are counted on a small sample, and confirmed on a large one
 _ROUNDING_NOISE = 1e-13  # relative to the target's spread: smaller errors are all shown as one bound
 
@@ -77,5 +78,8 @@ def with_error(value: float, error: float | None) -> str:
         return f"{value:.3g} (not determined by the rows)"
     if not (value and 0 < error < math.inf):
         return f"{value:.6g} ± {error:.2g}"
-    digits = 2 + math.floor(math.log10(abs(value))) - math.floor(math.log10(error))
-    return f"{value:#.{min(max(digits, 2), _ALL_DIGITS)}g} ± {error:#.2g}".replace(". ", " ").removesuffix(".")
+    decimals = 1 - math.floor(math.log10(error))
+    if 1e-3 <= max(abs(value), error) < 1e6 and decimals <= _MOST_DECIMALS:
+        return " ± ".join(f"{round(number, decimals):z.{max(decimals, 0)}f}" for number in (value, error))
+    digits = decimals + math.floor(math.log10(abs(value)))
+    return f"{value:.{min(max(digits, 1), _ALL_DIGITS - 1)}e} ± {error:.1e}"
