@@ -28,7 +28,7 @@ class Slot(NamedTuple):
 class Pace:
     def __init__(self, budget: Budget, effort: float, cells: int) -> None:
         self._budget = budget
-        self.is_timed = budget.time_limit is not None
+        self.is_timed, self.effort = budget.time_limit is not None, effort
         size_factor = min(max(math.sqrt(cells / _USUAL_CELLS), 0.12), 1.5)
         self.total = budget.time_limit or effort * _USUAL_SECONDS * size_factor
         self.crumb = min(0.005 / self.total, 0.04)  # a share too small to start a round with
@@ -43,6 +43,11 @@ class Pace:
     def spent(self) -> float:
         """The share of the budget that is gone."""
         return 1.0 if self._budget.interrupted else self.seconds / self.total
+
+    @property
+    def is_stopped(self) -> bool:
+        """By Ctrl-C or the clock."""
+        return self._budget.expired
 
     def has_stalled(self, since: float) -> bool:
         """Whether it has been too long since the share `since`, the last that brought a better formula."""

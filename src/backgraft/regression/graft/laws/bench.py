@@ -1,0 +1,262 @@
+"""Fitting and tracing laws on a few rows, with the kernel that fits the default search's trees."""
+
+import math
+from functools import cached_property
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from backgraft.formula.operators import ADD, CONSTANT, DIV, EXP, LOG, MUL, OPERATORS, POW, SQRT, SQUARE, VARIABLE
+from backgraft.regression.graft import costs
+from backgraft.regression.graft.fitting import BLOCK
+from backgraft.regression.graft.linear import Floats
+from backgraft.regression.graft.sample import Sample
+from backgraft.regression.losses import SQUARED, Loss
+from backgraft.regression.graft.trace import work_shape
+from backgraft.regression.graft.tree import NODE, Tree
+from backgraft.regression.graft.laws.brevity import cost_of
+from backgraft.regression.graft.laws.law import ODD, PLAIN, Call, Path, Power, Term, mapped, terms_of
+
+_ROUNDING = 1e-22  # of the target's variation: errors are rounding from here down
+_MOST_NODES, _MOST_TERMS = 220, 100
+_KEPT_CELLS = 2**18  # of monomials
+_FIELDS = ["op", "column", "left", "right", "parent", "scale", "offset", "fit_scale", "fit_offset"]
+_PARENT, _SCALE, _OFFSET, _FIT_SCALE, _FIT_OFFSET = range(4, 9)
+_LEAST_EXPONENT = 1e-5  # fitting moves an exponent in proportion to itself, so it cannot start from 0
+
+
+class Fitted(NamedTuple):
+    law: Term
+    error: float  # squared, as a share of the target's variation
+    cost: float
+
+    @property
+    def is_exact(self) -> bool:
+        return self.error < 100 * _ROUNDING
+
+
+class Bench:
+    """Columns, a target, and weights that multiply the residuals."""
+
+    def __init__(self, columns: Floats, target: Floats, weights: Floats, loss: Loss | None = None) -> None:
+        self.columns, self.target, self.rows = columns, target, len(target)
+        self.logs = np.log(np.maximum(abs(columns), 1e-40 * abs(columns).max(axis=1, keepdims=True)))
+        self.is_signed = (columns < 0).any(axis=1).tolist()
+        self.work_done = 0.0
+        self.price = 2 / self.rows  # of a nat, in log error
+        centred = target - np.average(target, weights=weights**2)
+        self.weights = weights / math.sqrt(np.sum((weights * centred) ** 2) + 1e-7 * np.sum((weights * target) ** 2))
+        # The kernel reads the logarithms, then whichever products of columns the laws have called for.
+        self._inputs = np.empty((len(columns) + _MOST_TERMS + _KEPT_CELLS // max(self.rows, 256), self.rows))
+        self._inputs[: len(columns)] = self.logs
+        self._monomials: dict[tuple[Power, ...], int] = {}
+        self._sample = Sample(self._inputs, target, self.weights, np.empty((0, 2)), loss or SQUARED)
+        self._work = np.empty(work_shape(_MOST_NODES, BLOCK))
+
+    def length(self, fitted: Fitted, rows: float | None = None) -> float:
+        """Of a law and its residuals, in nats, if these are `rows` independent ones. Each free constant uses one up."""
+        constants = sum(term.free + sum(power.free for power in term.powers) for _, term in terms_of(fitted.law))
+        if constants > max(self.rows - 2, 1):
+            return math.inf
+        return 0.5 * (rows or self.rows) * math.log(fitted.error * self.rows / (self.rows - constants)) * (1 - 1 / self.rows) + fitted.cost
+
+    def power(self, column: int, exponent: float = 1.0, free: bool = False) -> Power:
+        """`column**exponent`, with the parity of the nearest whole exponent."""
+        return Power(column, exponent, free, self.is_signed[column] and (-1) ** (round(exponent) % 2))
+
+    def product(self, exponents: Floats) -> Term:
+        return Term(1.0, tuple(self.power(*pair) for pair in enumerate(exponents.tolist()) if pair[1]), False)
+
+    def products(self, exponents: Floats) -> Floats:
+        """The values of `product` for each row of exponents."""
+        values = np.exp(exponents @ self.logs)
+        for column in np.flatnonzero(self.is_signed):
+            values[exponents[:, column].round() % 2 == 1] *= np.where(self.columns[column] < 0, -1.0, 1.0)
+        return values
+
+    def centred_logs(self, columns: tuple[int, ...]) -> Floats:
+        """A row of ones, then the columns' logarithms: what a product of powers can do in log space."""
+        logs = self.logs[list(columns)]
+        return np.vstack([np.ones(self.rows), logs - logs.mean(axis=1, keepdims=True)])
+
+    def fit(self, law: Term | None, steps: int = 25, goal: float = math.inf) -> Fitted | None:
+        """None if there is no law, or it is not finite, or its error stays above `goal`."""
+        if law is None:
+            return None
+        layout = self._layout(law)
+        tree = layout.tree()
+        if len(tree) > _MOST_NODES:
+            return None
+        error, passes, _, _ = self._sample.fit_constants(tree, self._work, steps, goal, 1e-4)
+        self.work_done += costs.fitting(len(tree), self.rows, passes) + 12e-6 * len(tree)
+        if not error < min(goal, 1e30):
+            return None
+        try:
+            law = layout.read(tree)
+            return Fitted(law, error + _ROUNDING, cost_of(law))
+        except (OverflowError, ValueError):
+            return None
+
+    def trace(self, law: Term | None) -> "Trace | None":
+        if law is None:
+            return None
+        layout = self._layout(law)
+        tree = layout.tree()
+        work = np.empty(work_shape(len(tree), self.rows))
+        error = self._sample.fit_constants(tree, work)[0]
+        self.work_done += costs.fitting(len(tree), self.rows, 1) + 8e-6 * len(tree)
+        return Trace(self, law, tree, layout.nodes_at, work, error + _ROUNDING) if error < math.inf else None
+
+    def _layout(self, law: Term) -> "_Layout":
+        if len(self._monomials) > len(self._inputs) - len(self.columns) - _MOST_TERMS:
+            self._monomials.clear()
+        return _Layout(law, self)
+
+    def monomial(self, powers: tuple[Power, ...]) -> int:
+        """The kernel's input that holds this product of fixed powers of columns."""
+        if powers not in self._monomials:
+            values = np.ones(self.rows)
+            for base, exponent, _, parity in powers:
+                column = self.columns[base]
+                values *= (abs(column) if parity else column) ** exponent
+                if parity == ODD:
+                    values *= np.where(column < 0, -1.0, 1.0)
+            slot = self._monomials[powers] = len(self.columns) + len(self._monomials)
+            self._inputs[slot] = values
+        return self._monomials[powers]
+
+
+class _Layout:
+    """A law as a tree for the kernel, and where its constants went.
+
+    A term's free powers and its exponential share one `exp`, about whose middle the kernel can pivot them all.
+    """
+
+    def __init__(self, law: Term, bench: Bench) -> None:
+        self._law, self._bench = law, bench
+        self._records: list[list[Any]] = []
+        self.nodes_at: dict[Path, int] = {}  # the node of each term, and of the sum in each call
+        self._exponents: dict[Path, int] = {}  # the node whose scale is a power's exponent
+        self._levels: dict[Path, int] = {}  # the node whose offset is the logarithm of a term's coefficient
+        self._term(law, ())
+
+    def tree(self) -> Tree:
+        tree = np.zeros(len(self._records), NODE)
+        tree[_FIELDS] = list(map(tuple, self._records))
+        return tree
+
+    def read(self, tree: Tree) -> Term:
+        scales, offsets = tree["scale"].tolist(), tree["offset"].tolist()
+
+        def refreshed(path: Path, term: Term) -> Term:
+            coefficient = scales[self.nodes_at[path]]
+            if path in self._levels:
+                coefficient *= math.exp(offsets[self._levels[path]])
+            if not coefficient:
+                raise OverflowError
+            powers = tuple(
+                Power(power.base, scales[self._exponents[*path, place]], True, power.parity) if power.free else power
+                for place, power in enumerate(term.powers)
+            )
+            return Term(coefficient, powers, term.free)
+
+        return mapped(self._law, refreshed)
+
+    def _node(self, op: int, left: int = -1, right: int = -1, column: int = 0, offset: float = 0.0) -> int:
+        node = len(self._records)
+        right = left if right < 0 else right
+        if left >= 0:
+            self._records[left][_PARENT] = self._records[right][_PARENT] = node
+        self._records.append([op, column, max(left, 0), max(right, 0), -1, 1.0, offset, False, False])
+        return node
+
+    def _term(self, term: Term, path: Path) -> int:
+        columns = (p._replace(exponent=0.0, free=False) if p.free else p for p in term.powers if type(p.base) is int)
+        fixed = tuple(power for power in columns if power.exponent or power.parity == ODD)
+        top, logarithm = self._node(VARIABLE, column=self._bench.monomial(fixed)), -1
+        for place, (base, exponent, free, _) in enumerate(term.powers):
+            if isinstance(base, int):
+                if not free:
+                    continue
+                part = self._node(VARIABLE, column=base)
+            else:
+                part = self._sum(base, (*path, place))
+                if base.function != EXP or exponent != 1:
+                    part = part if base.function == PLAIN else self._node(base.function, part)
+                    if not free:
+                        top = self._node(MUL if exponent > 0 else DIV, top, self._power(part, abs(exponent)))
+                        continue
+                    part = self._node(LOG, part)
+            if free:
+                self._exponents[*path, place] = part
+                self._records[part][_SCALE], self._records[part][_FIT_SCALE] = exponent or _LEAST_EXPONENT, True
+            logarithm = part if logarithm < 0 else self._node(ADD, logarithm, part)
+        coefficient = term.coefficient
+        if logarithm >= 0:
+            if term.free:
+                self._levels[path] = logarithm
+                self._records[logarithm][_OFFSET] = math.log(abs(coefficient) or 1e-300)
+                self._records[logarithm][_FIT_OFFSET], coefficient = True, math.copysign(1.0, coefficient)
+            top = self._node(MUL, top, self._node(EXP, logarithm))
+        self._records[top][_SCALE], self._records[top][_FIT_SCALE] = coefficient, term.free
+        self.nodes_at[path] = top
+        return top
+
+    def _sum(self, inner: Call, path: Path) -> int:
+        total = self._term(inner.terms[0], (*path, 0))
+        for index, term in enumerate(inner.terms[1:], 1):
+            total = self._node(ADD, total, self._term(term, (*path, index)))
+        self.nodes_at[path] = total
+        return total
+
+    def _power(self, base: int, exponent: float) -> int:
+        if exponent in (2, 0.5):
+            return self._node(SQUARE if exponent == 2 else SQRT, base)
+        return base if exponent == 1 else self._node(POW, base, self._node(CONSTANT, offset=exponent))
+
+
+class Trace:
+    """What each term and sum of a law outputs, and the weighted response of the whole to it."""
+
+    def __init__(self, bench: Bench, law: Term, tree: Tree, nodes: dict[Path, int], work: Floats, error: float) -> None:
+        self.bench, self.law, self.error, self._nodes = bench, law, error, nodes
+        self._values = work[: len(tree), : bench.rows] - tree["offset"][:, None]
+        self._slopes = work[len(tree) : 2 * len(tree), : bench.rows]
+        self.residual = work[-1, : bench.rows]
+        self.terms = dict(terms_of(law))
+
+    def value(self, path: Path) -> Floats:
+        """Of a term, or of the sum inside a call."""
+        return self._values[self._nodes[path]]
+
+    def slope(self, path: Path) -> Floats:
+        return self._slopes[self._nodes[path]]
+
+    def pull(self, path: Path) -> Floats:
+        """The response to a relative change of a term."""
+        return self.slope(path) * self.value(path)
+
+    def power(self, path: Path) -> Power:
+        return self.terms[path[:-1]].powers[path[-1]]
+
+    def call(self, path: Path) -> Call:
+        return cast(Call, self.power(path).base)
+
+    def base(self, path: Path) -> Floats:
+        """The values of a power's base."""
+        base = self.power(path).base
+        if isinstance(base, int):
+            return self.bench.columns[base]
+        return self.value(path) if base.function == PLAIN else OPERATORS[base.function].numpy(self.value(path))
+
+    def log_base(self, path: Path) -> Floats:
+        base = self.power(path).base
+        return self.bench.logs[base] if isinstance(base, int) else np.log(abs(self.base(path)) + 1e-300)
+
+    @cached_property
+    def jacobian(self) -> Floats:
+        """The responses to every free constant."""
+        rows = [self.pull(path) for path, term in self.terms.items() if term.free]
+        for path, term in self.terms.items():
+            rows += [self.pull(path) * self.log_base((*path, k)) for k, power in enumerate(term.powers) if power.free]
+        return np.array(rows).reshape(-1, self.bench.rows)

@@ -1,0 +1,61 @@
+"""How surprising a law is, in nats: the length of its description, if simple numbers have short names."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+
+from backgraft.formula.operators import EXP
+from backgraft.regression.graft.laws.law import PLAIN, Call, Power, Term, calls_of
+
+MENTION = 2.0  # of a column
+FUNCTION = 4.0
+TERM = 1.5  # for each in a sum
+FREE_COEFFICIENT, FREE_EXPONENT = 6.0, 7.0
+_IMPROPER = 6.0
+_NESTING = 3.0  # for a function directly inside another
+
+_EXPONENTS = {1: 0.7, 2: 1.8, 0.5: 2.3, 3: 2.8, 4: 3.4, 1.5: 3.8, 5: 4.2, 6: 4.5, 1 / 3: 4.8, 2 / 3: 5.0, 0.25: 5.0}
+_EXPONENTS |= {2.5: 5.0} | dict.fromkeys((7, 8, 9, 10, 11, 12, 0.75, 3.5, 4 / 3, 5 / 3), 6.0)
+EXPONENTS = {0.0: 0.0} | {sign * float(value): cost for value, cost in _EXPONENTS.items() for sign in (1, -1)}
+
+
+def _round_numbers() -> dict[float, float]:
+    """Whole numbers and simple fractions, bare or with a power of pi, and the roots that normalise a Gaussian."""
+    costs = {}
+    for above in (*range(1, 13), 16, 20, 24, 32, 64, 100):
+        for below in (*range(1, 13), 16, 20, 32, 64, 100):
+            if Fraction(above, below).denominator == below:
+                cost = 0.7 + sum(0.7 + 1.2 * math.log(part) for part in (above, below) if part > 1)
+                costs[above / below] = cost
+                if max(above, below) <= 8 or min(above, below) == 1:
+                    for power, extra in ((1, 1.5), (2, 3.0), (3, 4.5)):
+                        costs[above * math.pi**power / below] = cost + extra
+                        costs[above / (below * math.pi**power)] = cost + extra
+    for square in (2.0, 3.0, math.pi, 2 * math.pi):
+        costs[math.sqrt(square)] = costs[1 / math.sqrt(square)] = 5.0
+    return costs
+
+
+ROUND_NUMBERS, ROUND_COSTS = np.array(sorted(_round_numbers().items())).T
+_ROUND = {round(math.log(value), 9): float(cost) for value, cost in zip(ROUND_NUMBERS, ROUND_COSTS, strict=True)}
+
+
+def exponent_cost(power: Power) -> float:
+    cost = FREE_EXPONENT if power.free else EXPONENTS.get(power.exponent, FREE_EXPONENT)
+    return cost if power.free or power.is_proper else cost + _IMPROPER
+
+
+def base_cost(base: int | Call) -> float:
+    if isinstance(base, int):
+        return MENTION
+    inside = sum(map(cost_of, base.terms)) + TERM * (len(base.terms) - 1)
+    inside += _NESTING * sum(inner.function != PLAIN for term in base.terms for _, inner in calls_of(term)) * (base.function != PLAIN)
+    return inside + (0.0 if base.function == PLAIN else FUNCTION - 1.5 * (base.function == EXP))
+
+
+def cost_of(term: Term) -> float:
+    cost = FREE_COEFFICIENT
+    if not term.free:
+        cost = min(cost, _ROUND.get(round(math.log(abs(term.coefficient)), 9), cost))
+    return cost + sum(base_cost(power.base) + exponent_cost(power) for power in term.powers)

@@ -1,0 +1,59 @@
+"""Whether errors are absolute, relative, or absolute for small values and relative for large ones."""
+
+import numpy as np
+
+from backgraft.regression.graft.linear import Floats, Indices
+
+_HABIT = 5.0  # nats
+
+
+def knees(target: Floats) -> list[float]:
+    """Magnitudes from which errors might grow with the target. The first is beyond them all."""
+    sizes = np.sort(abs(target[target != 0]))
+    marks = sizes[np.array([8, 4, 1]) * len(sizes) // 10] * [1, 1, 0.1]
+    return [100 * float(sizes[-1]), *np.maximum(marks, 1e-12 * sizes[-1]).tolist()]
+
+
+def first_surprise(target: Floats, prediction: Floats, knee: float) -> float:
+    """As `surprise`, for a prediction that may be off by large factors: errors are of `arcsinh(target / knee)`."""
+    errors = knee * (np.arcsinh(target / knee) - np.arcsinh(prediction / knee))
+    return float(0.5 * len(target) * np.log(errors @ errors + 1e-300) + np.log(np.hypot(1, target / knee)).sum())
+
+
+def surprise(residual: Floats, weights: Floats) -> float:
+    """The negative log-likelihood, but for a constant, if the weighted residuals are Gaussian with one variance."""
+    weights = weights / weights.max()
+    return float(0.5 * len(residual) * np.log(np.sum((weights * residual) ** 2) + 1e-300) - np.log(weights).sum())
+
+
+def likeliest_weights(residual: Floats, prediction: Floats, knees: list[float], usual: Floats) -> tuple[Floats, float]:
+    """The weights that suit the noise, and how many nats they gain on the `usual` ones, which win a near tie."""
+    options = [usual, *(weights_for(prediction, knee) for knee in knees)]
+    surprises = np.nan_to_num([surprise(residual, weights) for weights in options], nan=np.inf)
+    best = int(np.argmin(surprises + _HABIT * (np.arange(len(options)) > 0)))
+    return options[best], float(surprises[0] - surprises[best])
+
+
+def relative_evidence(residual: Floats, prediction: Floats) -> float:
+    """By how many nats errors in proportion to the prediction are likelier than errors of one size."""
+    weights = weights_for(prediction, knees(prediction)[-1])
+    return surprise(residual, np.ones(len(residual))) - surprise(residual, weights)
+
+
+def weights_for(sizes: Floats, knee: float) -> Floats:
+    return 1 / np.hypot(1, sizes / knee)
+
+
+def neighbours(columns: Floats) -> Indices:
+    """The nearest other row to each row, by the ranks of its values."""
+    ranks = np.array([np.searchsorted(np.sort(column), column) for column in columns], np.float32) / columns.shape[1]
+    nearness = ranks.T @ ranks
+    nearness -= 0.5 * nearness.diagonal().copy()
+    np.fill_diagonal(nearness, -np.inf)
+    return nearness.argmax(axis=1)
+
+
+def pattern(residual: Floats, nearest: Indices) -> float:
+    """How much of the residual a row shares with its neighbour: about 0 for noise, and 1 for a smooth misfit."""
+    tamed = np.tanh(residual / (2 * np.median(abs(residual)) + 1e-300))
+    return float(tamed @ tamed[nearest] / (tamed @ tamed + 1e-300))

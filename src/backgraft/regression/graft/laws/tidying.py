@@ -1,0 +1,25 @@
+"""The briefest version of a fitted law."""
+
+from backgraft.regression.graft.laws.algebra import simplified
+from backgraft.regression.graft.laws.bench import Bench, Fitted
+from backgraft.regression.graft.laws.brevity import cost_of
+from backgraft.regression.graft.laws.freeing import with_free_coefficients
+from backgraft.regression.graft.laws.law import Term, terms_of
+from backgraft.regression.graft.laws.rewriting import respellings
+from backgraft.regression.graft.laws.rounding import with_round_coefficients, with_round_exponents
+
+
+def tidied(bench: Bench, fitted: Fitted) -> Fitted:
+    """With its coefficients rounded where the rows allow, in its best spelling. Its exponents are already rounded."""
+    best = with_round_coefficients(bench, fitted, bench.rows)
+    for law in map(simplified, respellings(fitted.law)):
+        if law and (fitted.is_exact or _is_briefer(law, fitted.law)) and (other := bench.fit(with_free_coefficients(law))):
+            other = with_round_coefficients(bench, with_round_exponents(bench, other, bench.rows), bench.rows)
+            if bench.length(other) < bench.length(best) - 1 and other.cost < best.cost - 1:
+                return tidied(bench, other)
+    return best
+
+
+def _is_briefer(law: Term, other: Term) -> bool:
+    """Whether it might be, once its coefficients are rounded and its needless terms dropped."""
+    return cost_of(law) < cost_of(other) or len(list(terms_of(law))) <= len(list(terms_of(other)))
