@@ -1,5 +1,6 @@
 """The report of `fit`, for one target, for several, or for classes."""
 
+import math
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,6 +11,7 @@ from backgraft.files.dataset import Rows
 from backgraft.files.model import Model
 from backgraft.files.table_rows import counted
 from backgraft.formula.names import variable_names
+from backgraft.formula.text import short_number
 from backgraft.regression.problem import FrontEntry
 from backgraft.report import fit_blocks, page
 from backgraft.report.class_page import class_blocks
@@ -139,14 +141,21 @@ def _charts(model: Model, groups: dict[str, Rows]) -> Html:
     return joined(page.gallery(charts), page.remark(" ".join(remarks)))
 
 
+def _interval(value: float, margin: float | None) -> str:
+    """To the margin's second digit."""
+    if not margin or not math.isfinite(margin):
+        return ""
+    places = 1 - math.floor(math.log10(margin))
+    return " to ".join(short_number(round(value + side * margin, places), 17) for side in (-1, 1))
+
+
 def _constants(entry: FrontEntry) -> Html:
     if not (bars := entry.uncertainty) or not bars.nodes:
         return Html()
     units, rows = dict(entry.parts.units), []
     values = entry.formula.program.constants[list(bars.nodes)].tolist()
     for value, error, margin in zip(values, bars.standard_errors, bars.margins(), strict=True):
-        ends = [with_error(value + side * margin, error).split()[0] for side in (-1, 1)] if margin else []
-        rows.append((with_error(value, error), " to ".join(ends), *[units.get(value, "")] * bool(units)))
+        rows.append((with_error(value, error), _interval(value, margin), *[units.get(value, "")] * bool(units)))
     titles = ("constant ± standard error", "95% interval", *["unit"] * bool(units))
     height = max(-(-len(rows) // 2), _SHORT_TABLE)  # a long table is set in two columns
     return joined(

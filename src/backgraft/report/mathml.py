@@ -106,7 +106,9 @@ def typeset(subject: str, formula: Formula, digits: int | None, errors: Mapping[
     for left, right in ((name, listing.result), *listing.temporaries, *notation.parts):
         pieces = [f'{left}<mo form="infix">=</mo>', *right.split(_BREAK)]
         lines.append(tag("div", *(tag("math", Html(piece), displaystyle="true") for piece in pieces)))
-    return tag("div", *lines, class_="formula long" if len(lines) > 1 or _width(name + listing.result) > _LONG else "formula")
+    return tag(
+        "div", *lines, class_="formula long" if len(lines) > 1 or _width(name + listing.result) > _LONG else "formula"
+    )
 
 
 def _width(text: str) -> int:
