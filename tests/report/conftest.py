@@ -5,6 +5,18 @@ from xml.etree import ElementTree
 import pytest
 from bs4 import BeautifulSoup
 
+from backgraft.cli.app import main
+
+
+@pytest.fixture(scope="session")
+def command():
+    def run(words):
+        with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit, match=r"^0$"):
+            patch.setattr("sys.argv", ["backgraft", *words])
+            main()
+
+    return run
+
 
 @pytest.fixture(scope="session")
 def read_report():

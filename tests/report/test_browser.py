@@ -11,8 +11,6 @@ import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 
-from backgraft.cli.app import main
-
 COLUMN, TARGET, CLASS = r"<img src=x onerror=alert(1)> $\q$", "</title>$x^$ & (m)", "_<script>$a_$"
 WIDTHS = (360, 1200)
 MEASURE = """<script>
@@ -29,7 +27,7 @@ onload = () => document.body.textContent = JSON.stringify([...document.querySele
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
+def folder(tmp_path_factory, command):
     folder, rng = tmp_path_factory.mktemp("reports"), np.random.default_rng(0)
     a, b = rng.uniform(1, 4, (2, 160))
     table = pd.DataFrame({COLUMN: a, "b": b, TARGET: 2.37 * a / b + rng.normal(0, 0.05, 160), "twice": 2 * b})
@@ -39,9 +37,9 @@ def folder(tmp_path_factory):
     table[120:].to_csv(folder / "test.csv", index=False)
     fit = ["fit", f"{folder}/fit.csv", "--test", f"{folder}/test.csv", "--effort", "0.05"]
     fit += ["--features", COLUMN, "--features", "b"]
-    main([*fit, "--target", TARGET, "--target", "twice", "--report", f"{folder}/targets.html"])
-    main([*fit, "--target", "kind", "--report", f"{folder}/classes.html"])
-    main(["synth", "maj5", "--effort", "0.05", "--report", f"{folder}/circuit.html"])
+    command([*fit, "--target", TARGET, "--target", "twice", "--report", f"{folder}/targets.html"])
+    command([*fit, "--target", "kind", "--report", f"{folder}/classes.html"])
+    command(["synth", "maj5", "--effort", "0.05", "--report", f"{folder}/circuit.html"])
     return folder
 
 

@@ -3,16 +3,14 @@ from dataclasses import replace
 import pytest
 
 from backgraft import synthesize, write_report
-from backgraft.cli.app import main
 from backgraft.logic.circuit import AND, Circuit
 
 
-def test_the_command_reports_the_circuit_and_how_to_repeat_it(tmp_path, monkeypatch, read_report):
+def test_the_command_reports_the_circuit_and_how_to_repeat_it(tmp_path, monkeypatch, command, read_report):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "half adder.pla").write_text(".i 2\n.o 2\n.ilb $a$ <b>\n01 10\n10 10\n11 01\n.e\n")
-    words = ["synth", "half adder.pla", "--gates", "xaig", "--seed", "7", "--report", "r.html"]
-    monkeypatch.setattr("sys.argv", ["backgraft", *words])
-    main(words)
+    words = ["synth", "half adder.pla", "--gates", "xaig", "--seed", "7", "--effort", "0.05", "--report", "r.html"]
+    command(words)
     report = read_report(tmp_path / "r.html")
     assert {"$a$", "<b>"} < set(report.pictures["Schematic of the circuit"])
     assert {"seconds of search", "gates"} < set(report.pictures["Size over time"])

@@ -2,13 +2,12 @@
 
 import math
 import re
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
 
 from backgraft.formula.formula import Formula
-from backgraft.formula.latex import GREEK, split_name
+from backgraft.formula.latex import GREEK, greek_letter, split_name
 from backgraft.formula.operators import Operator, Precedence
 from backgraft.formula.text import Notation, Phrase, short_number, write
 from backgraft.report.markup import Html, tag
@@ -128,9 +127,7 @@ def _power_of_ten(exponent: int) -> str:
 
 
 def _symbol(name: str) -> str:
-    if name in GREEK:  # Unicode spells it "lamda"
-        case = "CAPITAL" if name[0].isupper() else "SMALL"
-        name = unicodedata.lookup(f"GREEK {case} LETTER {name.upper().replace('LAMBDA', 'LAMDA')}")
+    name = greek_letter(name) if name in GREEK else name
     if name.isdigit():
         return f"<mn>{name}</mn>"
     return f"<mi>{escape(name)}</mi>" if len(name) == 1 else f"{_WORD}{escape(name)}</mi>"
