@@ -13,7 +13,7 @@ def command():
     def run(words):
         with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit, match=r"^0$"):
             patch.setattr("sys.argv", ["backgraft", *words])
-            main()
+            main(words)
 
     return run
 
