@@ -17,10 +17,11 @@ HEADER, BODY = CLEAN.split("\n", 1)
 
 @pytest.fixture(params=["short", "long"])
 def read(tmp_path, request, monkeypatch):
-    """Reads each table as a short one, and again in blocks of a line or two, as a long one is read."""
+    """Reads each table as a short one, and again in blocks of a few lines, as a long one is read."""
     if request.param == "long":
-        for name in "_SHORT_BYTES", "_BLOCK_CHARACTERS", "_CHARACTERS_PER_COLUMN", "_TAIL_CHARACTERS":
+        for name in "_SHORT_BYTES", "_CHARACTERS_PER_COLUMN", "_TAIL_CHARACTERS":
             monkeypatch.setattr(table_text, name, 1)
+        monkeypatch.setattr(table_text, "_BLOCK_CHARACTERS", 40)
 
     def read(content, expect=(), **options):
         path = tmp_path / "table.csv"
@@ -123,6 +124,12 @@ def test_cells_stay_text(read):
     assert table.names == ("bits", "odor", "note")
     assert [table.cells(0), table.cells(1)] == [["0011", "#12", "0100"], ["none", "NA", "y"]]
     assert table.lines.tolist() == [2, 4, 6]
+
+
+@pytest.mark.parametrize("separator", ", ")
+def test_a_quoted_label_is_no_comment(read, separator):
+    table = read(("id,y\n" + 'a,1\n"#_2",2\n"#_note"\n' * 80).replace(",", separator).replace("_", " "))
+    assert table.cells(0) == ["a", "# 2"] * 80
 
 
 def test_long_tables_keep_every_digit(read):
@@ -244,6 +251,7 @@ def test_a_late_row_counts_as_an_early_one(read, late, first):
     ("late", "message"),
     [
         ("1;x;2", r"line 303, column 2 \('b'\): 'x'"),
+        ('"', "line 303: a quotation mark"),
         ("1;2", "line 303: 2 cells"),
         ("1;0x1F;2", "'0x1F'"),
     ],

@@ -25,6 +25,8 @@ from backgraft.files.table import read_table
 
 NAMES = ("Länge (m)", "site", "day", "count", "y")
 SITES = ["north", "Zürich", "a, b; c", '5" disc', "#12"]
+DAMAGE = [*'",;\t |\n\r#.-e1\0:é', '""', "\n\n", "NA", "\n# c\n", "\n,,\n", "1,5"]
+SMALL_BLOCKS = {"_SHORT_BYTES": 0, "_BLOCK_CHARACTERS": 1500, "_CHARACTERS_PER_COLUMN": 1, "_TAIL_CHARACTERS": 1}
 
 
 def piped(content, expect=(), **options):
@@ -111,8 +113,7 @@ def test_every_way_of_saving_gives_the_same_table(data, seed, count, way, as_lon
         content, lines = workbook(data=[[], [None, "Trial"], *cells]), range(4, count + 4)
     else:
         content, lines = as_text(rows, data.draw)
-    sizes = {"_SHORT_BYTES": 0, "_BLOCK_CHARACTERS": 1500, "_CHARACTERS_PER_COLUMN": 1, "_TAIL_CHARACTERS": 1}
-    with patch.multiple(table_text, **sizes if as_long else {"_SHORT_BYTES": 1 << 20}):
+    with patch.multiple(table_text, **SMALL_BLOCKS | {"_SHORT_BYTES": 0 if as_long else 1 << 20}):
         table = piped(content, ["y"] * (seed % 2))
         length, site, day, whole, y = places = range(table.index_column, len(table.names))
         assert (table.names[length:], table.lines.tolist()) == (NAMES, list(lines))
@@ -122,6 +123,28 @@ def test_every_way_of_saving_gives_the_same_table(data, seed, count, way, as_lon
         assert table.cells(site) == list(columns["site"])
         assert table.dates(day).astype("datetime64[D]").tolist() == list(columns["day"])
         assert list(map(int, table.portable_cells(whole))) == list(columns["count"])
+
+
+def outcome(content):
+    try:
+        table = piped(content)
+        readers = {"number": table.numbers, "date": table.dates, "text": table.cells}
+        return repr([table.lines, *(list(readers[table.kind(k)](k)) for k in range(len(table.names)))])
+    except InputError:
+        return "refused"
+
+
+@settings(derandomize=True, max_examples=120, deadline=None, database=None)
+@given(st.sampled_from(",;\t |"), st.lists(st.tuples(st.integers(0, 30), st.sampled_from(DAMAGE)), max_size=4))
+def test_damage_is_read_alike_in_short_and_long_tables(separator, changes):
+    row = separator.join(["ab", "1.5", '"c d"']) + "\n"
+    middle = row * 3
+    for place, damage in changes:
+        middle = middle[:place] + damage + middle[place:]
+    content = (separator.join("abc") + "\n" + row * 100 + middle + row * 20).encode()
+    short = outcome(content)
+    with patch.multiple(table_text, **SMALL_BLOCKS):
+        assert outcome(content) == short
 
 
 def test_the_sheet_is_found_or_named():

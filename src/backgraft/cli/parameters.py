@@ -1,7 +1,7 @@
 """Parameters that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Parameter
 
@@ -11,7 +11,3 @@ TableFile = Annotated[str, Parameter(help="A table as CSV or other text, xlsx or
 ReadingFlags = Annotated[Reading | None, Parameter(name="*", group="Reading the table", negative="")]
 ModelFile = Annotated[Path, Parameter(help="A model saved by fit.")]
 IgnoredColumns = Annotated[tuple[str, ...], Parameter(negative="", consume_multiple=True, show_default=False)]
-DecimalMark = Annotated[
-    Literal[".", ","] | None,
-    Parameter(help="The decimal mark, . or , for a table in which 1,500 could mean two things.", show_choices=False),
-]

@@ -60,8 +60,8 @@ class Table:
         spelling = self._contents.columns[column].spelling
         return "date" if spelling == "date" else "text" if spelling == "text" else "number"
 
-    def is_text(self, column: int) -> bool:
-        return self.kind(column) != "number"
+    def is_true_or_false(self, column: int) -> bool:
+        return self._contents.columns[column].spelling == "truth"
 
     def cells(self, column: int) -> list[str]:
         """The column's text, without padding. A long table has to read its file again for the text of numbers."""
@@ -74,7 +74,7 @@ class Table:
     def numbers(self, column: int) -> Floats:
         """The column's values, which may be read-only, with NaN for gaps. Any other text is an error."""
         spelling = self._contents.columns[column].spelling
-        if spelling == "truth":
+        if self.is_true_or_false(column):
             self._contents.note(f"Read true as 1 and false as 0 in column {self.names[column]!r}.")
             return np.array([TRUTH_VALUES.get(cell.lower(), np.nan) for cell in self.cells(column)])
         return self._seconds(column) if spelling == "clock" else self._numbers.numbers(column)
@@ -106,11 +106,9 @@ class Table:
         return np.array([seconds.get(cell, np.nan) for cell in cells])
 
 
-def read_table(
-    path: str | Path, expect: Collection[str] = (), decimal: str | None = None, *, reading: Reading | None = None
-) -> Table:
+def read_table(path: str | Path, expect: Collection[str] = (), *, reading: Reading | None = None) -> Table:
     """Read text, xlsx or Parquet, or standard input for "-". Names to `expect` help to find the sheet and header."""
-    source, reading = Source("standard input" if str(path) == "-" else str(path)), reading or Reading(decimal=decimal)
+    source, reading = Source("standard input" if str(path) == "-" else str(path)), reading or Reading()
     with ExitStack() as cleanup:
         try:
             contents = _read_contents(source, open_seekable(path, source, cleanup), cleanup, expect, reading)

@@ -100,8 +100,9 @@ def _has_plain_quotes(text: str, separator: str) -> bool:
 def _skipped_lines(separator: str) -> re.Pattern[str]:
     """Lines of empty cells, and comments as `table_header.is_remark` knows them."""
     mark = re.escape(separator)
-    comment = "#.*" if separator == " " else rf'"?#+ +[^\s{mark}].*|#[^{mark}\n]*{mark}*'
-    return re.compile(rf'\n(?:[ \t"{mark}]++| *+(?!(?i:{_SPREADSHEET_ERRORS}))(?:{comment}))(?=\n)')
+    comment = "#.*" if separator == " " else rf"#+ +[^\s{mark}].*|#[^{mark}\n]*{mark}*"
+    comment += rf'|"#[^"\n]*"{mark}*'
+    return re.compile(rf'\n(?:(?:[ \t{mark}]|"")++| *+(?!(?i:{_SPREADSHEET_ERRORS}))(?:{comment}))(?=\n)')
 
 
 def _single_spaced(content: NDArray[np.uint8]) -> NDArray[np.uint8]:

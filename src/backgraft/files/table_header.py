@@ -23,7 +23,9 @@ def is_remark(cells: list[str], separator: str) -> bool:
     first = cells[0].strip()
     if not first.startswith(("#", "`", "sep=")) or is_gap(first):
         return False
-    return bool(_REMARK.match(first)) or (first[0] == "#" and (separator == " " or not any(cells[1:])))
+    if any(cells[1:]):
+        return first[0] == "#" and (separator == " " or bool(_REMARK.match(first)))
+    return first[0] == "#" or bool(_REMARK.match(first))
 
 
 class Grid:

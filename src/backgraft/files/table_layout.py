@@ -37,7 +37,7 @@ class Layout:
 def split_rows(lines: Iterable[str], separator: str) -> Iterator[tuple[int, int, list[str]]]:
     """The first line, last line and cells of each record. A space stands for any run of spaces and tabs."""
     if separator == " ":
-        lines = (line.replace("\t", " ").strip() for line in lines)
+        lines = (line.replace("\t", " ").strip(" \n") for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     line = 0
     for cells in reader:
@@ -62,7 +62,8 @@ def first_lines(stream: Iterable[str], reading: Reading) -> list[str]:
 def find_layout(source: Source, lines: list[str], expected: Collection[str], reading: Reading) -> Layout:
     """The best reading of a file's first lines. `expected` names help to find the header."""
     wanted = set(map(loose, expected))
-    layouts, failure = [], None
+    layouts: list[Layout] = []
+    failure = None
     for separator in reading.separator or SEPARATORS:
         try:
             layouts += filter(None, [_read_with(separator, lines, wanted, reading)])

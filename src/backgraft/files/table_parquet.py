@@ -50,7 +50,9 @@ def _collect(source: Source, file: IO[bytes], as_numbers: bool) -> tuple[list[st
         _add_batches(opened, order, texts, collector)
     except OverflowError:
         raise source.error(f"a cell has more than {MAX_CELL_CHARACTERS:,} bytes, which is the limit") from None
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError, UnicodeError) as error:
+    except MemoryError:
+        raise
+    except (pa.ArrowException, OSError, UnicodeError) as error:
         raise source.error(f"cannot read this Parquet file: {str(error).strip()}") from error
     if not collector.rows:
         raise source.error("no rows of data")

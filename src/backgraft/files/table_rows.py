@@ -3,13 +3,12 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from backgraft.files import numerals
 from backgraft.files.table_header import Row, is_remark
 from backgraft.files.table_layout import LONG_CELL, Layout, split_rows
 from backgraft.files.table_source import Source
-from backgraft.runtime.names import listed
 
 _SURE_LABELS = (
     r"(grand )?totals?|sum|summe|gesamt|mean|average|avg|mittelwert|median|variance"
@@ -25,7 +24,8 @@ def parse_rows(source: Source, text: str, first_line: int, layout: Layout) -> tu
     """The rows of some lines that are neither empty nor comments, and the text of a last row whose quote is open."""
     lines = list(io.StringIO(text))
     separator, width = layout.separator, layout.width
-    rows, last = [], 0
+    rows: list[Row] = []
+    last = 0
     try:
         for first, last, cells in split_rows([*lines, "\n"], separator):  # only an open quote takes in the extra line
             line = first_line + first - 1
@@ -34,8 +34,10 @@ def parse_rows(source: Source, text: str, first_line: int, layout: Layout) -> tu
             if first <= len(lines) < last:
                 return rows, "".join(lines[first - 1 :])
             is_data = line >= layout.first_line and line not in layout.units_lines
-            if is_data and any(map(str.strip, cells)) and not is_remark(cells, separator):
-                rows.append(Row(line, cells))
+            if not is_data or not any(map(str.strip, cells)):
+                continue
+            if not is_remark(cells, separator) or (lines[first - 1].lstrip().startswith('"') and any(cells[1:])):
+                rows.append(Row(line, cells))  # "# 12" in quotes, with values beside it, is a label
     except csv.Error:
         raise source.error(LONG_CELL, first_line + last) from None
     return rows, ""
@@ -84,11 +86,6 @@ def pop_summary(rows: list[Row], occurs_above: Callable[[int, str], bool]) -> li
             break
         labels.append(label)
     return [rows.pop().line for _ in labels][::-1] if any(map(_SURE_SUMMARY.fullmatch, labels)) else []
-
-
-def line_list(lines: Iterable[int]) -> str:
-    text = listed(lines)
-    return f"lines {text}" if "," in text else f"line {text}"
 
 
 def counted(count: int, noun: str) -> str:

@@ -15,7 +15,7 @@ from backgraft.runtime.errors import InputError
 from backgraft.runtime.names import listed
 
 MAX_BYTES = 8 << 30
-MAX_ROWS = 100_000_000
+MAX_ROWS = 100_000_000  # with the empty ones
 MAX_COLUMNS = 100_000
 MAX_CELLS = 500_000_000
 MAX_CELL_CHARACTERS = 131_072  # the csv module's own limit

@@ -17,10 +17,9 @@ from backgraft.files.table_contents import Column, Contents
 from backgraft.files.table_header import Row
 from backgraft.files.table_layout import find_layout, first_lines
 from backgraft.files.table_rows import fitted, parse_rows, pop_footer, pop_summary
-from backgraft.files.table_source import MAX_LINE_CHARACTERS, MAX_ROWS, Source
+from backgraft.files.table_source import MAX_CELLS, MAX_LINE_CHARACTERS, MAX_ROWS, Source
 from backgraft.files.text import decode
 
-_MAX_LINES = 2 * MAX_ROWS  # with comments and empty ones
 _BLOCK_CHARACTERS = 1 << 21
 _THREADS = min(4, os.cpu_count() or 1)  # beyond this, the one that reads the file is the limit
 _SHORT_BYTES = 1 << 20  # Python reads this much in the time that Arrow takes to load
@@ -68,7 +67,8 @@ class _Position(NamedTuple):
 class _Reader:
     def __init__(self, source: Source, file: IO[bytes], expect: Collection[str], reading: Reading) -> None:
         self.source, self.file, self.reading = source, file, reading
-        self.is_short = file.seek(0, io.SEEK_END) <= _SHORT_BYTES
+        size = file.seek(0, io.SEEK_END)
+        self.is_short = size <= _SHORT_BYTES
         with self._blocks(1 << 16) as blocks:
             head = first_lines((line for block in blocks for line in io.StringIO(block)), reading)
         if len(_BINARY.findall("".join(head[:256]), 0, 1024)) > 4:
@@ -81,7 +81,16 @@ class _Reader:
             names = layout.header.cells
             named = max((column + 1 for column, name in enumerate(names) if name), default=0)
             self.width = max(named, min(len(names), layout.width))
-        source.check_shape(1, self.width)
+        self._check_length(size)
+
+    def _check_length(self, size: int) -> None:
+        """If the file's start suggests too many rows, count its lines, which is far quicker than reading them."""
+        self.file.seek(0)
+        counts = (part.count(b"\n") for part in iter(lambda: self.file.read(_BLOCK_CHARACTERS), b""))
+        lines = next(counts, 0)
+        if lines * (size / _BLOCK_CHARACTERS) > min(MAX_ROWS, MAX_CELLS / self.width):
+            lines += sum(counts)
+        self.source.check_shape(lines - self.head_lines, self.width)
 
     @contextmanager
     def _blocks(self, size: int) -> Iterator[Iterator[str]]:
@@ -158,7 +167,7 @@ class _Reader:
 
     def _add(self, collector: Collector, at: _Position, text: str, parsed: Block | None) -> _Position:
         """Add the rows of some whole lines. What Arrow has `parsed` counts unless they begin inside a quoted cell."""
-        self.source.check_limit(at.line, _MAX_LINES, "lines")
+        self.source.check_shape(at.line - self.head_lines, 1)
         if parsed and not at.unread:
             collector.add(parsed.lines + at.line, parsed.pieces)
             return _Position(at.line + parsed.line_count, "")

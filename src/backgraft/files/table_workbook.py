@@ -20,6 +20,7 @@ from backgraft.files.reading import Reading
 from backgraft.files.table_contents import Contents
 from backgraft.files.table_source import MAX_UNPACKED_TEXT, Source
 from backgraft.files.table_text import read_text_table
+from backgraft.runtime.errors import InputError
 from backgraft.runtime.names import listed, loose
 
 MAX_UNPACKED_BYTES = 2 << 30
@@ -40,7 +41,9 @@ def read_workbook(
         file.seek(0)
         with CalamineWorkbook.from_filelike(file) as book:
             sheet, notes = _choose_sheet(source, book, expect, reading.sheet)
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+    except InputError:
+        raise
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
         raise source.error(f"cannot read this workbook: {error}") from error
     source = Source(f"{name}, sheet {sheet.name!r}", "row")
     decimal = reading.decimal or _decimal_of_texts(sheet)
