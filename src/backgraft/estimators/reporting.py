@@ -198,8 +198,10 @@ def _rows(model: Model, X: Any, y: Any, sample_weight: ArrayLike | None = None) 
 def _targets(model: Model, y: Any) -> tuple[Any, Any]:
     """The numbers or the places among the classes, and the rows that have them."""
     if model.classes:
-        cells = list(map(as_text, np.ravel(np.asarray(y, object)).tolist()))
-        codes = Categories(model.target, tuple(map(as_text, model.classes))).codes(cells)
+        labels = np.ravel(y).tolist()
+        kinds = list(set(labels))
+        places = Categories(model.target, tuple(map(as_text, model.classes))).codes(list(map(as_text, kinds)))
+        codes = np.fromiter(map(dict(zip(kinds, places.tolist(), strict=True)).__getitem__, labels), np.intp)
         return codes, codes >= 0
     if is_frame(y) and has_names(y) and len(y.columns) > 1:
         table = Frame(y, source="y")

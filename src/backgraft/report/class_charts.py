@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from backgraft.formula.evaluate import Floats
 from backgraft.regression.problem import Fit
+from backgraft.report.effects import some_rows
 from backgraft.report.plots import BLUE, GREY, ORANGE, count_along, name_axes, plain
 
 MOST_CLASSES = 10  # that are told apart by colour, or named on an axis
-_BINS = 10
+_BINS, _MOST_CHANCES = 10, 300_000
 
 
 def confusion(truth: NDArray[np.integer], chances: Floats) -> NDArray[np.intp]:
@@ -43,7 +44,8 @@ def draw_calibration(axes: Axes, groups: Mapping[str, tuple[NDArray[np.integer],
     axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)
     for (name, (truth, chances)), colour in zip(groups.items(), (BLUE, ORANGE), strict=False):
         counts, claimed, happened = np.zeros((3, _BINS))
-        defined = ~np.isnan(chances[:, 0])
+        defined = some_rows(len(truth), _MOST_CHANCES // chances.shape[1])
+        defined = defined[~np.isnan(chances[defined, 0])]
         for number in range(chances.shape[1] == 2, chances.shape[1]):  # of two classes, one mirrors the other
             column = chances[defined, number]
             bins = np.minimum((column * _BINS).astype(np.intp), _BINS - 1)
@@ -52,7 +54,7 @@ def draw_calibration(axes: Axes, groups: Mapping[str, tuple[NDArray[np.integer],
             happened += np.bincount(bins, truth[defined] == number, _BINS)
         filled = counts > 0
         x, y = claimed[filled] / counts[filled], happened[filled] / counts[filled]
-        axes.scatter(x, y, 12 + 130 * np.sqrt(counts[filled] / counts.max()), colour, alpha=0.7, lw=0, label=name)
+        axes.scatter(x, y, 12 + 130 * np.sqrt(counts[filled] / max(counts.max(), 1)), colour, alpha=0.7, lw=0, label=name)
     if len(groups) > 1:
         axes.legend(loc="upper left", handletextpad=0.1, markerscale=0.7)
     name_axes(axes, "predicted probability", "share that came true")
