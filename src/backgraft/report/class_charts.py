@@ -54,7 +54,9 @@ def draw_calibration(axes: Axes, groups: Mapping[str, tuple[NDArray[np.integer],
             happened += np.bincount(bins, truth[defined] == number, _BINS)
         filled = counts > 0
         x, y = claimed[filled] / counts[filled], happened[filled] / counts[filled]
-        axes.scatter(x, y, 12 + 130 * np.sqrt(counts[filled] / max(counts.max(), 1)), colour, alpha=0.7, lw=0, label=name)
+        axes.scatter(
+            x, y, 12 + 130 * np.sqrt(counts[filled] / max(counts.max(), 1)), colour, alpha=0.7, lw=0, label=name
+        )
     if len(groups) > 1:
         axes.legend(loc="upper left", handletextpad=0.1, markerscale=0.7)
     name_axes(axes, "predicted probability", "share that came true")

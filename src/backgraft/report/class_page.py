@@ -36,9 +36,10 @@ def class_blocks(model: Model, groups: dict[str, Rows]) -> list[Html]:
         rule += "The probabilities are 1/(1 + exp(-log odds)), each divided by their sum."
         explanation, key = "Each line is the mean probability of a class.", _key(labels)
         front = partial(draw_fronts, fits=model.fits)
+    statements = [fit_blocks.statement(name, fit.chosen, scale) for name, fit, scale in parts]
     fronts = [page.folded(name, fit_blocks.front_table(fit, scale)) for name, fit, scale in parts[:MOST_CLASSES]]
     return [
-        *(fit_blocks.statement(name, fit.chosen, scale) for name, fit, scale in parts),
+        tag("div", *statements, class_="classes" * (len(parts) > 1)),
         tag("p", rule),
         fit_blocks.legend(model, {}),
         page.warning(" ".join(constant_messages(model, rows))),

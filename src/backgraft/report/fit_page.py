@@ -11,7 +11,6 @@ from backgraft.files.dataset import Rows
 from backgraft.files.model import Model
 from backgraft.files.table_rows import counted
 from backgraft.formula.names import variable_names
-from backgraft.formula.text import short_number
 from backgraft.regression.problem import FrontEntry
 from backgraft.report import fit_blocks, page
 from backgraft.report.class_page import class_blocks
@@ -42,7 +41,7 @@ def write_fit_report(path: str | Path, model: Model, rows: Rows, test: Rows | No
         else:
             title, blocks = f"Formulas for {len(model.targets):,} targets", _several_targets(model, groups)
     origin = f"From {counted(len(rows.inputs), 'row')} and {counted(len(model.encoding.columns), 'column')}"
-    origin += f" of {Path(run.source).name}" if run.source else ""
+    origin += f" of {run.source_name}" if run.source_name else ""
     seconds = sum(fit.seconds for fit in model.fits)
     origin += f", after a search of {seconds:.2g} s." if 0 < seconds < 10 else f", after a search of {seconds:,.0f} s."
     timed_out = any(fit.stop_reason in ("time limit", "interrupted") for fit in model.fits)
@@ -146,7 +145,10 @@ def _interval(value: float, margin: float | None) -> str:
     if not margin or not math.isfinite(margin):
         return ""
     places = 1 - math.floor(math.log10(margin))
-    return " to ".join(short_number(round(value + side * margin, places), 17) for side in (-1, 1))
+    ends = [round(value + side * margin, places) for side in (-1, 1)]
+    if 1e-3 < max(map(abs, ends)) < 1e6:
+        return " to ".join(f"{end:z.{max(places, 0)}f}" for end in ends)
+    return " to ".join(np.format_float_scientific(end, trim="-") for end in ends)
 
 
 def _constants(entry: FrontEntry) -> Html:

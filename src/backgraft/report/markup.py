@@ -22,7 +22,12 @@ def table(titles: Sequence[str], rows: Iterable[Sequence[str]], figures: range, 
     """`figures` are the columns that hold numbers, and `marked` is a row to pick out."""
 
     def line(kind: str, cells: Sequence[str], style: str = "") -> Html:
-        shown = (tag(kind, cell, class_="figure" * (place in figures)) for place, cell in enumerate(cells))
+        shown = (
+            tag(kind, "undefined" if cell in ("nan", "nan%") else cell, class_="figure")
+            if place in figures
+            else tag(kind, cell)
+            for place, cell in enumerate(cells)
+        )
         return tag("tr", *shown, class_=style)
 
     body = (line("td", row, "marked" * (place == marked)) for place, row in enumerate(rows))

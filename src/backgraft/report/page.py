@@ -10,10 +10,11 @@ from pathlib import Path
 
 from backgraft.files.atomic import write_atomically
 from backgraft.report.markup import Html, joined, table, tag
+from backgraft.runtime.captions import caption
 
 # The page holds no script and no link to elsewhere. This has the browser enforce it.
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-_MOST_NOTES = 100
+_MOST_NOTES, _LONGEST_SOURCE = 100, 80
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,10 @@ class Run:
     code: str | None = None  # or else the Python that repeats it
     settings: Mapping[str, object] = field(default_factory=dict)  # the seed among them
     notes: Sequence[str] = ()  # the decisions made about columns and rows
+
+    @property
+    def source_name(self) -> str:
+        return "standard input" if self.source == "-" else caption(Path(self.source or "").name, _LONGEST_SOURCE)
 
 
 def write_page(path: str | Path, title: str, *blocks: Html) -> None:

@@ -15,7 +15,6 @@ from backgraft.report.circuit_charts import draw_errors, draw_levels, draw_sizes
 from backgraft.report.markup import Html, joined, table, tag
 from backgraft.report.page import Run
 from backgraft.report.plots import svg
-from backgraft.runtime.captions import caption
 from backgraft.synthesis.problem import Result
 
 _MOST_OUTPUTS, _MOST_NAMES = 64, 200  # rows of a table
@@ -35,7 +34,7 @@ def write_synthesis_report(path: str | Path, result: Result, run: Run) -> None:
     settings = {"method": result.method, "seed": result.seed, "time_limit": result.time_limit, **vars(result.options)}
     page.write_page(
         path,
-        f"A {kind} for {caption(Path(run.source).name, 80)}" if run.source else f"A {kind}",
+        f"A {kind} for {run.source_name}" if run.source_name else f"A {kind}",
         tag("p", verdict) if result.proved else page.warning(verdict),
         page.facts({name: f"{count:,}" for name, count in counts.items()} | {"search": f"{result.seconds:.3g} s"}),
         Html() if is_term else _circuit(result.circuit),
