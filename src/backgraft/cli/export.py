@@ -39,7 +39,7 @@ def export(
     digits
         Round the constants to this many significant digits, which changes the predictions.
     cells
-        For excel, each column's cell, such as "T (K)=C2". By default the input columns are A2, B2, and so on.
+        For excel, each column's cell, such as "T (K)=C2". By default, its place in the fitted table, in row 2.
     output
         Write to this file.
     """

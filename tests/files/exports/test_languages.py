@@ -1,5 +1,6 @@
 """Models with categories, dates, classes and several targets, against their own `predict`."""
 
+from dataclasses import replace
 from datetime import datetime
 
 import ironcalc
@@ -69,6 +70,15 @@ def test_excel_takes_the_users_cells():
         sheet.evaluate()
         values = [sheet.get_cell_value(0, 2, column) for column in (5, 6)]
         np.testing.assert_allclose([np.nan if value == "" else value for value in values], expected)
+
+
+def test_excel_reads_columns_where_the_fit_found_them():
+    model = replace(model_of(1), encoding=replace(ENCODING, places=(0, 2, 3, 27)))
+    assert export_model(model, "excel").notes == (
+        "C2 must hold 'T (K)'.",
+        "D2 must hold 'metal'.",
+        "AB2 must hold 'day'.",
+    )
 
 
 def test_cells_must_cover_the_columns():

@@ -71,6 +71,14 @@ def test_laws_are_found_with_the_operator_as_one_node(operators, law):
     np.testing.assert_allclose(found.predict(2 * X), truth.predict(2 * X), rtol=1e-5, atol=1e-8)
 
 
+@pytest.mark.parametrize("law", ["3*x1*gauss(x0)", "gauss(x0/x2) - 0.7*x1"])
+def test_plain_calls_are_found_with_little_effort(law):
+    truth = Formula.parse(law, ["x0", "x1", "x2"], "gauss(x) = exp(-x**2)")
+    found = fit(truth.predict(X), truth.definitions, effort=0.05).formula_
+    assert found.size == truth.size
+    np.testing.assert_allclose(found.predict(X), truth.predict(X), atol=1e-9)
+
+
 def test_threads_may_give_one_name_different_meanings():
     def search(power):
         def bump(x):

@@ -16,9 +16,9 @@ _LONGEST_STRING = 250  # Excel's limit within a formula is 255
 def spreadsheet_formulas(
     encoding: Encoding, formulas: Sequence[Formula], cells: Mapping[str, str] | None
 ) -> tuple[list[str], list[str]]:
-    """A formula for each, and a note on which cells they read. Without `cells`, the columns stand side by side."""
+    """A formula for each, and a note on which cells they read. By default they are where the fit found them."""
     used = [source for source in encoding.sources if any(_reads(formula, source) for formula in formulas)]
-    cell = {source: cell_of(place) for place, source in enumerate(encoding.sources)}
+    cell = dict(zip(encoding.sources, map(cell_of, encoding.places or range(len(encoding.sources))), strict=True))
     if cells is not None:
         columns = {label: source.column for source in encoding.sources for label in source.labels}
         by_name = {name: columns[label] for name, label in zip(encoding.names, encoding.labels, strict=True)}

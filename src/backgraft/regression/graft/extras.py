@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from backgraft.formula.operator_set import OperatorSet
-from backgraft.formula.operators import ARITY, CONSTANT, DIV, MUL, OPERATORS
+from backgraft.formula.operators import ADD, ARITY, CONSTANT, DIV, MUL, OPERATORS, SUB
 from backgraft.regression.graft.bending import emphasis_at, rebuilt
 from backgraft.regression.graft.library import Family, family_of
 from backgraft.regression.graft.linear import Floats
@@ -24,7 +24,7 @@ _CALLS = 8  # compared in each move
 _SMALL_CONSTANTS = (0.5, 1.0, 2.0, 3.0)
 
 
-class _Part(NamedTuple):
+class Part(NamedTuple):
     values: Floats
     piece: Piece
     size: int = 1
@@ -38,9 +38,13 @@ class Extras:
     def family(self, interest: Floats) -> Family:
         """Calls on columns and on pairs of them, each column in proportion to its `interest`."""
         self._columns = self._random.choices(range(len(interest)), (interest + 1e-12).tolist(), k=4 * _ENTRIES)
-        calls = list({part.piece: part for part in (self._call(self._seed()) for _ in range(_ENTRIES))}.values())
+        calls = self.draw(_ENTRIES)
         values, sizes = np.array([part.values for part in calls]), np.array([float(part.size) for part in calls])
         return family_of(values, sizes, lambda entry: calls[entry].piece, 1e-4)
+
+    def draw(self, count: int) -> list[Part]:
+        """At most so many different calls."""
+        return list({part.piece: part for part in (self._call(self._seed()) for _ in range(count))}.values())
 
     def bend(self, trace: Trace, node: int) -> list[Move]:
         """Rebuild a node from the best of a few random calls on itself, on its arguments, or on a column."""
@@ -56,34 +60,36 @@ class Extras:
         calls = [self._call(random.choice(parts) if random.random() < 0.8 else self._seed()) for _ in range(_CALLS)]
         op = random.choice(self._operators.extras)
         if ARITY[op] == len(children):  # swap the operator alone
-            whole = [_Part(trace.values[child], subtree(tree, child)) for child in children]
+            whole = [Part(trace.values[child], subtree(tree, child)) for child in children]
             for arguments in [whole, parts] if len(parts) == len(whole) else [whole]:
                 calls += [self._applied(op, *arguments), self._applied(op, *reversed(arguments))][: ARITY[op]]
         return _best(trace, node, calls + parts, random, is_new_bend=False)
 
-    def _seed(self) -> _Part:
+    def _seed(self) -> Part:
         first, second = self._column(), self._column()
-        if self._random.random() < 0.75 or first.piece == second.piece:
+        if self._random.random() < 0.6 or first.piece == second.piece:
             return first
-        op = self._random.choice(sorted({MUL, DIV} & self._operators))
-        return _Part(OPERATORS[op].numpy(first.values, second.values), call(op, first.piece, second.piece), 3)
+        op = self._random.choice(sorted({SUB, MUL, DIV} & self._operators))
+        if op == SUB:
+            return Part(first.values - second.values, call(ADD, first.piece, affine(second.piece, -1.0)), 3)
+        return Part(OPERATORS[op].numpy(first.values, second.values), call(op, first.piece, second.piece), 3)
 
-    def _column(self) -> _Part:
+    def _column(self) -> Part:
         column = self._random.choice(self._columns)
-        return _Part(self._sample.columns[column], variable(column))
+        return Part(self._sample.columns[column], variable(column))
 
-    def _call(self, part: _Part) -> _Part:
+    def _call(self, part: Part) -> Part:
         op = self._random.choice(self._operators.extras)
         if ARITY[op] == 1:
             return self._applied(op, self._stretched(part, 0.7))
         first = self._stretched(part, 0.25)
         return self._applied(op, *(first, self._partner(first))[:: self._random.choice((1, -1))])
 
-    def _applied(self, op: int, *arguments: _Part) -> _Part:
+    def _applied(self, op: int, *arguments: Part) -> Part:
         values, pieces, sizes = zip(*arguments, strict=True)
-        return _Part(self._operators.table[op].numpy(*values), call(op, *pieces), 1 + sum(sizes))
+        return Part(self._operators.table[op].numpy(*values), call(op, *pieces), 1 + sum(sizes))
 
-    def _stretched(self, part: _Part, chance: float) -> _Part:
+    def _stretched(self, part: Part, chance: float) -> Part:
         """With the given chance, the part brought near 1 in magnitude, or near 0 somewhere among its values."""
         random, values = self._random, part.values
         is_shifted = random.random() < 0.5
@@ -92,31 +98,29 @@ class Extras:
             return part
         scale = random.choice((-1, 1, 1)) * math.exp(random.uniform(-1.5, 1.2)) / spread
         offset = -scale * self._pivot(part) if is_shifted else None
-        return _Part(
-            scale * values + (offset or 0.0), affine(part.piece, scale, offset), part.size + 2 + 2 * is_shifted
-        )
+        return Part(scale * values + (offset or 0.0), affine(part.piece, scale, offset), part.size + 2 + 2 * is_shifted)
 
-    def _partner(self, part: _Part) -> _Part:
+    def _partner(self, part: Part) -> Part:
         """A second argument: a column, as it is or as large as the first, or a constant."""
         random = self._random
         if random.random() < 0.35:
             value = self._pivot(part) if random.random() < 0.6 else random.choice(_SMALL_CONSTANTS)
-            return _Part(np.full(len(part.values), value), constant(value))
+            return Part(np.full(len(part.values), value), constant(value))
         other = self._column()
         scale = float(abs(part.values).mean() / abs(other.values).mean())
         if random.random() < 0.7 or not 0 < scale < math.inf:
             return other
-        return _Part(scale * other.values, affine(other.piece, scale), 3)
+        return Part(scale * other.values, affine(other.piece, scale), 3)
 
-    def _pivot(self, part: _Part) -> float:
+    def _pivot(self, part: Part) -> float:
         return float(part.values[self._random.randrange(len(part.values))])
 
 
-def _bare_part(trace: Trace, node: int) -> _Part:
+def _bare_part(trace: Trace, node: int) -> Part:
     tree = trace.tree
-    return _Part((trace.values[node] - tree["offset"][node]) / tree["scale"][node], bare(tree, node))
+    return Part((trace.values[node] - tree["offset"][node]) / tree["scale"][node], bare(tree, node))
 
 
-def _best(trace: Trace, node: int, calls: list[_Part], random: Random, is_new_bend: bool) -> list[Move]:
+def _best(trace: Trace, node: int, calls: list[Part], random: Random, is_new_bend: bool) -> list[Move]:
     values = np.array([part.values for part in calls])
     return rebuilt(trace, node, emphasis_at(trace, node), values, lambda best: calls[best].piece, is_new_bend, random)

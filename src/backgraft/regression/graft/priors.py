@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from backgraft.formula.formula import Formula
 from backgraft.formula.operator_set import OperatorSet
 from backgraft.regression.findings import Guess
+from backgraft.regression.graft.extra_seeds import extra_seeds
 from backgraft.regression.graft.knowledge.explaining import parts_of, scored
 from backgraft.regression.graft.knowledge.limits import Limits
 from backgraft.regression.graft.knowledge.monomials import Monomials
@@ -51,7 +53,7 @@ class Priors:
 
     def starts(self, sample: Sample) -> Iterator[Piece]:
         """Formulas to try before any other."""
-        return iter(self.drafts)
+        return chain(self.drafts, extra_seeds(sample, self.operators))
 
     def limited_to(self, size: int) -> "Priors":
         """For a search among small formulas, with room for what every formula must hold."""
