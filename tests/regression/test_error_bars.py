@@ -99,6 +99,12 @@ def test_a_constant_that_is_round_by_chance_keeps_its_error():
     assert list(errors_by_value(*bars_of("0.6*a + 2.2", inputs, np.array([2.0, 4, 5, 4, 5])))) == [0.6, 2.2]
 
 
+def test_a_constant_cut_to_the_digits_that_matter_keeps_its_error():
+    inputs, noise = table(40)
+    errors = errors_by_value(*bars_of("2.00606666*a**0.5", inputs, 2.00606666 * inputs[:, 0] ** 0.5 + 3e-7 * noise))
+    assert errors == {2.00606666: pytest.approx(3e-7 / 120**0.5, rel=0.3)}
+
+
 def test_a_constant_that_stands_twice_is_one():
     inputs, noise = table(100)
     target = 1.23456789012 * inputs.sum(axis=1) + noise

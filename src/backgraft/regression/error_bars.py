@@ -21,6 +21,7 @@ MOST_ROWS = 30_000  # a random part of a longer table stands for it, and gives e
 _LEAST_SINGULAR_VALUE = 3e-10  # of the largest; below it is the error of the derivatives
 _OWN_RESIDUAL_LEVERAGE = 0.05  # at this leverage, a row's variance comes half from its residual and half from the model
 _CHOICE = 0.5  # rows' worth of noise that a search hides in each node that it chooses
+_TRIMMED_DIGITS = range(6, 11)  # a nearly exact fit keeps only the digits that matter; people type fewer
 _ROUND_UNITS = np.array([1, math.pi, 1 / math.pi, math.pi**2, math.pi**-2])
 
 
@@ -130,8 +131,8 @@ def _fitted_constants(
 ) -> tuple[tuple[int, ...], Floats, Floats]:
     """Their nodes, the matrix that gives them from the free parameters, and the weighted slopes of those.
 
-    A round constant was snapped or given, unless it is the very best value of something that no other constant can do.
-    A constant that stands twice is one parameter.
+    A round constant was snapped or given, unless it does something that no other constant can, and is either the very
+    best value for that or has many digits. A constant that stands twice is one parameter.
     """
     program = formula.program
     nodes = np.array([node for node, op, _, _ in live_nodes(program) if op == CONSTANT], np.intp)
@@ -139,7 +140,8 @@ def _fitted_constants(
     is_round = np.array([_is_round(value) for value in values.tolist()], bool) & (len(program) > 1)
     is_fitted = ~is_round
     is_best = abs(slopes @ pulls) < 1e-8 * np.linalg.norm(slopes * pulls, axis=1)
-    for place in np.flatnonzero(is_round & is_best).tolist():
+    is_trimmed = np.array([_digits(value) in _TRIMMED_DIGITS for value in values.tolist()], bool)
+    for place in np.flatnonzero(is_round & (is_best | is_trimmed)).tolist():
         rank = len(_decomposed(slopes[is_fitted] * roots)[0])
         is_fitted[place] = True
         is_fitted[place] = len(_decomposed(slopes[is_fitted] * roots)[0]) > rank
@@ -148,9 +150,13 @@ def _fitted_constants(
     return tuple(nodes[is_fitted].tolist()), ties, ties.T @ slopes[is_fitted] * roots
 
 
+def _digits(value: float) -> int:
+    return len(repr(abs(value)).partition("e")[0].replace(".", "").strip("0"))
+
+
 def _is_round(value: float) -> bool:
     """Whether it is a short decimal, or it or its square is a simple fraction of a power of pi."""
-    if float(f"{value:.10g}") == value:
+    if _digits(value) < _TRIMMED_DIGITS.stop:
         return True
     multiples = np.multiply.outer(np.outer([abs(value), value * value], _ROUND_UNITS), np.arange(1, 65))
     return bool(np.any((multiples < 1000) & (abs(multiples - multiples.round()) < 1e-14 * multiples)))

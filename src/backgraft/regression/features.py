@@ -21,7 +21,7 @@ MOST_FEATURES = 100
 _MOST_ROWS, _MOST_HASHED_ROWS = 4096, 200_000
 _LEAST_GAIN, _NODE_PRICE = 0.003, 0.0005  # as falls in log squared error
 _SUMS_GAIN = 0.05  # what sums must gain over single terms, which leave the next model free to weigh each
-_RIDGE = 1e-3
+_LEAST_NOVELTY = 0.005  # of a part's variance; two that help only by nearly cancelling are of no use to most models
 
 
 def find_features(
@@ -79,16 +79,13 @@ def _standardised(values: Floats, weights: Floats) -> Floats:
 
 def _select(values: Floats, targets: Floats, prices: Floats, count: int) -> tuple[list[int], float]:
     """Forward selection for a linear model, then swaps. Returns the places, and their log error plus their prices."""
-    # A ridge, as further rows. Two parts that help only by nearly cancelling are of no use to most models.
-    values = np.hstack([values, _RIDGE**0.5 * np.eye(len(values))])
-    targets = np.pad(targets, ((0, 0), (0, len(values))))
 
     def costs_beside(kept: list[int]) -> tuple[float, Floats]:
         """The cost of `kept` alone, and with each candidate."""
         basis = np.linalg.qr(values[kept].T)[0]
         novel, left = values - values @ basis @ basis.T, targets - targets @ basis @ basis.T
         lengths, error = np.einsum("ij,ij->i", novel, novel), np.sum(left**2) + 1e-9
-        gains = np.sum((novel @ left.T) ** 2, axis=1) / np.maximum(lengths, _RIDGE)
+        gains = np.sum((novel @ left.T) ** 2, axis=1) / np.where(lengths > _LEAST_NOVELTY, lengths, np.inf)
         paid = prices[kept].sum()
         return math.log(error) + paid, np.log(error - gains) + paid + prices
 

@@ -19,7 +19,7 @@ _HUBER_BEND = 1.345  # in standard deviations: 95% as efficient as least squares
 _HUBER_SHARE, _HUBER_MEAN = 0.7102, 1.6427  # on standard normal noise, the mean of min(z², bend²) and of the loss
 # Added to each row's log loss. The search values a gain as a share of what is left, and without it would buy a term
 # for every last row.
-_CUSHION = 0.2
+_CUSHION = 0.4
 _TRIAL_ROWS = 4096  # enough to choose a constant by
 
 
