@@ -39,7 +39,7 @@ def bend(trace: Trace, node: int, functions: list[int], random: Random) -> list[
     spread = math.sqrt(emphasis @ (argument - emphasis @ argument) ** 2)
     if not functions or tree["op"][node] == CONSTANT or not 0 < spread < math.inf:
         return []
-    shapes = [_random_shape(random.choice(functions), argument, spread, random) for _ in range(_SHAPES)]
+    shapes = [random_shape(random.choice(functions), argument, spread, random) for _ in range(_SHAPES)]
     if source != node:  # strip the function, or swap it alone
         kept = _Shape(random.choice(functions), tree["scale"][source], tree["offset"][source] or None, 2.5)
         shapes += [_Shape(), kept, kept._replace(offset=None)]
@@ -97,7 +97,7 @@ def _argument_of(tree: Tree, node: int) -> int:
     return left if ARITY[op] == 1 or op == POW else node
 
 
-def _random_shape(function: int, argument: Floats, spread: float, random: Random) -> _Shape:
+def random_shape(function: int, argument: Floats, spread: float, random: Random) -> _Shape:
     pivot = float(argument[random.randrange(len(argument))])
     if is_bounded(function):
         return _Shape(function, random.uniform(0.5, 0.9) / float(abs(argument).max()))

@@ -135,7 +135,7 @@ class Judge:
         if template is None:
             error, passes, _, _ = sample.fit_constants(tree, self._work, steps, goal, tolerance)
         else:
-            error, passes = fit_tied(tree, template.originals(tree), sample, 2 * steps, goal, tolerance)
+            error, passes = fit_tied(tree, template.originals(tree), sample, 4 * steps, goal, tolerance)
             self.work_done += costs.TIDYING * (4 + 6 * passes)
         self.work_done += costs.fitting(len(tree), len(sample), passes)
         return error

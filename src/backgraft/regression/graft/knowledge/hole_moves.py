@@ -10,6 +10,7 @@ import numpy as np
 
 from backgraft.regression.graft import costs
 from backgraft.regression.graft.judge import Judge
+from backgraft.regression.graft.knowledge.refilling import TERMS, refill
 from backgraft.regression.graft.knowledge.template import Filling, Template, link
 from backgraft.regression.graft.moves import Moves
 from backgraft.regression.graft.ranges import likely_ranges
@@ -17,7 +18,7 @@ from backgraft.regression.graft.sample import Sample
 from backgraft.regression.graft.trace import Trace
 from backgraft.regression.graft.tree import Move, Piece, constant
 
-_SHAKE_SHARE = 0.05
+_SHAKE_SHARE, _REFILL_SHARE = 0.03, 0.25
 
 
 class HoleMoves:
@@ -34,9 +35,10 @@ class HoleMoves:
 
     def restock(self, donors: Iterable[Trace]) -> None:
         views = [[self._view(donor, call) for call in range(len(self._template.calls))] for donor in donors]
-        self._moves, self._facing = [], set()
+        self._moves: list[Moves] = []
+        self._samples, self._facing = [self._arguments(call) for call in range(len(self._template.calls))], set()
         for call, term in enumerate(self._template.calls):
-            self._moves.append(self._moves_of(term.place, self._arguments(call)))
+            self._moves.append(self._moves_of(term.place, self._samples[call]))
             self._at(call).restock(donor[call] for donor in views)
 
     def some(self, excess: int) -> list[Move]:
@@ -44,6 +46,10 @@ class HoleMoves:
         if not self._moves or self._random.random() < _SHAKE_SHARE:
             return [Move(self._shaken(), math.nan)]
         call = self._random.randrange(len(self._moves))
+        if self._random.random() < _REFILL_SHARE:
+            self._judge.work_done += costs.TIDYING * 3 * TERMS
+            piece = refill(self._trace, call, self._samples[call].columns, self._judge.operators, self._random)
+            return [self._framed(call, Move(piece, math.nan))] if piece else []
         return [self._framed(call, move) for move in self._at(call).some(excess)]
 
     def cuts(self) -> Iterator[Move]:
@@ -54,7 +60,7 @@ class HoleMoves:
                 yield self._framed(call, cut)
             else:
                 del pending[call]
-                yield Move(self._emptied(call), math.nan)
+                yield from (Move(draft, math.nan) for draft in (self._emptied(call), *self._unscaled(call)))
 
     def snaps(self) -> list[Piece]:
         calls = [calls[0] for calls in self._template.calls_of]
@@ -90,6 +96,16 @@ class HoleMoves:
         top = np.flatnonzero(self._trace.tree["part"] == call + 1)[-1]
         mean = constant(float(self._trace.values[top].mean()))
         return self._template.with_hole(self._filling, self._template.calls[call].place, mean)
+
+    def _unscaled(self, call: int) -> list[Piece]:
+        """The hole without its outer factor, which another hole or a named constant may take over."""
+        place = self._template.calls[call].place
+        hole = self._filling.holes[place].copy()
+        if not hole["scaled"][-1]:
+            return []
+        hole["offset"][-1] /= hole["scale"][-1]
+        hole["scale"][-1], hole["scaled"][-1] = 1.0, False
+        return [self._template.with_hole(self._filling, place, hole.tobytes())]
 
     def _shaken(self) -> Piece:
         """A hole emptied, or a named constant thrown far enough to leave its valley."""

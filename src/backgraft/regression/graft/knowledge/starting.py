@@ -5,6 +5,7 @@ from itertools import chain, islice, product
 
 import numpy as np
 
+from backgraft.formula.operators import POW
 from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.knowledge.balance import Balance
 from backgraft.regression.graft.knowledge.footing import best_fits, trials
@@ -12,7 +13,7 @@ from backgraft.regression.graft.knowledge.monomials import values_of
 from backgraft.regression.graft.knowledge.objections import objection_to
 from backgraft.regression.graft.knowledge.template import Filling, Template, link
 from backgraft.regression.graft.printing import to_formula
-from backgraft.regression.graft.tree import Piece, Tree, affine, constant, unpack, variable
+from backgraft.regression.graft.tree import Piece, Tree, affine, call, constant, unpack, variable
 from backgraft.regression.problem import Dataset
 from backgraft.runtime.errors import InputError
 
@@ -78,15 +79,17 @@ def _fillings(template: Template, judge: Judge) -> tuple[list[Piece], Iterator[P
 
 def _seedlings(template: Template, hole: int, plainest: Tree, judge: Judge) -> list[Piece]:
     """Small trees for a hole, the likeliest first."""
-    call, scope, units = template.calls_of[hole][0], judge.priors.scopes[hole], judge.priors.units
-    arguments = range(len(template.calls[call].arguments))
+    first, scope, units = template.calls_of[hole][0], judge.priors.scopes[hole], judge.priors.units
+    arguments = range(len(template.calls[first].arguments))
     if not (units and scope and scope.monomials):
         lines = (affine(variable(k), _ANY, offset) for k in arguments for offset in (None, _ANY))
-        return [constant(_ANY), *lines]
+        exponents = (-1.1, 0.6, 1.6) if POW in judge.operators else ()
+        powers = [affine(call(POW, variable(k), constant(power)), _ANY) for k in arguments for power in exponents]
+        return [constant(_ANY), *lines, *powers]
     balance = Balance(plainest, units.columns, units.target, template.originals(plainest))
     fitted = [k for k, (node, _) in enumerate(balance.unknowns) if plainest["shifted"][node]]
-    place = [plainest["part"][balance.unknowns[k].node] for k in fitted].index(call + 1)
+    place = [plainest["part"][balance.unknowns[k].node] for k in fitted].index(first + 1)
     likely = scope.monomials.of(balance.solve(fitted)[0][place] @ units.to_dimension)[:4]
-    powers = [((k, power),) for power, k in product(_POWERS, arguments) if scope.monomials.can_write(power)]
-    pieces = [affine(scope.monomials.piece(monomial), _ANY) for monomial in likely * len(powers) + powers]
-    return [*pieces, *[constant(_ANY)] * len(powers)] if likely else [*[constant(_ANY)] * len(powers), *pieces]
+    singles = [((k, power),) for power, k in product(_POWERS, arguments) if scope.monomials.can_write(power)]
+    pieces = [affine(scope.monomials.piece(monomial), _ANY) for monomial in likely * len(singles) + singles]
+    return [*pieces, *[constant(_ANY)] * len(singles)] if likely else [*[constant(_ANY)] * len(singles), *pieces]

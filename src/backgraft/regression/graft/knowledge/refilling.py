@@ -1,0 +1,119 @@
+"""A move that writes a hole anew, in one or two terms.
+
+On clean data a walk can improve a wrong formula for ever by adding corrections. But the values of its holes are then
+nearly right, so each hole can be compared with short formulas while the others stay as accurate as they are.
+"""
+
+import math
+from functools import partial, reduce
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+
+from backgraft.formula.operators import ADD, DIV, MUL, OPERATORS
+from backgraft.regression.graft.bending import random_shape
+from backgraft.regression.graft.functions import functions_among, is_scale_free, wrapped
+from backgraft.regression.graft.linear import Floats
+from backgraft.regression.graft.trace import Trace
+from backgraft.regression.graft.tree import Piece, affine, call, constant, variable
+
+ROWS = 128  # that terms are compared on
+TERMS = 24  # drawn for each move
+
+
+class _Term(NamedTuple):
+    piece: Piece
+    values: Floats
+    size: int
+
+
+def refill(
+    trace: Trace, call_number: int, arguments: Floats, operators: frozenset[int], random: Random
+) -> Piece | None:
+    """The sum of a few random terms that comes nearest a call's values, once the other constants have done their best."""
+    tree, arguments = trace.tree, arguments[:, :ROWS]
+    inside = tree["part"] == call_number + 1
+    top = np.flatnonzero(inside)[-1]
+    sensitivities, values = trace.sensitivities[:, :ROWS], trace.values[:, :ROWS]
+    drawn = (_term(arguments, operators, random) for _ in range(TERMS))
+    terms = [term for term in {term.piece: term for term in drawn}.values() if np.isfinite(term.values).all()]
+    if not terms:
+        return None
+    has_offset = random.random() < 0.6
+    changes = _unit(np.array([term.values for term in terms]) * sensitivities[top])
+    wanted = values[top] * sensitivities[top] + trace.residual[:ROWS]
+    scales = tree["fit_scale"] & ~inside
+    others = [
+        sensitivities[tree["fit_offset"] & ~inside],
+        sensitivities[scales] * (values[scales] - tree["offset"][scales, None]),
+        sensitivities[[top] * has_offset],
+    ]
+    if not np.isfinite(absorbed := _unit(np.concatenate(others))).all() or not np.isfinite(changes).all():
+        return None
+    _, strengths, basis = np.linalg.svd(absorbed, full_matrices=False)
+    basis = basis[strengths > 1e-7]
+    # Where the others can stand in for a term entirely, as for a shared factor, they are given only part of the say.
+    say = 1 - 10 ** -random.uniform(0.3, 3)
+    rest, goal = (rows - say * (rows @ basis.T) @ basis for rows in (changes, wanted))
+    sizes = np.array([term.size for term in terms])
+    chosen = [terms[k] for k in _best_terms(_unit(rest), goal, sizes, random)]
+
+    design = np.array([term.values for term in chosen] + [np.ones(len(wanted))] * has_offset) * sensitivities[top]
+    lengths = np.linalg.norm(design, axis=1) + 1e-300
+    weights = np.linalg.lstsq((design / lengths[:, None]).T, wanted)[0] / lengths
+    parts = [affine(term.piece, weight) for term, weight in zip(chosen, weights, strict=False)]
+    return reduce(partial(call, ADD), parts + [constant(weights[-1])] * has_offset)
+
+
+def _best_terms(terms: Floats, goal: Floats, sizes: Floats, random: Random) -> list[int]:
+    """One term or two, by the error that they leave and their size, with some chance for the runners-up."""
+    pulls, overlaps = terms @ goal / np.linalg.norm(goal), terms @ terms.T
+    if len(terms) < 2 or random.random() < 0.6:
+        left, nodes = 1 - pulls**2, sizes
+    else:
+        novelties = np.where(1 - overlaps**2 > 1e-8, 1 - overlaps**2, np.inf)
+        left = 1 - pulls[:, None] ** 2 - (pulls - overlaps * pulls[:, None]) ** 2 / novelties
+        nodes = sizes[:, None] + sizes
+    scores = np.log(np.fmax(left, 1e-15)) + random.uniform(0.1, 1.5) * nodes
+    return list(dict.fromkeys(map(int, np.unravel_index(scores.argmin(), scores.shape))))
+
+
+def _term(arguments: Floats, operators: frozenset[int], random: Random) -> _Term:
+    """A factor, or the product or ratio of two."""
+
+    def leaf() -> _Term:
+        place = random.randrange(len(arguments))
+        return _Term(variable(place), arguments[place], 1)
+
+    def joined(left: _Term, right: _Term) -> _Term:
+        op = DIV if DIV in operators and random.random() < 0.4 else MUL
+        values = OPERATORS[op].numpy(left.values, right.values)
+        return (
+            left
+            if left.piece == right.piece
+            else _Term(call(op, left.piece, right.piece), values, left.size + right.size + 1)
+        )
+
+    def factor() -> _Term:
+        inner = joined(leaf(), leaf()) if len(arguments) > 1 and random.random() < 0.4 else leaf()
+        spread = float(inner.values.std())
+        if not functions or not 0 < spread < math.inf or random.random() < 0.15:
+            return inner
+        shape = random_shape(function := random.choice(functions), inner.values, spread, random)
+        if random.random() < 0.5:
+            shape = shape._replace(offset=None, scale=None if is_scale_free(function) else shape.scale)
+        piece = wrapped(function, affine(inner.piece, shape.scale, shape.offset), constant(shape.exponent))
+        size = inner.size + 1 + 2 * (shape.offset is not None) + 2 * (not is_scale_free(function))
+        return _Term(piece, shape.values(inner.values), size)
+
+    functions = functions_among(operators)
+    return (
+        joined(leaf() if random.random() < 0.6 else factor(), factor())
+        if random.random() < 0.15 + 0.15 * min(len(arguments), 3)
+        else factor()
+    )
+
+
+def _unit(rows: Floats) -> Floats:
+    return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-300)
