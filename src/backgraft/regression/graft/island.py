@@ -52,7 +52,7 @@ class Island:
         self.front = self._FRONT(priors.max_size)
         self._price = 0.003
         self._idle_steps = 0
-        if priors.footing is not None and (first := self.judge.weigh(priors.footing, Trace(priors.footing, sample))):
+        if priors.footing is not None and (first := self.judge.weigh_footing(priors.footing)):
             self.front.offer(first)  # as it stands, in case fitting takes it where the priors forbid
         self.plant([constant(sample.mean) if priors.footing is None else priors.footing.tobytes()])
 

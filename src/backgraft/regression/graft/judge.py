@@ -44,6 +44,7 @@ class Judge:
         assert sample.bodies is not None or not self.operators.extras, "the kernels would mistake these operators"
         self.largest = largest = priors.max_size + overshoot
         self.most_nodes = largest * (1 if priors.template is None else 2)  # of a tree that passes
+        self._fewest_nodes = 1  # a formula so short is kept however few the rows
         self.work_done, self._last_proved = 0.0, b""
         self.floor = max(_ROUNDING * sample.variation, 1e-30 * sample.mean**2 * len(sample), 1e-290)
         self._has_powers = {POW, SQUARE} <= self.operators
@@ -163,8 +164,7 @@ class Judge:
         self.work_done += costs.weighing(len(tree), rows)
         left_out, constants = trace.leave_one_out()
         freedom = rows - round(constants, 1) if constants < math.inf else 0
-        fewest_nodes = 1 if self.priors.footing is None else len(self.priors.footing)
-        if not left_out < math.inf or (freedom < 1 and len(tree) > fewest_nodes) or not self.keeps_shape(tree):
+        if not left_out < math.inf or (freedom < 1 and len(tree) > self._fewest_nodes) or not self.keeps_shape(tree):
             return None
         error = trace.error + self.floor
         inflation = math.log((left_out + self.floor) / error)
@@ -174,6 +174,11 @@ class Judge:
         if self.priors.limits:  # a dear operator must earn its place on a short table too
             luck += _COST_LUCK * self.priors.limits.surcharge(to_program(tree, self.operators)) / max(freedom, 1)
         return Candidate(tree, int(tree["size"][-1]), error, inflation, luck, risk)
+
+    def weigh_footing(self, tree: Tree) -> Candidate | None:
+        """Weigh the formula that takes the place of a constant, where the priors allow none."""
+        self._fewest_nodes = len(tree)
+        return self.weigh(tree, Trace(tree, self.sample))
 
     def assess(self, draft: Piece) -> Candidate | None:
         """Tidy, fit and weigh."""

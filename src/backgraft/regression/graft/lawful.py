@@ -12,7 +12,7 @@ from backgraft.regression.graft.judge import POLE_RISK, Judge
 from backgraft.regression.graft.laws import choice, noise
 from backgraft.regression.graft.laws.bench import Bench
 from backgraft.regression.graft.laws.conversion import law_of, tree_of
-from backgraft.regression.graft.laws.law import Term, terms_of
+from backgraft.regression.graft.laws.law import Term
 from backgraft.regression.graft.laws.pool import LONGEST
 from backgraft.regression.graft.laws.search import LawSearch
 from backgraft.regression.graft.pace import Pace
@@ -128,7 +128,11 @@ class Lawful:
         laws += [law for law in rivals if law]
         bench = choice.bench_for(sample, laws[0], finds_weights)
         best = choice.briefest(bench, laws)
-        if best is None or best.cost > (LONGEST if best.is_exact else _BRIEF) or (tree := self._tree_of(best.law)) is None:
+        if (
+            best is None
+            or best.cost > (LONGEST if best.is_exact else _BRIEF)
+            or (tree := self._tree_of(best.law)) is None
+        ):
             return None
         judge = Judge(judge.sample.head(_JUDGED_ROWS), self._priors)
         tidy = judge.tidy(tree.tobytes())

@@ -1,6 +1,6 @@
 """What the user knows about the formula before the search, in the form that the search consults."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 
@@ -45,11 +45,11 @@ class Priors:
     guesses: tuple[Guess, ...] = ()  # not yet scored
 
     @classmethod
-    def of(cls, options: Graft, dataset: Dataset) -> "Priors":
+    def of(cls, options: Graft, dataset: Dataset, is_over: Callable[[], bool] = lambda: False) -> "Priors":
         """Raises InputError if the knowledge cannot be read, or if no formula can obey it."""
         from backgraft.regression.graft.knowledge.preparing import prepare  # which judges drafts, so needs this class
 
-        return prepare(options, dataset)
+        return prepare(options, dataset, is_over)
 
     def starts(self, sample: Sample) -> Iterator[Piece]:
         """Formulas to try before any other."""
@@ -62,7 +62,7 @@ class Priors:
 
     def admits(self, formula: Formula) -> bool:
         """Whether a formula whose constants were changed, as by rounding, is still monotone and within its bounds."""
-        return self.shape is None or self.shape.proof_of(formula.program)[0] is None
+        return self.shape is None or self.shape.holds_of(formula.program)
 
     def explain(self, fit: Fit, dataset: Dataset) -> Fit:
         """The result with its guesses scored, and with each formula's holes, named constants and units."""

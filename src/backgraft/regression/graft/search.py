@@ -43,7 +43,11 @@ class _Search:
     def __init__(
         self, dataset: Dataset, options: Graft, context: Context, earlier: SearchState | None, keep: Keeper | None
     ) -> None:
-        self.options, self.priors, self.context = options, Priors.of(options, dataset), context
+        self.options, self.priors, self.context = (
+            options,
+            Priors.of(options, dataset, lambda: context.budget.expired),
+            context,
+        )
         self.table = Table(dataset, self.priors, options.loss, np.random.default_rng(context.seed.spawn(1)[0]))
         self.pace = Pace(context.budget, options.effort, self.table.count * len(dataset.names))
         self.sampler = Sampler(self.table, self.pace)

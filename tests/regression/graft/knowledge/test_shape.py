@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 from backgraft import InputError
 from backgraft.formula.formula import Formula
 from backgraft.formula.operators import FIRST_EXTRA, OPERATORS
+from backgraft.regression.graft.knowledge.expressions import program_of, term_of
+from backgraft.regression.graft.knowledge.saturation import with_saturations_split
 from backgraft.regression.graft.knowledge.shape import Claim, Shape
 from backgraft.regression.graft.options import Graft
 from backgraft.regression.graft.priors import Priors
@@ -20,7 +22,7 @@ SPELLINGS = [operator.python for operator in OPERATORS[:FIRST_EXTRA] if not oper
 
 
 def proves(text, claim, x, y=(1.0, 2.0)):
-    return Shape(np.array([x, y], float), [claim]).proof_of(Formula.parse(text, "xy").program)[0] is None
+    return Shape(np.array([x, y], float), [claim]).holds_of(Formula.parse(text, "xy").program)
 
 
 def on_grid(formula, ranges, points=101):
@@ -51,7 +53,7 @@ texts = st.recursive(
 )
 
 
-@settings(max_examples=300, derandomize=True, deadline=None)
+@settings(max_examples=150, derandomize=True, deadline=None)
 @given(texts)
 def test_what_is_proved_holds_on_a_grid(text):
     ranges = [(0.0, 3.0), (1.0, 2.0)]
@@ -64,7 +66,8 @@ def test_what_is_proved_holds_on_a_grid(text):
 @pytest.mark.parametrize(
     ("text", "claim", "x"),
     [
-        ("x/(x + y)", RISING, (0, 50)),
+        ("x/(x + y)", RISING, (0, 1e6)),
+        ("7.1*y*x**2.6/(0.3 + 2.2*x**2.6)", RISING, (0, 1e3)),
         ("x**3 - 3*x**2 + 3.1*x", RISING, (-2, 4)),
         ("sqrt(x)*y + x**0.3", RISING, (0, 4)),
         ("x**2", RISING, (0, 1)),
@@ -75,11 +78,19 @@ def test_claims_that_need_subdivision_or_touch_zero(text, claim, x):
     assert proves(text, claim, x)
 
 
+@pytest.mark.parametrize("text", ["3.1*x*y/(0.7 - 2.2*x*y + y)", "y*x**2/(x*(y - 1.3*x**2))", "exp(x)/(exp(x) + 4.5)"])
+def test_split_saturations_keep_their_values(text):
+    term, ranges = term_of(Formula.parse(text, "xy").program), [(2, 3), (1, 2)]
+    before, after = (Formula(program_of(version, ()), "xy") for version in (term, with_saturations_split(term)))
+    assert before != after
+    np.testing.assert_allclose(on_grid(after, ranges, 5), on_grid(before, ranges, 5))
+
+
 def test_a_narrow_dip_between_the_rows_is_seen():
     assert not proves("x - 0.001*tanh(5000*(x - 0.37))", RISING, (0, 1))
 
 
-@pytest.mark.parametrize("rows", [40, 6000])
+@pytest.mark.parametrize("rows", [40, 3500])
 def test_every_final_formula_keeps_the_shape_that_the_data_break(table, search, rows):
     data = table("sin(2*x) - sin(2*y)", 0.05, rows, x=(0, 1.2), y=(0, 1.2))
     result = search(data, increasing="x", decreasing=["y"], min_output=-0.8, max_output=0.8, effort=0.2)

@@ -63,7 +63,7 @@ class Balance:
         coefficients = self.coefficients[:, chosen]
         if not (np.isfinite(coefficients).all() and np.isfinite(self.known).all()):
             return np.zeros((len(chosen), self._width)), np.ones_like(self.known)
-        vectors = np.linalg.lstsq(coefficients, -self.known, rcond=1e-10)[0]
+        vectors: Any = np.linalg.lstsq(coefficients, -self.known, rcond=1e-10)[0]
         return vectors, coefficients @ vectors + self.known
 
     def _unknown(self, index: int, role: str) -> int:
@@ -83,7 +83,7 @@ class Balance:
         node, numbers = self._nodes[index], self._numbers
         form, left, right = self._forms[index], self._forms[node.left], self._forms[node.right]
         if node.left in numbers and node.right in numbers and OPERATORS[node.op].numpy:
-            arguments = np.float64([numbers[node.left], numbers[node.right]])[: ARITY[node.op]]
+            arguments = np.array([numbers[node.left], numbers[node.right]])[: ARITY[node.op]]
             numbers[index] = float(OPERATORS[node.op].numpy(*arguments))
         if node.op in LIKE_TERMS:
             form += left

@@ -121,21 +121,20 @@ def draft_of(term: Term, operators: OperatorSet) -> Piece:
 
 def _product(term: Term, operators: OperatorSet) -> Piece:
     """With `x*x` as a power, since the search drops a product that repeats a factor."""
-    powers: Counter[Term] = Counter()
-
-    def gather(factor: Term, sign: int) -> None:
-        if factor.op in (MUL, DIV):
-            gather(factor.arguments[0], sign)
-            gather(factor.arguments[1], sign if factor.op == MUL else -sign)
-        else:
-            powers[factor] += sign
-
-    gather(term, 1)
     sides: tuple[list[Piece], list[Piece]] = [fixed(1.0)], []
-    for factor, power in powers.items():
+    for factor, power in factors_of(term).items():
         if factor.op == CONSTANT and factor.value == 1:
             continue
         piece = draft_of(factor, operators)
         is_repeated = abs(power) > 1 and POW in operators and number_of(factor, operators) is None
         sides[power < 0].extend([fixed_power(piece, abs(power), operators)] if is_repeated else [piece] * abs(power))
     return reduce(partial(call, DIV), sides[1], reduce(partial(call, MUL), sides[0]))
+
+
+def factors_of(term: Term) -> Counter[Term]:
+    """The factors of a product, with their powers."""
+    if term.op not in (MUL, DIV):
+        return Counter([term])
+    powers, right = map(factors_of, term.arguments)
+    (powers.update if term.op == MUL else powers.subtract)(right)
+    return powers

@@ -1,7 +1,7 @@
 """From the options to the Priors: read each kind of knowledge, and find a first formula that obeys it all."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -10,6 +10,7 @@ import numpy as np
 from backgraft.formula.custom import refuse_clashes
 from backgraft.formula.operator_set import OperatorSet, resolve_operators
 from backgraft.formula.operators import CONSTANT, FIRST_CUSTOM, FIRST_EXTRA, NEG, OPERATORS
+from backgraft.regression.findings import Guess
 from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.knowledge.expressions import HOLE, NAMED, Written, read
 from backgraft.regression.graft.knowledge.guesses import try_guess
@@ -26,13 +27,13 @@ from backgraft.regression.graft.priors import Priors, Scope
 from backgraft.regression.graft.sample import Sample
 from backgraft.regression.problem import Dataset
 from backgraft.runtime.errors import InputError
-from backgraft.runtime.names import loose
+from backgraft.runtime.names import find_columns, listed, loose
 
 MOST_GUESSES = 50
 _MOST_ROWS, _MOST_CELLS = 20_000, 4_000_000  # that first formulas and guesses are fitted on
 
 
-def prepare(options: Graft, dataset: Dataset) -> Priors:
+def prepare(options: Graft, dataset: Dataset, is_over: Callable[[], bool]) -> Priors:
     names, operators = dataset.names, resolve_operators(options.operators)
     refuse_clashes(operators.customs, names)
     texts = items("guesses", options.guesses, ";")
@@ -51,7 +52,10 @@ def prepare(options: Graft, dataset: Dataset) -> Priors:
 
     with np.errstate(all="ignore"):
         judge = Judge(replace(_sample(dataset, options), bodies=operators.bodies()), priors)
-        tried = [try_guess(text, written, judge, names) for text, written in zip(texts, guesses, strict=True)]
+        tried = [
+            (Guess(text, None, None, "the time was up"), None) if is_over() else try_guess(text, written, judge, names)
+            for text, written in zip(texts, guesses, strict=True)
+        ]
         guessed = [draft for _, draft in tried if draft]
         footing, drafts = first_formulas(judge, guessed, dataset)
     return replace(priors, footing=footing, drafts=(*guessed, *drafts), guesses=tuple(guess for guess, _ in tried))
@@ -87,8 +91,13 @@ def _checked(written: Written, names: tuple[str, ...]) -> Written:
             raise InputError(
                 f"{constant} would be a free constant. Write {column} for the column, or take another name"
             )
-    if not used and written.constants and (written.holes or len(written.constants) > 1):
-        raise InputError(f"it names no column. The columns are {', '.join(names[:12])}")
+    for argument in (argument for term in written.root.walk() if term.op == HOLE for argument in term.arguments):
+        if argument.op == NAMED:
+            name = written.constants[argument.place]
+            column = names[find_columns([name], names)[0]]
+            raise InputError(f"{name} would be a free constant. Write {column} for the column")
+    if not used and len(written.constants) > 1:
+        raise InputError(f"it names no column. The columns are {listed(names)}")
     return written
 
 

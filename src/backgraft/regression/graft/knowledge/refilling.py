@@ -31,7 +31,7 @@ class _Term(NamedTuple):
 def refill(
     trace: Trace, call_number: int, arguments: Floats, operators: frozenset[int], random: Random
 ) -> Piece | None:
-    """The sum of a few random terms that comes nearest a call's values, once the other constants have done their best."""
+    """The sum of a few random terms that comes nearest a call's values, with the help of the other constants."""
     tree, arguments = trace.tree, arguments[:, :ROWS]
     inside = tree["part"] == call_number + 1
     top = np.flatnonzero(inside)[-1]

@@ -26,6 +26,7 @@ from backgraft.formula.operators import (
 )
 from backgraft.formula.program import Program
 from backgraft.regression.graft.knowledge.expressions import term_of
+from backgraft.regression.graft.knowledge.saturation import with_saturations_split
 from backgraft.regression.graft.knowledge.template import plain_tree
 from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.printing import to_program
@@ -35,6 +36,7 @@ from backgraft.runtime.jit import helper, kernel, lean
 
 _MOST_BOXES = 1500  # evaluated for one claim, before it is given up as unproven
 _DEEPEST = 60
+_REFUTED, _OPEN, _PROVED = range(3)
 _SIN, _COS, _TANH, _ABS, _TAN, _ASIN, _ACOS, _ATAN = (
     OPCODES[name] for name in ("sin", "cos", "tanh", "abs", "tan", "asin", "acos", "atan")
 )
@@ -55,24 +57,33 @@ class Shape(NamedTuple):
 
     def proof(self, tree: Tree, operators: OperatorSet) -> tuple[Claim | None, int]:
         """The first claim that cannot be proved of the tree, if any, and how many boxes were evaluated."""
-        return self.proof_of(to_program(tree, operators)) if _has_extras(tree) else self._proof(tree)
+        verdict, claims, boxes = (_OPEN, self.claims, 0) if _has_extras(tree) else self._attempt(tree, self.claims)
+        if verdict == _OPEN:
+            printed = term_of(to_program(tree, operators).inlined())
+            if (rewritten := with_saturations_split(printed)) != printed or _has_extras(tree):
+                verdict, claims, more = self._attempt(plain_tree(rewritten), claims)
+                boxes += more
+        return (None if verdict == _PROVED else claims[0]), boxes
 
-    def proof_of(self, program: Program) -> tuple[Claim | None, int]:
-        tree = plain_tree(term_of(program.inlined()))
-        return (self.claims[0], 0) if _has_extras(tree) else self._proof(tree)
+    def holds_of(self, program: Program) -> bool:
+        printed = term_of(program.inlined())
+        verdict, claims, _ = self._attempt(plain_tree(printed), self.claims)
+        return verdict == _PROVED or self._attempt(plain_tree(with_saturations_split(printed)), claims)[0] == _PROVED
 
-    def _proof(self, tree: Tree) -> tuple[Claim | None, int]:
+    def _attempt(self, tree: Tree, claims: Sequence[Claim]) -> tuple[int, Sequence[Claim], int]:
+        """Prove claims until one fails. Returns the verdict on it, the claims that are left, and the boxes."""
+        if _has_extras(tree):
+            return _OPEN, claims, 0
         variables, tree, boxes = tree["op"] == VARIABLE, tree.copy(), 0
         columns, tree["column"][variables] = np.unique(tree["column"][variables], return_inverse=True)
-        for claim in self.claims:
-            places = np.flatnonzero(columns == claim.column)
-            if claim.column < 0 or len(places):
-                place = int(places[0]) if len(places) else -1
-                holds, count = _prove(tree, self.ranges[columns], place, claim.low, claim.high)
+        places = {column: place for place, column in enumerate(columns.tolist())} | {-1: -1}
+        for done, (column, low, high) in enumerate(claims):
+            if column in places:
+                verdict, count = _prove(tree, self.ranges[columns], places[column], low, high)
                 boxes += count
-                if not holds:
-                    return claim, boxes
-        return None, boxes
+                if verdict != _PROVED:
+                    return verdict, claims[done:], boxes
+        return _PROVED, [], boxes
 
 
 def _has_extras(tree: Tree) -> bool:
@@ -80,7 +91,7 @@ def _has_extras(tree: Tree) -> bool:
 
 
 @kernel
-def _prove(tree: Tree, ranges: Floats, column: int, least: float, most: float) -> tuple[bool, int]:
+def _prove(tree: Tree, ranges: Floats, column: int, least: float, most: float) -> tuple[int, int]:
     """Halve each box that leaves the claim open, along the column that narrows the answer most."""
     values, slopes = np.empty((len(tree), 2)), np.empty((len(tree), 2))
     boxes, trial = np.empty((_DEEPEST + 1, len(ranges), 2)), np.empty((len(ranges), 2))
@@ -96,8 +107,10 @@ def _prove(tree: Tree, ranges: Floats, column: int, least: float, most: float) -
         for k in range(len(box)):
             trial[k, 0] = trial[k, 1] = 0.5 * (box[k, 0] + box[k, 1])
         low, high = _enclose(tree, trial, column, values, slopes)
-        if high < least or low > most or top == _DEEPEST or count > _MOST_BOXES or not len(box):
-            return False, count
+        if high < least or low > most or not len(box):
+            return _REFUTED, count
+        if top == _DEEPEST or count > _MOST_BOXES:
+            return _OPEN, count
         best, least_doubt = top % len(box), np.inf
         _copy(box, trial)
         for k in range(len(box)):
@@ -110,7 +123,7 @@ def _prove(tree: Tree, ranges: Floats, column: int, least: float, most: float) -
         top += 1
         _copy(box, boxes[top])
         box[best, 0] = boxes[top, best, 1] = 0.5 * (box[best, 0] + box[best, 1])
-    return True, count
+    return _PROVED, count
 
 
 @lean
@@ -152,7 +165,7 @@ def _slope(op: int, a: Floats, b: Floats, da: Floats, db: Floats) -> tuple[float
         by_a = 1.0 / b[1], 1.0 / b[0]
         by_b = _times(-a[1], -a[0], min(by_a[0] ** 2, by_a[1] ** 2), max(by_a[0] ** 2, by_a[1] ** 2))
     elif op == POW:
-        low, high = interval_of(op, (a[0], a[1]), (b[0] - 1.0, b[1] - 1.0), None)
+        low, high = _interval(op, (a[0], a[1]), (b[0] - 1.0, b[1] - 1.0))
         if not high < np.inf and a[0] >= 0.0:
             low, high = 0.0, _HUGE
         by_a, by_b = _times(b[0], b[1], low, high), (0.0, 0.0)
@@ -168,7 +181,7 @@ def _slope(op: int, a: Floats, b: Floats, da: Floats, db: Floats) -> tuple[float
 @lean
 def _function_slope(op: int, low: float, high: float) -> tuple[float, float]:
     if op in (_SIN, _COS):
-        low, high = interval_of(_SIN + _COS - op, (low, high), (low, high), None)
+        low, high = _interval(_SIN + _COS - op, (low, high), (low, high))
         return (low, high) if op == _SIN else (-high, -low)
     if op == _ABS:
         return 1.0 if low >= 0.0 else -1.0, -1.0 if high <= 0.0 and low < 0.0 else 1.0
@@ -195,6 +208,11 @@ def _slope_at(op: int, a: float) -> float:
     if op in (_ASIN, _ACOS):
         return min(1.0 / np.sqrt(1.0 - a * a), _HUGE) * (1.0 if op == _ASIN else -1.0)
     return 1.0 / (1.0 + a * a) if op == _ATAN else np.nan
+
+
+@lean
+def _interval(op: int, a: Any, b: Any) -> tuple[float, float]:
+    return interval_of(op, a, b, None)
 
 
 @lean

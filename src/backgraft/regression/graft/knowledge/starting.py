@@ -31,11 +31,12 @@ def first_formulas(judge: Judge, guessed: list[Piece], dataset: Dataset) -> tupl
     drafts, last_resorts = _fillings(template, judge) if template else _products(judge)
     rows = slice(None) if dataset.weights is None else dataset.weights > 0
     for draft in chain(sorted(drafts, key=len), guessed, last_resorts):
-        if (tree := judge.tidy(draft)) is None or not judge.keeps_shape(tree):
+        candidate = None if (tree := judge.tidy(draft)) is None else judge.weigh_footing(tree)
+        if tree is None or candidate is None or not candidate.loss < np.inf:
             continue
         if np.isfinite(to_formula(tree, dataset.names, judge.operators).predict(dataset.inputs)[rows]).all():
             return tree, drafts
-    objection = objection_to(drafts[0], judge, dataset.names) or "is not finite on every row"
+    objection = objection_to(drafts[0], judge, dataset.names) or "is not finite on every row, or is vast"
     subject = "the template" if template else "the simplest formula with the target's unit"
     advice = f". {_ALLOW_UNITS}" if "units" in objection else ""
     raise InputError(f"found no formula that obeys all that was given: {subject} {objection}{advice}")

@@ -129,5 +129,5 @@ class UnitMoves(Moves):
 
     def _finite(self, monomials: list[Monomial]) -> tuple[list[Monomial], Floats]:
         values = values_of(monomials, self._table.columns)
-        usable = (abs(values) < 1e120).all(axis=1)
-        return [monomial for monomial, keeps in zip(monomials, usable, strict=True) if keeps], values[usable]
+        usable = np.flatnonzero((abs(values) < 1e120).all(axis=1))
+        return [monomials[place] for place in usable], values[usable]

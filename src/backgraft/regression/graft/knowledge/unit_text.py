@@ -90,7 +90,7 @@ def _factor(tokens: list[re.Match[str]]) -> dict[str, Any] | None:
 def _registry() -> Any:
     import pint
 
-    registry = pint.UnitRegistry()
+    registry: Any = pint.UnitRegistry()
     for currency in ("USD", "EUR", "GBP", "JPY", "CNY", "CHF"):  # no rate is fixed, so each is a dimension
         registry.define(f"{currency} = [{currency}]")
     return registry

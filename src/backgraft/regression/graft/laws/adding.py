@@ -1,21 +1,35 @@
 """Moves that add library terms to a sum."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from backgraft.formula.operators import EXP, LOG, OPCODES, OPERATORS
-from backgraft.regression.graft.linear import Floats
+from backgraft.formula.operators import EXP, LOG
 from backgraft.regression.graft.laws.algebra import raised, simplified
-from backgraft.regression.graft.laws.bench import EXACT, Bench, Trace
-from backgraft.regression.graft.laws.inversion import wish_at
+from backgraft.regression.graft.laws.bench import Bench, Trace
 from backgraft.regression.graft.laws.focus import Group
-from backgraft.regression.graft.laws.law import ACOS, ASIN, ATAN, TANH, ONE, PLAIN, Call, Path, Term, alone, call, calls_of, edited, is_exponential
+from backgraft.regression.graft.laws.inversion import wish_at
+from backgraft.regression.graft.laws.law import (
+    ACOS,
+    ASIN,
+    ATAN,
+    ONE,
+    PLAIN,
+    Call,
+    Path,
+    Term,
+    alone,
+    call,
+    calls_of,
+    edited,
+    is_exponential,
+)
 from backgraft.regression.graft.laws.library import Library
 from backgraft.regression.graft.laws.selection import Pick, Proposal, Shelf, Wish, orthonormal, select, solve
+from backgraft.regression.graft.linear import Floats
 
 _BRIEFEST = 300  # entries, for sites that seldom need more
 
@@ -60,7 +74,7 @@ def first_sums(bench: Bench, library: Library, scale: Group) -> Iterator[list[Pr
 def first_tuned_sums(bench: Bench, library: Library, scale: Group) -> Iterator[list[Proposal]]:
     """As `first_sums`, with decays and poles. Their forecasts are rough, as their rates are not yet fitted."""
     for root in _inverted(bench, scale, library.operators):
-        for shelf in library.tuned * (root.function == EXP or abs(root.exponent) == 1 and root.function == PLAIN):
+        for shelf in library.tuned * (root.function == EXP or (abs(root.exponent) == 1 and root.function == PLAIN)):
             for picks in select(bench, shelf, root.wish, 2, 12):
                 yield [_first_proposal(root, shelf, pick) for pick in picks[:2]]
 
@@ -137,13 +151,26 @@ def _opened(trace: Trace) -> Iterator[tuple[Term, Path, int | None]]:
             if isinstance(power.base, int) and power.exponent == 1 and len(term.powers) == 1:
                 continue
             for way in (1.0, -1.0) if is_exponential(power) else (1.0,):
-                inner = trace.bench.power(power.base) if isinstance(power.base, int) else power._replace(exponent=way, free=False)
-                opened = call(PLAIN, Term(1.0, (inner,), False))._replace(exponent=way * power.exponent, free=power.free)
+                inner = (
+                    trace.bench.power(power.base)
+                    if isinstance(power.base, int)
+                    else power._replace(exponent=way, free=False)
+                )
+                opened = call(PLAIN, Term(1.0, (inner,), False))._replace(
+                    exponent=way * power.exponent, free=power.free
+                )
                 yield edited(law, (*path, place), opened), (*path, place), _BRIEFEST
 
 
 def _add_at(
-    trace: Trace, site: Path, wish: Wish, shelf: Shelf, depth: int, width: int, beside: int | None = None, count: int | None = None
+    trace: Trace,
+    site: Path,
+    wish: Wish,
+    shelf: Shelf,
+    depth: int,
+    width: int,
+    beside: int | None = None,
+    count: int | None = None,
 ) -> Iterator[list[Proposal]]:
     """`beside` names a term of the sum that the new ones are multiples of."""
     power, (function, old) = trace.power(site), trace.call(site)

@@ -4,7 +4,19 @@ import math
 
 from backgraft.formula.operators import EXP, LOG, OPERATORS
 from backgraft.regression.graft.laws.brevity import FREE_EXPONENT, MENTION, exponent_cost
-from backgraft.regression.graft.laws.law import COS, EVEN, ODD, SIN, PLAIN, Call, Power, Term, call, calls_of, is_exponential
+from backgraft.regression.graft.laws.law import (
+    COS,
+    EVEN,
+    ODD,
+    PLAIN,
+    SIN,
+    Call,
+    Power,
+    Term,
+    call,
+    calls_of,
+    is_exponential,
+)
 
 _STEEPEST = 14  # a higher power of a sum is only mimicking an exponential
 
@@ -187,7 +199,9 @@ def _common_power(
 def _combined(power: Power, other: Power, times: float, free: bool) -> Power:
     """`power * other**times`."""
     parity = power.parity * (other.parity if times % 2 == 1 else abs(other.parity))
-    return Power(power.base, round(power.exponent + other.exponent * times, 14), power.free or other.free or free, parity)
+    return Power(
+        power.base, round(power.exponent + other.exponent * times, 14), power.free or other.free or free, parity
+    )
 
 
 def _gauge_cost(power: Power) -> float:

@@ -9,13 +9,13 @@ import numpy as np
 from backgraft.formula.operators import ADD, CONSTANT, DIV, EXP, LOG, MUL, OPERATORS, POW, SQRT, SQUARE, VARIABLE
 from backgraft.regression.graft import costs
 from backgraft.regression.graft.fitting import BLOCK
-from backgraft.regression.graft.linear import Floats
-from backgraft.regression.graft.sample import Sample
-from backgraft.regression.losses import SQUARED, Loss
-from backgraft.regression.graft.trace import work_shape
-from backgraft.regression.graft.tree import NODE, Tree
 from backgraft.regression.graft.laws.brevity import cost_of
 from backgraft.regression.graft.laws.law import ODD, PLAIN, Call, Path, Power, Term, mapped, terms_of
+from backgraft.regression.graft.linear import Floats
+from backgraft.regression.graft.sample import Sample
+from backgraft.regression.graft.trace import work_shape
+from backgraft.regression.graft.tree import NODE, Tree
+from backgraft.regression.losses import SQUARED, Loss
 
 _ROUNDING = 1e-22  # of the target's variation: errors are rounding from here down
 _MOST_NODES, _MOST_TERMS = 220, 100
@@ -58,7 +58,13 @@ class Bench:
         constants = sum(term.free + sum(power.free for power in term.powers) for _, term in terms_of(fitted.law))
         if constants > max(self.rows - 2, 1):
             return math.inf
-        return 0.5 * (rows or self.rows) * math.log(fitted.error * self.rows / (self.rows - constants)) * (1 - 1 / self.rows) + fitted.cost
+        return (
+            0.5
+            * (rows or self.rows)
+            * math.log(fitted.error * self.rows / (self.rows - constants))
+            * (1 - 1 / self.rows)
+            + fitted.cost
+        )
 
     def power(self, column: int, exponent: float = 1.0, free: bool = False) -> Power:
         """`column**exponent`, with the parity of the nearest whole exponent."""

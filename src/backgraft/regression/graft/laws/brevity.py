@@ -50,7 +50,11 @@ def base_cost(base: int | Call) -> float:
     if isinstance(base, int):
         return MENTION
     inside = sum(map(cost_of, base.terms)) + TERM * (len(base.terms) - 1)
-    inside += _NESTING * sum(inner.function != PLAIN for term in base.terms for _, inner in calls_of(term)) * (base.function != PLAIN)
+    inside += (
+        _NESTING
+        * sum(inner.function != PLAIN for term in base.terms for _, inner in calls_of(term))
+        * (base.function != PLAIN)
+    )
     return inside + (0.0 if base.function == PLAIN else FUNCTION - 1.5 * (base.function == EXP))
 
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import replace
 
 import numpy as np
 
@@ -44,7 +43,9 @@ def _without_rounding_errors(law: Term) -> Term:
 
     def exact(path: Path, term: Term) -> Term:
         near = [] if term.free else round_values_near(term.coefficient, 1e-13 * abs(term.coefficient))
-        powers = tuple(power._replace(exponent=_fraction(power.exponent)) if not power.free else power for power in term.powers)
+        powers = tuple(
+            power._replace(exponent=_fraction(power.exponent)) if not power.free else power for power in term.powers
+        )
         return Term(near[0].value if near else term.coefficient, powers, term.free)
 
     return mapped(law, exact)

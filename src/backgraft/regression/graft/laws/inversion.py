@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from backgraft.formula.operators import LOG, OPCODES
-from backgraft.regression.graft.linear import Floats
+from backgraft.formula.operators import LOG
 from backgraft.regression.graft.laws.bench import Trace
-from backgraft.regression.graft.laws.law import ACOS, ASIN, ATAN, TANH, PLAIN, Call, Path, is_exponential
+from backgraft.regression.graft.laws.law import ACOS, ASIN, ATAN, PLAIN, TANH, Path, is_exponential
 from backgraft.regression.graft.laws.selection import Wish, orthonormal
+from backgraft.regression.graft.linear import Floats
 
 _INVERSES: dict[int, Callable[[Floats], Floats]] = {
     PLAIN: lambda values: values,
@@ -39,6 +39,10 @@ def _wanted(trace: Trace, path: Path) -> Floats:
     power, ratio = trace.power(path), outer / trace.value(path[:-1])
     if is_exponential(power):
         return trace.value(path) + np.log(ratio)
-    root = np.copysign(abs(ratio) ** (1 / power.exponent), ratio) if power.exponent % 2 == 1 else ratio ** (1 / power.exponent)
+    root = (
+        np.copysign(abs(ratio) ** (1 / power.exponent), ratio)
+        if power.exponent % 2 == 1
+        else ratio ** (1 / power.exponent)
+    )
     inverse = _INVERSES.get(trace.call(path).function)
     return inverse(trace.base(path) * root) if inverse else np.full(len(ratio), np.nan)

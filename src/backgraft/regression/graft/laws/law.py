@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from backgraft.formula.operators import EXP, LOG, OPCODES
-from backgraft.regression.graft.tree import IDENTITY as PLAIN
 
 Path = tuple[int, ...]
 EVEN, ODD = 1, -1
@@ -106,6 +105,10 @@ def mapped(law: Term, change: Callable[[Path, Term], Term | None], path: Path = 
 def skeleton(term: Term) -> tuple[Any, ...]:
     """What two terms share if they differ only in coefficients and free exponents."""
     return tuple(
-        (base if isinstance(base, int) else (base.function, frozenset(map(skeleton, base.terms))), free or str(exponent), parity)
+        (
+            base if isinstance(base, int) else (base.function, frozenset(map(skeleton, base.terms))),
+            free or str(exponent),
+            parity,
+        )
         for base, exponent, free, parity in term.powers
     )

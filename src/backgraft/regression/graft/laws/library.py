@@ -2,21 +2,27 @@
 
 import math
 from collections.abc import Iterator
-from functools import cache, cached_property
-from itertools import chain, combinations
+from functools import cached_property
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from backgraft.formula.operators import EXP, LOG, OPCODES, OPERATORS
-from backgraft.regression.graft.linear import Floats, Indices
+from backgraft.formula.operators import EXP, LOG, OPERATORS
 from backgraft.regression.graft.laws.algebra import raised
-from backgraft.regression.graft.laws.focus import Group
-from backgraft.regression.graft.laws.monomials import cheapest_pairs, exponent_vectors
 from backgraft.regression.graft.laws.bench import Bench
-from backgraft.regression.graft.laws.brevity import EXPONENTS, FREE_COEFFICIENT, FUNCTION, MENTION, TERM, base_cost, cost_of
-from backgraft.regression.graft.laws.law import COS, SIN, ONE, PLAIN, Power, Term, alone, call
+from backgraft.regression.graft.laws.brevity import (
+    EXPONENTS,
+    FREE_COEFFICIENT,
+    FUNCTION,
+    TERM,
+    base_cost,
+)
+from backgraft.regression.graft.laws.focus import Group
+from backgraft.regression.graft.laws.law import COS, ONE, PLAIN, SIN, Power, Term, alone, call
+from backgraft.regression.graft.laws.monomials import cheapest_pairs, exponent_vectors
 from backgraft.regression.graft.laws.selection import Shelf, orthonormal
+from backgraft.regression.graft.linear import Floats, Indices
 
 _MONOMIALS, _MIXED, _TUNED = 1500, 2000, 1200  # entries among the terms
 _BINOMIALS, _WAVES, _LOGARITHMS = 1500, 900, 100  # among the factors
@@ -46,11 +52,17 @@ class Library:
         groups = np.array(variables).reshape(-1, len(bench.columns))
         self.columns = tuple(np.flatnonzero(groups.any(axis=0)).tolist())
         self.variables = [(bench.product(group), bench.products(group[None])[0]) for group in groups]
-        steps, costs = exponent_vectors(tuple(bool(groups[k] @ (groups[k] * bench.is_signed)) for k in range(len(groups))), _MONOMIALS)
-        distinct = np.sort(np.unique(steps @ groups @ np.sqrt(np.arange(groups.shape[1]) + np.pi).round(6), return_index=True)[1])
+        steps, costs = exponent_vectors(
+            tuple(bool(groups[k] @ (groups[k] * bench.is_signed)) for k in range(len(groups))), _MONOMIALS
+        )
+        distinct = np.sort(
+            np.unique(steps @ groups @ np.sqrt(np.arange(groups.shape[1]) + np.pi).round(6), return_index=True)[1]
+        )
         self._vectors, self._monomial_costs = steps[distinct] @ groups, costs[distinct]
         self._is_whole = ~(steps[distinct] % 1).any(axis=1)
-        self._is_simple = self._is_whole & ((abs(steps[distinct]).max(axis=1) <= 1) | (abs(steps[distinct]).sum(axis=1) == 2))
+        self._is_simple = self._is_whole & (
+            (abs(steps[distinct]).max(axis=1) <= 1) | (abs(steps[distinct]).sum(axis=1) == 2)
+        )
         self._is_forward = self._vectors[np.arange(len(distinct)), (self._vectors != 0).argmax(axis=1)] > 0
         self._monomials = bench.products(self._vectors)
 
@@ -109,7 +121,10 @@ class Library:
     def _tuned_shelf(self, atoms: list[Atom]) -> Shelf:
         atoms = [self._atom_list[0], *atoms]
         whole = np.flatnonzero(self._is_whole)
-        plain, partners = whole[: 8 * len(self.variables) ** 2], whole[: min(1 + 2 * len(self.variables) ** 2, _TUNED // len(atoms))]
+        plain, partners = (
+            whole[: 8 * len(self.variables) ** 2],
+            whole[: min(1 + 2 * len(self.variables) ** 2, _TUNED // len(atoms))],
+        )
         atom_of = np.concatenate([0 * plain, np.repeat(np.arange(1, len(atoms)), len(partners))])
         monomial_of = np.concatenate([plain, np.tile(partners, len(atoms) - 1)])
 
@@ -124,7 +139,9 @@ class Library:
 
     def _decays(self) -> Iterator[Atom]:
         for term, values in self.variables * (EXP in self.operators):
-            for rate in (np.concatenate([-np.geomspace(0.7, 40, 13), np.geomspace(1, 16, 8)]) / np.ptp(values)).tolist():
+            for rate in (
+                np.concatenate([-np.geomspace(0.7, 40, 13), np.geomspace(1, 16, 8)]) / np.ptp(values)
+            ).tolist():
                 if abs(rate) * abs(values).max() < 200:
                     yield _atom(call(EXP, term.scaled(rate)), np.exp(rate * values))
 
@@ -132,7 +149,10 @@ class Library:
         for term, values in self.variables:
             low, high = values.min(), values.max()
             nearest = 0.1 * low if 0 < low < 0.1 * high else 0.02 * (high - low)
-            below, above = low - np.geomspace(nearest, 4 * (high - low), 16), high + (high - low) * np.geomspace(0.03, 3, 6)
+            below, above = (
+                low - np.geomspace(nearest, 4 * (high - low), 16),
+                high + (high - low) * np.geomspace(0.03, 3, 6),
+            )
             for pole in (*below.tolist(), *above.tolist()):
                 yield _atom(call(PLAIN, term, Term(-pole), exponent=-1.0), 1 / (values - pole))
 

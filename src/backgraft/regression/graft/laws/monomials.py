@@ -24,5 +24,3 @@ def exponent_vectors(is_signed: tuple[bool, ...], count: int) -> tuple[Floats, F
 
 def cheapest_pairs(first: Floats, second: Floats, count: int) -> tuple[Indices, Indices]:
     return np.divmod(np.argsort((first[:, None] + second).ravel(), kind="stable")[:count], max(len(second), 1))
-
-

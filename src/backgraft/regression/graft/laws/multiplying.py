@@ -1,21 +1,31 @@
 """Moves that multiply a term by library factors. In logarithms that is a linear problem, whatever the exponents."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from backgraft.formula.operators import EXP, OPERATORS
-from backgraft.regression.graft.linear import Floats, Singles
 from backgraft.regression.graft.laws.algebra import simplified
 from backgraft.regression.graft.laws.bench import Bench, Trace
-from backgraft.regression.graft.laws.brevity import FREE_COEFFICIENT, base_cost, cost_of
-from backgraft.regression.graft.laws.law import EVEN, ODD, ONE, PLAIN, SIN, Call, Path, Power, Term, alone, call, calls_of, edited
-from backgraft.regression.graft.laws.shapes import Shapes
+from backgraft.regression.graft.laws.law import (
+    ODD,
+    ONE,
+    PLAIN,
+    SIN,
+    Path,
+    Power,
+    Term,
+    alone,
+    call,
+    calls_of,
+    edited,
+)
 from backgraft.regression.graft.laws.library import Library
-from backgraft.regression.graft.laws.selection import Proposal, select, Shelf, Wish, orthonormal, solve
+from backgraft.regression.graft.laws.selection import Proposal, Shelf, Wish, orthonormal, select, solve
+from backgraft.regression.graft.laws.shapes import Shapes
+from backgraft.regression.graft.linear import Floats
 
 _Factor = tuple[Power, Floats]  # with the logarithm of its base
 _MOST_SIGNS = 10  # columns whose signs are tried in every combination
@@ -69,7 +79,9 @@ def _shelves(wish: Wish, library: Library, is_inner: bool) -> Iterator[tuple[She
 def _multiplied(trace: Trace, path: Path, wish: Wish, columns: tuple[int, ...], powers: list[Power]) -> Term | None:
     bench, term = trace.bench, trace.terms[path]
     free = [(bench.power(column, 0.0), bench.logs[column]) for column in columns]
-    free += [(term.powers[place], trace.log_base((*path, place))) for place, _ in calls_of(term) if term.powers[place].free]
+    free += [
+        (term.powers[place], trace.log_base((*path, place))) for place, _ in calls_of(term) if term.powers[place].free
+    ]
     whole = []
     for power in powers:
         function, terms = power.base
@@ -95,12 +107,16 @@ def _rescaled(term: Term, weights: Floats, residual: Floats, whole: list[_Factor
     centres = logs.mean(axis=1)
     level, *exponents = solve(np.vstack([weights, (logs - centres[:, None]) * weights]), residual)
     if whole:
-        exponent = math.copysign(np.clip(np.round(abs(exponents[0])), 1, 4 if whole[0][0].base[0] in (PLAIN, SIN) else 2), exponents[0])
+        exponent = math.copysign(
+            np.clip(np.round(abs(exponents[0])), 1, 4 if whole[0][0].base[0] in (PLAIN, SIN) else 2), exponents[0]
+        )
         if not abs(exponent - exponents[0]) < 0.6:
             return None
         term = term.times(whole[0][0]._replace(exponent=exponent))
         return _rescaled(term, weights, residual - exponent * weights * logs[0], whole[1:], free)
-    powers = (power._replace(exponent=exponent, free=True) for (power, _), exponent in zip(free, exponents, strict=True))
+    powers = (
+        power._replace(exponent=exponent, free=True) for (power, _), exponent in zip(free, exponents, strict=True)
+    )
     return term.times(*powers).scaled(math.exp(min(max(level - centres @ exponents, -640), 640)))
 
 

@@ -4,7 +4,19 @@ from collections.abc import Iterator
 from itertools import product
 
 from backgraft.regression.graft.laws.algebra import raised
-from backgraft.regression.graft.laws.law import COS, ONE, PLAIN, SIN, Call, Power, Term, call, calls_of, edited, terms_of
+from backgraft.regression.graft.laws.law import (
+    COS,
+    ONE,
+    PLAIN,
+    SIN,
+    Call,
+    Power,
+    Term,
+    call,
+    calls_of,
+    edited,
+    terms_of,
+)
 
 
 def respellings(law: Term) -> Iterator[Term]:

@@ -5,20 +5,20 @@ between two fits.
 """
 
 import math
-from copy import copy
 from collections.abc import Callable
+from copy import copy
 
 import numpy as np
 
-from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.laws.algebra import simplified
 from backgraft.regression.graft.laws.bench import Bench, Fitted, Trace
 from backgraft.regression.graft.laws.brevity import EXPONENTS, ROUND_COSTS, ROUND_NUMBERS, TERM, base_cost, cost_of
 from backgraft.regression.graft.laws.law import ODD, Path, Term, mapped
+from backgraft.regression.graft.linear import Floats
 
 _GRID, _GRID_COSTS = np.array(list(EXPONENTS.items())).T
 _COSTS_BY_PARITY = {0: _GRID_COSTS} | {
-    parity: _GRID_COSTS + np.where(_GRID % 2 == (parity == ODD), 0.0, np.where(_GRID % 1, np.inf, 1.0))
+    parity: _GRID_COSTS + np.where((parity == ODD) == _GRID % 2, 0.0, np.where(_GRID % 1, np.inf, 1.0))
     for parity in (1, -1)
 }
 _LEAST_VARIANCE = 1e-18  # fits converge to about nine digits
@@ -85,7 +85,11 @@ class _Constants:
         gram = jacobian @ jacobian.T + self.noise * 1e-3 * np.eye(len(values))  # a vague prior keeps it invertible
         lengths = np.sqrt(gram.diagonal())
         scales = np.outer(lengths, lengths)
-        self.covariance = np.linalg.inv(np.where(scales < np.inf, gram / scales, 0.0) + 1e-14 * np.eye(len(values))) / scales * self.noise
+        self.covariance = (
+            np.linalg.inv(np.where(scales < np.inf, gram / scales, 0.0) + 1e-14 * np.eye(len(values)))
+            / scales
+            * self.noise
+        )
         trace.bench.work_done += 60e-6 + 12e-6 * len(values)
 
     def copy(self) -> "_Constants":

@@ -132,11 +132,15 @@ class LawSearch:
             pool.grow(first_sums(bench, self._library(focus.variables), focus.scale), 0.0, 10)
             yield
         if not pool.is_exact and variables < 6:
-            pool.grow(first_tuned_sums(bench, self._library(focus.variables), focus.scale), 0.0, 18 if variables < 4 else 6)
+            pool.grow(
+                first_tuned_sums(bench, self._library(focus.variables), focus.scale), 0.0, 18 if variables < 4 else 6
+            )
             yield
         if start and not pool.is_exact and (pool.best.error > 0.02 or variables < 3):
             library = self._library(focus.variables)
-            pool.grow(chain(ripples(start, library), additions(start, library) if pool.best.error > 0.1 else ()), 0.0, 6)
+            pool.grow(
+                chain(ripples(start, library), additions(start, library) if pool.best.error > 0.1 else ()), 0.0, 6
+            )
             yield
 
     def _expand(self, fitted: Fitted, step: int) -> None:

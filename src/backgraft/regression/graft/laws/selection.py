@@ -62,7 +62,9 @@ def orthonormal(rows: Floats) -> Floats:
     return (directions[:, kept] / np.sqrt(spreads[kept])).T @ rows
 
 
-def select(bench: Bench, shelf: Shelf, wish: Wish, depth: int, width: int, count: int | None = None) -> Iterator[list[Pick]]:
+def select(
+    bench: Bench, shelf: Shelf, wish: Wish, depth: int, width: int, count: int | None = None
+) -> Iterator[list[Pick]]:
     """The best `width` sets of one entry, of two, and so on, among the first `count` entries.
 
     Single precision makes a short list, and double precision ranks it.
@@ -99,7 +101,9 @@ def select(bench: Bench, shelf: Shelf, wish: Wish, depth: int, width: int, count
         errors = np.einsum("ij,ij->i", residuals, residuals) + 1e-13 * errors[parents]
         picks = [
             Pick((*beam[parent].entries, entry), error, beam[parent].cost + cost)
-            for parent, entry, error, cost in zip(parents.tolist(), entries.tolist(), errors.tolist(), costs[entries].tolist(), strict=True)
+            for parent, entry, error, cost in zip(
+                parents.tolist(), entries.tolist(), errors.tolist(), costs[entries].tolist(), strict=True
+            )
         ]
         kept: dict[float, int] = {}  # by error, which is the same for the same span
         for place in sorted(range(listed), key=lambda place: nats * math.log(picks[place].error) + picks[place].cost):

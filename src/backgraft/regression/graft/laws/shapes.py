@@ -1,18 +1,30 @@
 """Factors with a free inner constant: each common function of each likely argument, at the scale that suits it."""
 
-import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from backgraft.formula.operators import EXP, LOG, OPCODES
-from backgraft.regression.graft.linear import Floats
+from backgraft.formula.operators import EXP, LOG
 from backgraft.regression.graft.laws.algebra import raised
 from backgraft.regression.graft.laws.bench import Bench
 from backgraft.regression.graft.laws.brevity import FREE_COEFFICIENT, base_cost, cost_of
-from backgraft.regression.graft.laws.law import ACOS, ASIN, ATAN, TANH, COS, ONE, PLAIN, SIN, Power, Term, alone, call, calls_of
+from backgraft.regression.graft.laws.law import (
+    ASIN,
+    ATAN,
+    COS,
+    ONE,
+    PLAIN,
+    SIN,
+    TANH,
+    Power,
+    Term,
+    alone,
+    call,
+    calls_of,
+)
 from backgraft.regression.graft.laws.selection import Shelf, Wish
+from backgraft.regression.graft.linear import Floats
 
 _NUDGE = 1e-4  # of a scale, for a derivative
 
@@ -35,8 +47,18 @@ def _single(function: int, values: Callable[[Any], Any], scales: Floats) -> _Sha
 _SHAPES = (
     _Shape(PLAIN, lambda u: 1 + u, lambda u: call(PLAIN, ONE, u), np.geomspace(0.02, 50, 9)),
     _Shape(PLAIN, lambda u: 1 + u, lambda u: call(PLAIN, ONE, u), -np.geomspace(0.002, 50, 17)),
-    _Shape(EXP, np.expm1, lambda u: call(PLAIN, Term(-1.0, (), False), alone(call(EXP, u))), _either_sign(np.geomspace(0.05, 10, 6))),
-    _Shape(EXP, np.cosh, lambda u: call(PLAIN, alone(call(EXP, u)), alone(call(EXP, u.scaled(-1)))), np.geomspace(0.1, 5, 5)),
+    _Shape(
+        EXP,
+        np.expm1,
+        lambda u: call(PLAIN, Term(-1.0, (), False), alone(call(EXP, u))),
+        _either_sign(np.geomspace(0.05, 10, 6)),
+    ),
+    _Shape(
+        EXP,
+        np.cosh,
+        lambda u: call(PLAIN, alone(call(EXP, u)), alone(call(EXP, u.scaled(-1)))),
+        np.geomspace(0.1, 5, 5),
+    ),
     _Shape(LOG, np.log1p, lambda u: call(LOG, ONE, u), np.geomspace(0.1, 30, 4)),
     _single(LOG, np.log, np.geomspace(1e-3, 1e3, 12)),
     _single(TANH, np.tanh, np.geomspace(0.1, 6, 5)),
@@ -56,8 +78,18 @@ class Shapes:
         for term in arguments:
             if term.powers and (trace := bench.trace(term)):
                 values = trace.value(())
-                exponents = (1.0, -1.0) if any(calls_of(term)) else (1.0, -1.0, 2.0) if is_brief else (1.0, -1.0, 2.0, -2.0, 0.5)
-                variants |= {raised(term, k): values**k for k in exponents if k % 1 == 0 or not any(p.parity for p in term.powers)}
+                exponents = (
+                    (1.0, -1.0)
+                    if any(calls_of(term))
+                    else (1.0, -1.0, 2.0)
+                    if is_brief
+                    else (1.0, -1.0, 2.0, -2.0, 0.5)
+                )
+                variants |= {
+                    raised(term, k): values**k
+                    for k in exponents
+                    if k % 1 == 0 or not any(p.parity for p in term.powers)
+                }
         self._terms, values = list(variants), np.array(list(variants.values())).reshape(-1, bench.rows)
         self._sizes = np.sort(abs(values))[:, bench.rows // 2]
         self._units = values / self._sizes[:, None]
@@ -88,9 +120,14 @@ class Shapes:
             arguments = (units * scales[..., None]).astype(dtype)
             return np.log(abs(np.array([shape.values(u) for shape, u in zip(self._shapes, arguments, strict=True)])))
 
-        grids = [shape.values(units.astype(np.float32)[:, None] * shape.scales.astype(np.float32)[:, None]) for shape in self._shapes]
+        grids = [
+            shape.values(units.astype(np.float32)[:, None] * shape.scales.astype(np.float32)[:, None])
+            for shape in self._shapes
+        ]
         moves = novel(np.log(abs(np.concatenate(grids, axis=1))))
-        gains = np.nan_to_num((moves @ residual.astype(np.float32)) ** 2 / (np.einsum("ijk,ijk->ij", moves, moves) + 1e-8))
+        gains = np.nan_to_num(
+            (moves @ residual.astype(np.float32)) ** 2 / (np.einsum("ijk,ijk->ij", moves, moves) + 1e-8)
+        )
         parts = np.split(gains, np.cumsum([len(shape.scales) for shape in self._shapes])[:-1], axis=1)
         scales = np.array([shape.scales[part.argmax(axis=1)] for shape, part in zip(self._shapes, parts, strict=True)])
         best_scales, best_gains, best_logs = scales, np.zeros(scales.shape), np.zeros((*scales.shape, rows))
@@ -99,7 +136,10 @@ class Shapes:
             a = novel(logs)
             aa, ar = np.einsum("ijk,ijk->ij", a, a), a @ residual
             is_better = ar**2 / (aa + 1e-20) > best_gains
-            best_scales, best_gains = np.where(is_better, scales, best_scales), np.where(is_better, ar**2 / aa, best_gains)
+            best_scales, best_gains = (
+                np.where(is_better, scales, best_scales),
+                np.where(is_better, ar**2 / aa, best_gains),
+            )
             best_logs[is_better] = logs[is_better]
             if steps_left:
                 b = novel(logs_at(scales * (1 + _NUDGE)) - logs) / _NUDGE
@@ -108,7 +148,9 @@ class Shapes:
                 scales = np.where(is_better, scales * np.exp(step), np.sqrt(scales * best_scales) * np.sign(scales))
         for place, shape in enumerate(self._shapes):  # these are the same for an argument and its reciprocal
             if shape.needs == PLAIN or shape.values is np.log:
-                best_logs[place, [k for k, term in enumerate(self._terms) if raised(term, -1.0) in self._terms[:k]]] = 0.0
+                best_logs[place, [k for k, term in enumerate(self._terms) if raised(term, -1.0) in self._terms[:k]]] = (
+                    0.0
+                )
         self._bench.work_done += 500e-6 + 150e-9 * best_logs.size
         costs = np.add.outer([base_cost(shape.power(ONE).base) for shape in self._shapes], self._costs)
 

@@ -13,7 +13,11 @@ def tidied(bench: Bench, fitted: Fitted) -> Fitted:
     """With its coefficients rounded where the rows allow, in its best spelling. Its exponents are already rounded."""
     best = with_round_coefficients(bench, fitted, bench.rows)
     for law in map(simplified, respellings(fitted.law)):
-        if law and (fitted.is_exact or _is_briefer(law, fitted.law)) and (other := bench.fit(with_free_coefficients(law))):
+        if (
+            law
+            and (fitted.is_exact or _is_briefer(law, fitted.law))
+            and (other := bench.fit(with_free_coefficients(law)))
+        ):
             other = with_round_coefficients(bench, with_round_exponents(bench, other, bench.rows), bench.rows)
             if bench.length(other) < bench.length(best) - 1 and other.cost < best.cost - 1:
                 return tidied(bench, other)
