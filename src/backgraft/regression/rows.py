@@ -12,7 +12,7 @@ Rows = NDArray[np.intp]
 
 _LARGEST_KEY = np.uint64(2**64 - 1)
 _BLOCK_CELLS, _LEAST_STEP = 2**16, 2**19
-_MOST_COPIES = 250_000  # of rows written out from whole-number weights
+_MOST_COPIES = 100_000  # of rows written out from whole-number weights
 _SHARED_INPUTS = 0.8  # distinct inputs for each distinct row
 _FEW_SETTINGS = 8
 
@@ -59,18 +59,23 @@ def observations(dataset: Dataset, random: np.random.Generator) -> tuple[Rows, F
     return shuffled(dataset, sketch(dataset), random)
 
 
-def shuffled(dataset: Dataset, distinct: Sketch, random: np.random.Generator) -> tuple[Rows, Floats]:
-    """Shuffled rows and their weights. Copies are merged, unless coarse inputs make rows repeat by chance."""
+def shuffled(
+    dataset: Dataset, distinct: Sketch, random: np.random.Generator, most: float = np.inf
+) -> tuple[Rows, Floats]:
+    """Shuffled rows and their weights. Copies are merged, unless coarse inputs make rows repeat by chance.
+
+    Then they are written out, to about `most` rows in all.
+    """
     rows, weights = distinct.rows, distinct.weights
     if weights.max() > 1 and np.all(weights % 1 == 0) and _repeat_by_chance(dataset, rows, weights):
-        rows = np.repeat(rows, weights.astype(np.intp))
-        weights = np.ones(len(rows))
+        copies = np.maximum(weights * min(most / weights.sum(), 1), 1).astype(np.intp)
+        rows, weights = np.repeat(rows, copies), np.repeat(weights / copies, copies)
     order = random.permutation(len(rows))
     return rows[order], weights[order]
 
 
 def extreme_rows(dataset: Dataset) -> Rows:
-    """Of the rows that have weight, those with the lowest and highest value of each column and of the target."""
+    """Of the rows that have weight, those with the lowest and the highest value of each column, then the target."""
     width = dataset.inputs.shape[1] + 1
     lowest, rows = np.full((2, width), np.inf), np.zeros((2, width), np.intp)  # highest values are negated
     step, lines = max(16, _BLOCK_CELLS // width), np.arange(width)
@@ -85,12 +90,13 @@ def extreme_rows(dataset: Dataset) -> Rows:
             values = (1 - 2 * end) * block[lines, places]
             is_record = values < lowest[end]
             lowest[end, is_record], rows[end, is_record] = values[is_record], numbers[places[is_record]]
-    return np.unique(rows)
+    return rows.T
 
 
 def _repeat_by_chance(dataset: Dataset, rows: Rows, copies: Floats) -> bool:
     """Whether many rows share their inputs and differ in the target, or the inputs are a few on-off settings."""
-    if copies.max() > _MOST_COPIES or copies.sum() > _MOST_COPIES:
+    limit = max(len(dataset.target), _MOST_COPIES)
+    if copies.max() > limit or copies.sum() > limit:
         return False
     inputs = dataset.inputs[rows]
     if len(np.unique(_hash_rows(inputs, np.zeros(len(rows))))) <= _SHARED_INPUTS * len(rows):

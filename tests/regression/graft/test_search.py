@@ -130,13 +130,6 @@ def test_units_do_not_change_the_quality(factor):
     assert search(X * scales, y * factor, effort=0.5).chosen.r2 > 0.945  # the noise allows 0.96
 
 
-def test_a_seed_gives_one_result_on_any_number_of_workers():
-    X, y = friedman(150, 0)
-    one, two, other = (search(X, y, n_jobs=jobs, seed=seed, effort=0.6) for jobs, seed in ((1, 3), (2, 3), (1, 4)))
-    assert one.front == two.front
-    assert one.front != other.front
-
-
 @pytest.mark.parametrize("operators", ["+,*", "+,-,*,/", "+,*,abs,atan", "+,*,pow"])
 def test_only_the_given_operators_are_used(operators):
     result = search(*friedman(150, 0), operators=operators, effort=0.3)

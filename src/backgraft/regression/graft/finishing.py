@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from backgraft.formula.formula import Formula
+from backgraft.regression.error_bars import with_error_bars
 from backgraft.regression.graft import costs
 from backgraft.regression.graft.all_rows import AllRows, OutOfTime
 from backgraft.regression.graft.front import Candidate, Front
@@ -52,19 +53,20 @@ def finish(island: Island, whole: Table, lesson: Lesson, allowance: float, reaso
         refitted = _refit(candidate, judge, share, 0 if budget.interrupted else 3)
         if refitted and (entry := _entry_of(refitted, judge, names)).size <= judge.largest:
             finalists.append((refitted, entry))
+    fitted_rows = math.inf if whole.is_pooled else len(table)
     if reads_all:
         with suppress(OutOfTime):  # which leaves the pool's constants and figures
             rows = AllRows(whole, island.sample, judge.priors, lambda: budget.expired)
-            finalists = _on_all_rows(finalists, rows, judge, names)
+            finalists, fitted_rows = _on_all_rows(finalists, rows, judge, names), math.inf
 
     finalists.sort(key=lambda pair: pair[0].priced(lesson.doubt))
     candidates, formulas = [pair[0] for pair in finalists], [pair[1].formula for pair in finalists]
     winner, chosen = finalists[first_sound(candidates, formulas, judge)]
     front, ratio = _monotone([entry for _, entry in finalists], chosen), lesson.error_ratio(winner)
-    if len(table) <= _FEWEST_ROWS:
-        return Fit(front, chosen, None, None, budget.elapsed, reason, table.loss.name)
-    expected = chosen.rmse * math.sqrt(ratio), 1 - (1 - chosen.r2) * ratio
-    return Fit(front, chosen, *expected, budget.elapsed, reason, table.loss.name)
+    fit = Fit(front, chosen, None, None, budget.elapsed, reason, table.loss.name)
+    if len(table) > _FEWEST_ROWS:
+        fit = replace(fit, expected_rmse=chosen.rmse * math.sqrt(ratio), expected_r2=1 - (1 - chosen.r2) * ratio)
+    return with_error_bars(fit, whole.dataset, table.loss, fitted_rows)
 
 
 def _reads_all(table: Table, size: int, seconds: float) -> bool:

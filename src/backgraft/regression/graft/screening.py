@@ -39,7 +39,11 @@ def promising_columns(sample: Sample, count: int) -> Indices:
 def clear_columns(scores: Floats, most: int) -> list[int]:
     """The best of the columns whose evidence the luckiest of so many would seldom reach."""
     best = np.argsort(-scores, kind="stable")[:most]
-    return best[scores[best] > 2 * math.log(len(scores)) + 8].tolist()
+    return best[scores[best] > _luckiest(len(scores))].tolist()
+
+
+def _luckiest(columns: int) -> float:
+    return 2 * math.log(columns) + 8
 
 
 def evidence(sample: Sample, residual: Floats, partners: list[int]) -> Floats:
@@ -54,12 +58,14 @@ def evidence(sample: Sample, residual: Floats, partners: list[int]) -> Floats:
     powers = np.square(np.concatenate(parts)).T.reshape(_WAVES, 2, -1).cumsum(axis=0)
     smooth = (powers - _WAVE_PRICE * np.arange(_WAVES)[:, None, None]).max(axis=(0, 1))
 
-    # Straight lines see what ranks blur: a column of few values, or one whose rare large values matter.
-    probes = [residual * sample.weights, *(ranked * _standard(sample.columns[partner]) for partner in partners)]
+    # Straight lines suit columns of few values. Only the unranked residual shows a column that marks a few rows, but
+    # outliers meet by chance, so that earns a place on the shortlist and no more.
+    probes = [residual * sample.weights, ranked, *(ranked * _standard(_ranks(sample.columns[k])) for k in partners)]
     products = np.array([_standard(probe) for probe in probes]) @ sample.columns.T
     varies = sample.spreads > 1e-10 * abs(sample.columns[:, 0])
-    straight = np.square(products / np.where(varies, sample.spreads, np.inf)).max(axis=0) / rows
-    return np.where(varies, np.fmax(smooth, straight), -np.inf)
+    straight = np.square(products / np.where(varies, sample.spreads, np.inf)) / rows
+    straight[0] *= min(1.0, 0.99 * _luckiest(len(varies)) / (straight[0].max() or 1.0))
+    return np.where(varies, np.fmax(smooth, straight.max(axis=0)), -np.inf)
 
 
 def _beyond_polynomial(sample: Sample, columns: list[int]) -> Floats:

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from backgraft.regression.error_bars import with_error_bars
 from backgraft.regression.graft import resuming, scouting
 from backgraft.regression.graft.archipelago import Archipelago, best_of, front_of, useful_workers
 from backgraft.regression.graft.finishing import finish, finishing_share
@@ -70,7 +69,7 @@ class _Search:
         if budget.interrupted:
             reason, allowance = "interrupted", 0.2
         fit = finish(self.home, self.table, self.lesson or Lesson(), allowance, reason, budget)
-        return with_error_bars(self.priors.explain(fit, self.table.dataset), self.table.dataset, self.table.pool.loss)
+        return self.priors.explain(fit, self.table.dataset)
 
     def _new_island(self) -> Island:
         return Island(self.sampler.sample(), self.priors, self.context.seed.spawn(1)[0])

@@ -31,11 +31,12 @@ class Table:
         self.dataset, self._priors = dataset, priors
         most = min(max(_POOL_CELLS // dataset.inputs.shape[1], _FEWEST_POOL_ROWS), _MOST_POOL_ROWS)
         self._drawn = sketch(dataset, most)
-        self._rows, self._weights = shuffled(dataset, self._drawn, random)
+        self._rows, self._weights = shuffled(dataset, self._drawn, random, most)
         self.count = round(len(self._rows) / self._drawn.share)  # of separate observations
         self._missed = np.empty(0, np.intp)  # places in the pool
-        if not self.is_pooled:
-            self._admit(extreme_rows(dataset))  # so that the columns' ranges are those of the whole table
+        if not self.is_pooled:  # these give the pool the ranges of the whole table, unless they would swamp it
+            extremes = extreme_rows(dataset)
+            self._admit(np.unique(extremes if extremes.size < most / 3 else extremes[-1]))
         self.pool = self._sample_of(loss)
 
     @property
