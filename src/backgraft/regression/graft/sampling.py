@@ -8,7 +8,7 @@ from backgraft.regression.graft.sample import Sample
 from backgraft.regression.graft.table import Table
 
 _MOST_FIRST_ROWS, _MOST_ROWS, _MOST_CELLS = 20_000, 40_000, 4_000_000
-_REVIEWS = (0.2, 0.45, 0.7)  # shares of the budget
+_REVIEWS, _REVIEWED_SECONDS = (0.2, 0.45, 0.7), 60  # shares of the budget, or of its first minute
 _SHORTEST_REVIEWED = 1.5  # seconds; in a shorter search, refitting the front would cost more than it gains
 _GROWTH = 3
 _SMALL = 0.6  # of the size limit. A best formula that stays smaller is held back by luck, which more rows dilute
@@ -21,7 +21,8 @@ class Sampler:
         self._most = 200 + min(_MOST_ROWS, _MOST_CELLS // len(table.pool.columns))
         # A longer search can tell smaller gains apart, and needs more rows to do so.
         self._size = min(200 + int(min(2000 * pace.total**0.4, _MOST_FIRST_ROWS)), self._most)
-        self._reviews = list(_REVIEWS) if pace.total >= _SHORTEST_REVIEWED else []
+        span = min(_REVIEWED_SECONDS / pace.total, 1)
+        self._reviews = [span * share for share in _REVIEWS] if pace.total >= _SHORTEST_REVIEWED else []
 
     def sample(self) -> Sample:
         return self._table.sample(self._size)
