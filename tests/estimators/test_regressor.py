@@ -94,6 +94,12 @@ def test_a_stray_word_among_numbers_is_named():
         quick().fit(pd.DataFrame({"a": X[:, 0], "odd": [1, "oops", *range(78)]}), Y)
 
 
+@pytest.mark.parametrize("container", [np.array, pd.DataFrame])
+def test_a_text_target_is_sent_to_the_classifier(container):
+    with pytest.raises(InputError, match="SymbolicClassifier"):
+        quick().fit(container(X), pd.Series(["a", "b"] * 40))
+
+
 def test_several_targets(tmp_path):
     targets = pd.DataFrame({"ratio": Y, "twice": 2 * X[:, 0]})
     model = quick().fit(X, targets)
@@ -116,7 +122,7 @@ def test_a_mapped_float32_array_is_searched_as_it_is(tmp_path, monkeypatch):
     np.save(tmp_path / "X.npy", X.astype(np.float32))
     mapped, searched = np.load(tmp_path / "X.npy", mmap_mode="r"), []
     run = Graft.run
-    monkeypatch.setattr(Graft, "run", lambda self, data, *rest: searched.append(data) or run(self, data, *rest))
+    monkeypatch.setattr(Graft, "run", lambda *given, **named: searched.append(given[1]) or run(*given, **named))
     assert quick().fit(mapped, Y).score(mapped, Y) > 0.999
     assert np.shares_memory(searched[0].inputs, mapped)
 

@@ -44,7 +44,7 @@ def checked_rows(
     targets = targets if multi_output else column_or_1d(targets, warn=True)
     check_consistent_length(X, targets)
     if y_numeric:
-        targets = _target_numbers(targets, target_labels(y, targets[0].size))
+        targets = _target_numbers(targets, target_labels(y, targets[:1].size))
         known = np.isfinite(targets).reshape(len(table), -1).all(axis=1)
     else:
         known = np.array([as_text(label) not in ("", "<NA>") for label in targets.tolist()])
@@ -85,7 +85,7 @@ def _as_numbers(targets: Any) -> Floats:
     """scikit-learn lets text through, and None in an array of objects."""
     if hasattr(targets, "toarray"):
         raise InputError("y must be dense, not a sparse matrix")
-    numbers = _target_numbers(targets, target_labels(None, targets[0].size))
+    numbers = _target_numbers(targets, target_labels(None, targets[:1].size))
     if not np.isfinite(numbers).all():
         raise InputError("y contains NaN or infinity")
     return numbers

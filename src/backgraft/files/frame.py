@@ -123,6 +123,8 @@ class Frame:
             series = frame.get_column(keys[column])
             if series.dtype in (nw.Categorical, nw.Enum):
                 self._categorical.add(column)
+            if getattr(series.dtype, "time_zone", None):
+                self.notes.append(f"Read {self.names[column]!r} in UTC.")
             return series.to_numpy()
 
         return read
