@@ -87,10 +87,11 @@ def time_ways(path, scale):
 
 
 def time_shapes(path, scale):
-    header("CSV file", "backgraft", "pandas", "numbers", "backgraft's peak", "pandas' peak")
+    header("CSV file", "backgraft", "pandas", "ratio", "numbers", "backgraft's peak", "pandas' peak")
     for rows, columns, digits in (int(1e6 * scale), 20, 17), (int(1e7 * scale), 10, 6), (500, int(1e4 * scale), 6):
         write(path, *clean_text(rows, columns, digits))
-        times = (f"{seconds(read, path):.2f} s" for read in (read_everything, pd.read_csv))
+        ours, theirs = seconds(read_everything, path), seconds(pd.read_csv, path)
+        times = f"{ours:.2f} s", f"{theirs:.2f} s", f"{ours / theirs:.2f}x"
         peaks = (peak_megabytes(script, path) for script in (READ, "import pandas, sys; pandas.read_csv(sys.argv[1])"))
         sizes = (f"{size:,.0f} MB" for size in (8 * rows * columns / 2**20, *peaks))
         row(f"{rows:,} by {columns:,}, {digits} digits", *times, *sizes)

@@ -122,7 +122,8 @@ def test_every_way_of_saving_gives_the_same_table(data, seed, count, way, as_lon
             np.testing.assert_array_equal(table.numbers(column), columns[table.names[column]])
         assert table.cells(site) == list(columns["site"])
         assert table.dates(day).astype("datetime64[D]").tolist() == list(columns["day"])
-        assert list(map(int, table.portable_cells(whole))) == list(columns["count"])
+        portable = (cell.replace("\u00a0", "").replace("'", "") for cell in table.portable_cells(length))
+        assert list(map(float, portable)) == list(columns["Länge (m)"])
 
 
 def outcome(content):

@@ -18,13 +18,13 @@ GAPS = frozenset({
     "#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!", "#nv", "#wert!", "#zahl!",
 })
 # fmt: on
-SPACERS = " \u00a0\u2009\u202f'\u2019"  # between thousands, whatever the decimal mark
+_SPACERS = " \u00a0\u2009\u202f'\u2019"  # between thousands, whatever the decimal mark
 _MARKS = {".": ".\uff0e", ",": ","}
 OTHER_MARK = {".": ",", ",": "."}
 
 
 def _numeral(decimal: str) -> str:
-    point, thousands = f"[{_MARKS[decimal]}]", f"[{OTHER_MARK[decimal]}{SPACERS}]"
+    point, thousands = f"[{_MARKS[decimal]}]", f"[{OTHER_MARK[decimal]}{_SPACERS}]"
     scientific = rf"(?:\d+(?:{point}\d*)?|{point}\d+)(?:[eEdD][-+\u2212]?\d+)?"
     grouped = rf"[1-9]\d{{0,2}}(?:{thousands}\d{{3}})+(?:{point}\d*)?"
     size = f"(?:{scientific}|{grouped})"
@@ -36,7 +36,7 @@ _ANY_NUMERAL = f"{_numeral('.')}|{_numeral(',')}"
 _NUMBER = re.compile(_ANY_NUMERAL)
 _QUANTITY = re.compile(rf"([$€£¥]?) ?({_ANY_NUMERAL})\s?((?:[^\W\d_]|[%‰°$€£¥])\S{{0,9}})?")
 _TO_PYTHON = {
-    decimal: str.maketrans(f"{decimal}\uff0e\u2212\uff0d(dD", "..---ee", f"{other}{SPACERS})")
+    decimal: str.maketrans(f"{decimal}\uff0e\u2212\uff0d(dD", "..---ee", f"{other}{_SPACERS})")
     for decimal, other in OTHER_MARK.items()
 }
 _TO_SHAPE = bytes.maketrans(b"023456789\x01", b"1111111110")
@@ -101,7 +101,7 @@ def plain_floats(text: str, decimal: str) -> NDArray[np.float64] | None:
 
 def grouped_floats(text: str, decimal: str) -> NDArray[np.float64] | None:
     """As `plain_floats`, but with separators between thousands."""
-    if separators := [mark for mark in OTHER_MARK[decimal] + SPACERS if mark in text]:
+    if separators := [mark for mark in OTHER_MARK[decimal] + _SPACERS if mark in text]:
         if not all(NUMERALS[decimal].fullmatch(shape) or is_gap(shape) for shape in shapes(text)):
             return None
         for mark in separators:

@@ -29,8 +29,8 @@ class NumberReader:
         cells = numerals.split_cells(text)
         if self._stored_values(column) is not None:
             return numerals.split_cells(text.replace(",", ".")) if "," in text else cells
-        other_marks = f",{numerals.SPACERS}" + "." * (not self._points_are_decimal)
-        if any(mark in text for mark in other_marks) and not any(map(numerals.is_word, numerals.shapes(text))):
+        has_other_marks = "," in text or ("." in text and not self._points_are_decimal)
+        if has_other_marks and not any(map(numerals.is_word, numerals.shapes(text))):
             with suppress(InputError):
                 return [plain or cell for plain, cell in zip(self._plain_numerals(column), cells, strict=True)]
         return cells
