@@ -71,6 +71,7 @@ def coverage(arguments):
     cases = [(kind, "auto", rows) for kind in ("absolute", "relative", "weights") for rows in (20, 200)]
     cases += [("absolute", "auto", 100_000), ("relative", "relative", 200), ("counts", "poisson", 200)]
     cases += [("outliers", "huber", 200), ("outliers", "absolute", 200)]
+    all_covered, all_hits = [], []
     for case, (kind, loss, rows) in enumerate(cases):
         covered, hits, found = [], [], 0
         for trial in range(arguments.trials):
@@ -87,6 +88,9 @@ def coverage(arguments):
                 found += 1
         shares = f"{np.mean(covered):.1%}", f"{np.mean(hits):.1%}"
         row(kind, loss, f"{rows:,}", "92% to 98%", *shares, len(hits), f"{found} of {arguments.trials}")
+        all_covered += covered
+        all_hits += hits
+    row("all", "", "", "92% to 98%", f"{np.mean(all_covered):.1%}", f"{np.mean(all_hits):.1%}", len(all_hits), "")
 
 
 def real_coverage(arguments):
