@@ -1,6 +1,7 @@
 """Circuit sizes beside ABC's and the IWLS records: python benchmarks/circuits.py DATA --abc PATH [--part PART ...]
 
 DATA holds iwls2022/. The ABC must have `rewire`, as Yosys's does. We and ABC each run pinned to a core of our own.
+The parts start, cores, overrun and limits time the command itself, and need no ABC.
 """
 
 import argparse
@@ -16,6 +17,9 @@ from pathlib import Path
 from statistics import geometric_mean
 from typing import NamedTuple
 
+import circuit_commands
+
+PARTS = ["panel", "narrow", "wide", *circuit_commands.PARTS]
 PANEL = [f"ex{n:02}" for n in (0, 2, 3, 5, 8, 13, 19, 28, 29, 37, 43, 46, 53, 55, 57, 60, 68, 84, 94, 97)]
 QUICK = "collapse; strash; dc2; balance; rewrite; refactor; balance; rewrite; rewrite -z; balance; refactor -z; "
 QUICK += "rewrite -z; balance"
@@ -157,14 +161,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--abc", default="yosys-abc")
-    parser.add_argument("--part", nargs="+", choices=["panel", "narrow", "wide"], default=["panel", "narrow", "wide"])
+    parser.add_argument("--part", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--apart", action="store_true", help="give &deepsyn and rewire the whole time each, not half")
     parser.add_argument("--only", nargs="+", metavar="NAME", help="these functions alone")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    race = Race(arguments)
+    race = Race(arguments) if set(arguments.part) - set(circuit_commands.PARTS) else None
     for part in arguments.part:
-        rows = list(getattr(race, part)())
+        own = circuit_commands.PARTS.get(part)
+        rows = list(own(arguments.data / "iwls2022") if own else getattr(race, part)())
         print("\n| what | target | measured |\n|---|---|---|")
         print("\n".join(f"| {' | '.join(row)} |" for row in rows), flush=True)
 

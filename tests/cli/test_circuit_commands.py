@@ -56,6 +56,8 @@ def test_json_report(run):
         (["decoder.pla", "-o", "absent/decoder.v"], "cannot write"),
         (["decoder.pla", "--max-depth", "0"], "max_depth must be"),
         (["decoder.pla", "--form", "tree"], "the form must be one of circuit, formula"),
+        (["decoder.pla", "--report", "decoder.pla"], "this is the input file"),
+        (["decoder.pla", "-o", "a.json", "--checkpoint", "./a.json"], "two outputs have this name"),
         (["absent.blif"], "absent.blif: cannot read"),
         (["a & & b"], "the expression, line 1: expected a name"),
     ],
@@ -93,3 +95,19 @@ def test_a_term_comes_with_its_legend_and_what_was_proved(run):
     told = run("synth", "rows.csv", "--target", "sum", "--algebra", "z2.json")[2]
     assert "stands for '+'" in told and "none is smaller" in told
     assert "no term fits" in run("synth", "rows.csv", "--target", "sum,both", "--algebra", "z2.json")[2]
+
+
+def test_a_report_a_checkpoint_and_the_flags_of_a_table(run):
+    Path("t.txt").write_text("a!b!f\n0!0!0\n0!1!1\n1!0!1\n1!1!0\n")
+    table = ["t.txt", "--target", "f", "--separator", "!"]
+    assert run("synth", *table, "--checkpoint", "best.json", "-o", "f.aig")[0] == 0
+    assert run("verify", *table, "f.aig")[0] == 0
+    assert "resumed from size 3" in run("synth", *table, "--checkpoint", "best.json", "--report", "f.html")[2]
+    assert "Size over time" in Path("f.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("command", ["synth", "verify", "reproduce ilti"])
+def test_help_imports_no_search(command):
+    arguments = [sys.executable, "-X", "importtime", "-m", "backgraft", *command.split(), "--help"]
+    ended = subprocess.run(arguments, capture_output=True, text=True, check=True)
+    assert "Usage: backgraft" in ended.stdout and " numpy\n" not in ended.stderr

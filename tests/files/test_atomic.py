@@ -1,5 +1,8 @@
 import errno
 import os
+import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -46,3 +49,26 @@ def test_the_input_is_refused_under_another_name(old, link):
         check_writable(alias, [old])
     check_writable(old.with_name("other"), [old])
     assert sorted(old.parent.iterdir()) == [alias, old]
+
+
+@pytest.mark.skipif(not hasattr(os, "O_TMPFILE"), reason="elsewhere a draft stays until a later command removes it")
+def test_kill_9_during_a_save_leaves_the_old_file_and_no_draft(old):
+    script = f"""
+import os, pathlib
+from backgraft.files.atomic import write_atomically
+os.fsync = lambda _: os.kill(os.getpid(), 9)
+write_atomically(pathlib.Path({str(old)!r}), b"new")"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGKILL
+    assert [path.read_bytes() for path in old.parent.iterdir()] == [b"old"]
+
+
+def test_without_unnamed_files_a_draft_is_used_and_an_abandoned_one_removed(old, monkeypatch):
+    monkeypatch.setattr(os, "O_TMPFILE", os.O_DIRECTORY, raising=False)  # as a file system without them answers
+    abandoned, in_use, foreign = (old.with_name(f".backgraft-{name}.tmp") for name in ("a" * 12, "b" * 12, "notes"))
+    for path in (abandoned, in_use, foreign):
+        path.touch()
+    for path in (abandoned, foreign):
+        os.utime(path, (0, 0))
+    check_writable(old)
+    write_atomically(old, b"new")
+    assert (set(old.parent.iterdir()), old.read_bytes()) == ({old, in_use, foreign}, b"new")

@@ -3,7 +3,7 @@ import pytest
 
 from backgraft.logic.bits import input_columns, unpack
 from backgraft.logic.builder import Builder, rebuilt
-from backgraft.logic.circuit import AND, FALSE, TRUE, XOR
+from backgraft.logic.circuit import AND, FALSE, TRUE, XOR, Circuit
 from backgraft.logic.equations import equations
 
 
@@ -51,3 +51,19 @@ def test_a_lone_formula_is_a_bare_expression_with_ors():
     builder = Builder(3)
     a, b, c = builder.inputs
     assert equations(builder.circuit([builder.or_(c, builder.and_(a, b ^ 1))], "abc", "f")) == "c | (a & ~b)"
+
+
+def test_gates_that_repeat_between_blocks_are_still_right(random_circuit):
+    circuit, inputs = random_circuit(0, 15, 300, 20), input_columns(15)[:, :-5]
+    block_by_block = [circuit.simulate(inputs[:, start : start + 50]) for start in range(0, inputs.shape[1], 50)]
+    assert np.array_equal(circuit.simulate(inputs), np.hstack(block_by_block))
+
+
+@pytest.mark.parametrize("xor_gates", [False, True])
+def test_rebuilding_takes_its_short_cut_only_where_nothing_would_change(xor_gates):
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        gates = [(rng.choice([AND, XOR]), *rng.integers(2 * node, size=2)) for node in range(3, 6)]
+        circuit, builder = Circuit.of("ab", "fgh", gates, [6, 9, 10]), Builder(2, xor_gates=xor_gates)
+        expected, actual = builder.circuit(builder.add(circuit)), rebuilt(circuit, xor_gates=xor_gates)
+        assert (actual.gates.tolist(), actual.outputs.tolist()) == (expected.gates.tolist(), expected.outputs.tolist())

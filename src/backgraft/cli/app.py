@@ -7,17 +7,17 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import redirect_stderr, suppress
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, TextIO, cast
 
 from backgraft.runtime.errors import InputError
 
-_HELP = """Find small formulas and circuits from examples.
+_HELP = """Find small formulas and circuits from examples. For instance:
 
-  backgraft fit data.csv --target strength -o model.json
-  backgraft predict model.json new.csv
-  backgraft synth decoder.pla -o decoder.v
+$ backgraft fit data.csv --target strength -o model.json
+$ backgraft predict model.json new.csv
+$ backgraft synth decoder.pla -o decoder.v
 
 Each command has a --help of its own."""
 # Name, function and summary. The summary is here so that `--help` imports no subcommand.
@@ -35,41 +35,58 @@ _INTERRUPTED, _BROKEN_PIPE = 130, 141  # the statuses that shells give these sig
 def _dispatch(arguments: Sequence[str] | None) -> None:
     from cyclopts import App  # here, so that Ctrl-C during the import gives no traceback
 
-    app = App(name="backgraft", help=_HELP, help_format="plaintext")
+    from backgraft.cli.help import Rewrapped
+
+    app = App(name="backgraft", help=_HELP, help_format="plaintext", help_formatter=Rewrapped())
     for place, (name, function, summary) in enumerate(_COMMANDS):
         app.command(function, name=name, help=summary, sort_key=place)
     app(arguments)
 
 
+class _Messages:
+    """Standard error, which may fail without ending the command: the result matters more than the remarks on it."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        with suppress(OSError):
+            self._stream.write(text)
+        self.flush()
+        return len(text)
+
+    def flush(self) -> None:
+        _flush_or_discard(self._stream)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+def _flush_or_discard(stream: TextIO) -> None:
+    try:
+        stream.flush()
+    except OSError:  # Python flushes once more as it exits, and would complain
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     atexit.register(gc.freeze)  # the collector's last passes over numba's objects are a tenth of a short run
     warnings.formatwarning = lambda message, *_, **__: f"backgraft: {message}\n"
-    sys.stdout, sys.stderr = (stream or Path(os.devnull).open("w") for stream in (sys.stdout, sys.stderr))  # if closed  # noqa: SIM115
+    sys.stdout = sys.stdout or Path(os.devnull).open("w")  # noqa: SIM115 (a closed stream is None)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # column names must survive any locale
-    try:
+    with redirect_stderr(cast(TextIO, _Messages(sys.stderr or io.StringIO()))):
         try:
-            _dispatch(arguments)
+            try:
+                _dispatch(arguments)
+            finally:
+                sys.stdout.flush()
+        except KeyboardInterrupt:
+            sys.exit(_INTERRUPTED)
+        except BrokenPipeError:
+            sys.exit(_BROKEN_PIPE)
+        except (InputError, OSError, MemoryError) as error:
+            print(f"backgraft: {'out of memory' if isinstance(error, MemoryError) else error}", file=sys.stderr)
+            sys.exit(1)
         finally:
-            sys.stdout.flush()
-    except KeyboardInterrupt:
-        sys.exit(_INTERRUPTED)
-    except BrokenPipeError:
-        _leave(_BROKEN_PIPE)
-    except InputError as error:
-        _leave(1, str(error))
-    except OSError as error:
-        _leave(1, f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error))
-    except MemoryError:
-        _leave(1, "out of memory")
-
-
-def _leave(status: int, message: str = "") -> NoReturn:
-    with suppress(OSError):
-        print(f"backgraft: {message}\n" if message else "", end="", file=sys.stderr)
-    for stream in (sys.stdout, sys.stderr):
-        try:
-            stream.flush()
-        except OSError:  # Python flushes once more as it exits, and would complain
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-    sys.exit(status)
+            _flush_or_discard(sys.stdout)

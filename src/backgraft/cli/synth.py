@@ -2,7 +2,7 @@
 
 import json
 import sys
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -37,7 +37,7 @@ def synth(
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
     report: Path | None = None,
     checkpoint: Path | None = None,
-    as_json: Annotated[bool, Parameter(name="--json", negative="")] = False,
+    as_json: Annotated[bool, Parameter(name="--json", negative="", show_default=False)] = False,
     reading: ReadingFlags = None,
     options: _Flags = None,  # type: ignore[valid-type]
 ) -> None:
@@ -124,6 +124,5 @@ def _write_report(path: Path, result: "Result", source: str, notes: list[str]) -
 
 
 def _tell(*lines: str) -> None:
-    with suppress(OSError):  # the result matters more than whoever was reading the messages
-        for line in lines:
-            print(line, file=sys.stderr)
+    for line in lines:
+        print(line, file=sys.stderr)

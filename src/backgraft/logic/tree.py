@@ -2,6 +2,7 @@
 
 import ast
 import unicodedata
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -44,8 +45,9 @@ class Tree:
     def parse(cls, text: str, input_names: Sequence[str], algebra: Algebra = GATES) -> "Tree":
         """Read what `str` writes. The text is parsed, never run."""
         try:
-            pending: list[ast.expr] = [ast.parse(text.strip(), mode="eval").body]
-        except (SyntaxError, RecursionError, MemoryError) as error:
+            with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
+                pending: list[ast.expr] = [ast.parse(text.strip(), mode="eval").body]
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             raise InputError(f"cannot read the formula: {error}") from None
         inputs, operations = _spellings(input_names, algebra)
         backwards = []

@@ -6,10 +6,11 @@ import pytest
 from backgraft import InputError, synthesize, verify
 from backgraft.files.specs import load_spec
 from backgraft.logic.builder import Builder, rebuilt
+from backgraft.logic.spec import Spec
 from backgraft.runtime.context import new_context
 from backgraft.runtime.progress import silent
 from backgraft.synthesis.choice import choose_method
-from backgraft.synthesis.circuits import search
+from backgraft.synthesis.circuits import search, starts
 from backgraft.synthesis.circuits.gate_sets import GateSet
 from backgraft.synthesis.circuits.options import SmallestCircuit
 from backgraft.synthesis.methods import name_of
@@ -40,7 +41,7 @@ def test_known_least_sizes(spec, gates, size):
 
 
 def test_a_multiplexer_of_twenty_inputs():
-    result = synthesize("mux20", seed=0)
+    result = synthesize("mux20", seed=0, effort=0.3)
     assert result.proved and result.size <= 45
 
 
@@ -58,7 +59,7 @@ def test_a_depth_limit_costs_gates_and_an_impossible_one_is_refused():
 
 @pytest.mark.parametrize("gates", ["aig", "nand", "and,xor", "or,xnor"])
 def test_a_given_circuit_never_grows_however_short_the_search(gates):
-    good = synthesize("maj7", gates=gates, seed=0).circuit
+    good = synthesize("maj7", gates=gates, seed=0, effort=0.15).circuit
     assert synthesize(good, gates=gates, seed=1, effort=1e-6).size <= good.size
 
 
@@ -85,10 +86,24 @@ def test_a_wide_circuit_is_shrunk_and_stays_equivalent():
     assert result.proved and verify(adder, result.circuit) is None
 
 
-def test_a_seed_gives_one_result_on_any_number_of_workers(random_circuit):
-    spec = random_circuit(0, 8, 200, 10)
-    one, two = (synthesize(spec, seed=3, n_jobs=jobs, effort=0.2).formula for jobs in (1, 2))
-    assert one == two
+@pytest.mark.parametrize("n_inputs", [8, 30])
+def test_a_seed_gives_one_result_on_any_number_of_workers(random_circuit, n_inputs):
+    spec = random_circuit(0, n_inputs, 200, 10)
+    assert len({synthesize(spec, seed=3, n_jobs=jobs, effort=0.1).formula for jobs in (1, 3)}) == 1
+
+
+def test_a_result_says_how_to_repeat_it_and_how_its_size_fell():
+    first = synthesize("maj7", gates="nand", effort=0.1)
+    assert synthesize("maj7", seed=first.seed, **vars(first.options)).formula == first.formula
+    seconds, sizes = zip(*first.sizes, strict=True)
+    assert list(seconds) == sorted(seconds) and sizes[0] > sizes[-1] == first.size
+
+
+def test_a_table_whose_every_start_is_too_large_is_refused(monkeypatch):
+    monkeypatch.setattr(starts, "MAX_GATES", 20)
+    table = Spec.from_table(10, np.random.default_rng(0).integers(2**64, size=16, dtype=np.uint64))
+    with pytest.raises(InputError, match="no circuit to start from"):
+        synthesize(table, effort=0.1)
 
 
 def test_an_exact_circuit_is_there_when_the_search_is_stopped_at_once():

@@ -45,6 +45,7 @@ def looks_like_expression(text: str) -> bool:
 
 def parse_equations(text: str, source: str) -> Circuit:
     """A lone expression, or equations `name = expression`. A name that starts with `_` is a wire, not an output."""
+    text = text.encode(errors="replace").decode()  # a command's argument may hold bytes that no file could be given
     netlist, taken = Netlist(source), set(re.findall(r"\by[0-9]+_*\b", text))
     for number, line in enumerate(lines_of(text), 1):
         for statement in filter(str.strip, line.partition("#")[0].split(";")):

@@ -35,6 +35,7 @@ _XOR_SHARE, _FIRST_SHARE, _SECOND_SHARE = 0.04, 0.2, 0.35  # of what is left
 _HEATS = (0.8, 2.2)
 _KNOCKOUT = 6  # one in this many goes on to the next round
 _MOST_ENTRANTS = 32
+_CLUSTER_LATENCY = 0.025  # seconds
 _HOPELESS = 6  # times the size of the best start
 _LEAST_WORK_A_GATE = 2e4  # in the first round, on short tables
 _LEAST_WORK_FOR_XORS = 5e4  # in the whole search, for each gate and block
@@ -72,7 +73,8 @@ def search(spec: Spec | CircuitOracle, options: SmallestCircuit, context: Contex
         seconds = effort * min(max(_SECONDS_A_GATE * size, _LEAST_SECONDS), _MOST_SECONDS)
         stint = Stint(budget, limit - budget.elapsed if limit else seconds, bool(limit))
         herald = _Herald(gate_set, max_depth, lineage, context.report)
-        best = _winner(Track(task, gate_set, max_depth, rng, crew, lineage, herald.observe), families, stint)
+        latency = 0.0 if context.cluster is None else _CLUSTER_LATENCY
+        best = _winner(Track(task, gate_set, max_depth, rng, crew, lineage, herald.observe, latency), families, stint)
     circuit = gate_set.finish(best.circuit)
     if max_depth is not None and circuit.depth > max_depth:
         raise InputError(f"found no circuit of depth {max_depth} or less: the shallowest has depth {circuit.depth}")

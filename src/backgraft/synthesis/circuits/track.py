@@ -37,6 +37,7 @@ class Track:
     crew: Crew
     lineage: Lineage | None = None  # takes the place of a table in the final check
     observe: Callable[[Circuit, GateSet, Stint], None] = lambda *_: None
+    latency: float = 0.0  # the seconds that it takes to hand a task to a worker and get its outcome
 
     def rank(self, circuit: Circuit) -> tuple[int, int, int]:
         return rank(circuit, self.max_depth)
@@ -91,17 +92,20 @@ class Track:
             return bests
         task = replace(self.task, gate_set=self.gate_set)
         longest = max(_LEG_SECONDS, _LEG_SECONDS_A_BLOCK * task.blocks * max(best.size for best in bests))
+        shortest = max(_SHORTEST_RELAY_LEG, 10 * self.latency * stint.timed)
         first, start = stint.progress, 0.0
         seconds = (1 - first) * stint.seconds
         while start < 1 and not stint.over:
             turns = math.ceil(len(chains) / self.crew.size) if stint.timed else len(chains)
             each = seconds / turns
-            n_legs = max(each / longest, min(_RELAY_LEGS, each / _SHORTEST_RELAY_LEG) if regroup else 1)
+            n_legs = max(each / longest, min(_RELAY_LEGS, each / shortest) if regroup else 1)
             legs_left = max(1, round((1 - start) * n_legs))
             end = 1 if legs_left == 1 else start + (1 - start) / legs_left
             leg = partial(_leg, task, stint.budget, (end - start) * each, stint.timed, (start, end))
             streams = self.rng.integers(2**64, size=(len(chains), 1), dtype=np.uint64)
-            for place, chain in self.crew.arrivals(leg, list(zip(chains, streams, strict=True))):
+            starts = list(zip(chains, streams, strict=True))
+            worth_sending = stint.timed or (end - start) * each > self.latency
+            for place, chain in self.crew.arrivals(leg, starts) if worth_sending else enumerate(map(leg, starts)):
                 bests[place] = min(chain.best, bests[place], key=self.rank)
                 chains[place] = chain._replace(best=bests[place])
                 stint.spend((end - start) * each * WORK_PER_SECOND)

@@ -34,7 +34,7 @@ class TreeMethod:
     """What all of them have."""
 
     gates: str | Sequence[str] | None = None
-    """Gates that a formula may use, out of and, or, nand, nor, xor, xnor and not. The default is the first four."""
+    """For the paper's methods, the default is and, or, nand and nor."""
     runs: int = 1
     """Independent runs, of which the best is kept. They share the jobs."""
     sample_rows: int = 4096

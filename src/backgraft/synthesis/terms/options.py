@@ -10,7 +10,7 @@ class Meet:
     """Enumerate terms from the leaves and contexts from the root, and match them in the middle."""
 
     effort: float = 1.0
-    """Multiplies the default amount of work. A time limit replaces it."""
+    """Scales the work that the search may do."""
 
     def __post_init__(self) -> None:
         require_positive("effort", self.effort)

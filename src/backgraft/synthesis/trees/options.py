@@ -11,9 +11,9 @@ class SmallestFormula:
     """The tree with the fewest gates plus leaves, for each output."""
 
     gates: str | Sequence[str] = "and,or,xor,not"
-    """Gates that the formula may use, out of and, or, nand, nor, xor, xnor and not."""
+    """aig, xaig, or a list out of and, or, nand, nor, xor, xnor and not."""
     effort: float = 1.0
-    """Scales the work that the search may do, and how long it goes on without a gain."""
+    """Scales the work that the search may do."""
 
     def __post_init__(self) -> None:
         require_positive("effort", self.effort)
