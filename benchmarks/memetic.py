@@ -19,7 +19,7 @@ from backgraft.logic.bits import ONES, Words, popcount
 from backgraft.logic.library import scan
 from backgraft.report.tables import markdown_table
 from backgraft.runtime.jit import kernel
-from backgraft.synthesis.reproduction import PAPER
+from backgraft.synthesis.paper import PAPER
 
 RIVALS = {
     "ilti": ("ilti", {}),

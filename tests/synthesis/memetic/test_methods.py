@@ -13,7 +13,7 @@ from backgraft.runtime.context import new_context
 from backgraft.runtime.progress import silent
 from backgraft.synthesis.memetic.folding import without_constants
 from backgraft.synthesis.memetic.options import MEMETIC_METHODS
-from backgraft.synthesis.reproduction import PAPER
+from backgraft.synthesis.paper import PAPER
 
 A1 = {"op": [[2, 1, 2], [1, 0, 0], [0, 0, 1]]}
 
