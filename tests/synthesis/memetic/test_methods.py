@@ -13,6 +13,7 @@ from backgraft.runtime.context import new_context
 from backgraft.runtime.progress import silent
 from backgraft.synthesis.memetic.folding import without_constants
 from backgraft.synthesis.memetic.options import MEMETIC_METHODS
+from backgraft.synthesis.memetic.runs import search
 from backgraft.synthesis.paper import PAPER
 
 A1 = {"op": [[2, 1, 2], [1, 0, 0], [0, 0, 1]]}
@@ -89,7 +90,7 @@ def test_an_impossible_search_ends_by_itself_with_its_best():
 def test_an_interrupted_search_still_answers(method):
     context = new_context(None, 0, 1, silent)
     context.budget.interrupted = True
-    found = MEMETIC_METHODS[method]().run(classic("par8"), context)
+    found = search(classic("par8"), MEMETIC_METHODS[method](), context)
     assert len(found.history) == 1
     assert errors_of_text(str(found.program), "par8") == found.history[0]
 
