@@ -52,7 +52,11 @@ VERILOG = b"""`timescale 1ns/1ps\n(* top *) module m(a, b, \\y[0] , z); // note
 input [1:0] a; input b; output \\y[0] , z;
 wire t = a[0] & ~b; /* more */ nand #1 g(u, t, a[1], 1'b1); assign \\y[0] = u ^ t | !b; not (z, u);\nendmodule\n"""
 COLUMNS = ["x", "y", "T"]
-FORMULAS = [b"2.5*x**2 - sin(y)/(1e-3 + exp(-T))", b"t = x*y; sqrt(abs(t)) + log(t)^-1.5", b"max(x, pi) * (y > 0.5)"]
+FORMULAS = [
+    b"2.5*x**2 - sin(y)/(1e-3 + exp(-T))",
+    b"(t := x*y, sqrt(abs(t)) + log(t)^-1.5)[-1]",
+    b"max(x, pi) * (y > 0.5)",
+]
 TEMPLATES = [b"f(T) * exp(-c / T) + g(x, y)", b"a*x**n/(k**n + x**n) - f(x*y) * f(T)"]
 
 

@@ -9,7 +9,6 @@ from backgraft.files.specs import load_spec
 from backgraft.runtime.context import new_context
 from backgraft.synthesis.terms import search
 from backgraft.synthesis.terms.options import Meet
-from backgraft.synthesis.terms.search import search
 
 A1 = {"op": [[2, 1, 2], [1, 0, 0], [0, 0, 1]]}
 
@@ -85,7 +84,7 @@ def test_an_interrupted_search_keeps_its_term():
         context.budget.interrupted |= progress.status.startswith("exact")
 
     spec, context = load_spec(discriminator, algebra=A1), new_context(None, 0, 1, interrupt_once_exact)
-    found = search(spec, Meet(effort=1e6), context)
+    found = search.search(spec, Meet(effort=1e6), context)
     assert (context.budget.interrupted, found.statistics["minimal"]) == (True, False)
     assert spec.errors(found.program.simulate(spec.inputs)) == 0
 
