@@ -100,6 +100,13 @@ def test_a_text_target_is_sent_to_the_classifier(container):
         quick().fit(container(X), pd.Series(["a", "b"] * 40))
 
 
+def test_a_gap_in_a_long_array_is_reported_by_row():
+    long = np.ones((60_000, 2))
+    long[777, 0] = np.nan
+    with pytest.warns(UserWarning, match=r"missing or infinite value \(position 777\)"):
+        assert np.isnan(quick().fit(X, Y).predict(long)).sum() == 1
+
+
 def test_several_targets(tmp_path):
     targets = pd.DataFrame({"ratio": Y, "twice": 2 * X[:, 0]})
     model = quick().fit(X, targets)

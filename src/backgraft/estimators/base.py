@@ -29,6 +29,8 @@ from backgraft.report.summary import constant_messages, summary_text
 from backgraft.runtime.budget import Budget
 from backgraft.runtime.progress import silent
 
+_MOST_SCANNED = 100_000  # cells
+
 
 class FormulaEstimator(BaseEstimator):
     """A subclass takes the parameters below. Its `fit` reads rows and searches inside `_searching`, then `_keep`s."""
@@ -95,17 +97,19 @@ class FormulaEstimator(BaseEstimator):
         """Write a model file for `load_model` and the commands `predict` and `export`."""
         self.model_.save(path)
 
-    def _checked(self, X: Any) -> Any:
+    def _checked(self, X: Any, scan: bool = False) -> Any:
         """X for the model, once scikit-learn has compared its columns with those of `fit`."""
         check_is_fitted(self)
         if not is_frame(X) and self.encoding_.is_plain:
-            return validate_data(self, X, dtype=FLOATS, reset=False)
+            # Scanning every column takes longer than a short formula does. The model reports the gaps that matter.
+            is_long = isinstance(X, np.ndarray) and X.size > _MOST_SCANNED
+            return validate_data(self, X, dtype=FLOATS, reset=False, ensure_all_finite=scan or not is_long)
         validate_data(self, X, reset=False, skip_check_array=True)
         return np.asarray(X) if has_names(X) and not hasattr(self, "feature_names_in_") else X
 
     def _variables(self, X: Any, formulas: Sequence[Formula] | None = None) -> Floats:
         """The matrix that formulas read. It is NaN, with a warning, at a gap or a category never seen."""
-        X = self._checked(X)
+        X = self._checked(X, scan=True)
         if not is_frame(X) and self.encoding_.is_plain:
             return X
         table = Frame(X, [source.column for source in self.encoding_.sources])
