@@ -71,6 +71,15 @@ def test_several_targets(run):
     assert rows_of(run("predict", "m.json", "new.csv", "--target", "area (m^2)")[0])[0]["prediction"] == "4.0"
 
 
+def test_knowledge_reaches_the_search_and_the_result(run):
+    known = "--units", "headers", "--constant-units", "any", "--guesses", "k*L + c*metal_is_steel", "--guesses", "-L"
+    result = json.loads(run("fit", "data.csv", *known, "--json", "-o", "m.json", *QUICK)[0])
+    assert [guess["text"] for guess in result["guesses"]] == ["k*L + c*metal_is_steel", "-L"]
+    assert result["guesses"][0]["fitted"]["constants"] == pytest.approx({"k": 2.37, "c": 30.5}, rel=0.01)
+    assert result["constant_units"] and "Took the units L in m, area in m^2, F (N) in N." in result["notes"]
+    assert len(load_model("m.json").fit.chosen.parts.units) == len(result["constant_units"])
+
+
 def test_the_loss_is_shown_and_saved(run):
     assert ", mean absolute error 0.0" in run("fit", "data.csv", "--loss", "absolute", "-o", "m.json", *QUICK)[0]
     assert load_model("m.json").fit.loss == "absolute"

@@ -5,8 +5,10 @@ from backgraft import Formula
 from backgraft.files.dataset import Rows
 from backgraft.files.encoding import Encoding, Numbers
 from backgraft.files.model import Model
-from backgraft.regression.problem import Fit, FrontEntry
-from backgraft.report.summary import summary_text
+from backgraft.regression.findings import Guess, Trial
+from backgraft.regression.problem import Dataset, Fit, FrontEntry
+from backgraft.report.rounding import Scale
+from backgraft.report.summary import guess_lines, summary_text
 
 
 def summary(text, inputs, target):
@@ -35,6 +37,20 @@ def test_an_exact_law_is_shown_without_rounding_noise():
     lines = summary("2.0000000000000004*t", inputs, 2 * inputs)
     assert lines[3:5] == ["y = 2*t", "  t is 't (s)'"]
     assert "RMSE <1e-12, R2 1.0000" in lines[-1]
+
+
+def test_a_guess_that_fitting_changes_is_shown_twice():
+    inputs = np.arange(1.0, 5)
+    given, fitted = (Trial(Formula.parse(text), rmse, 0.5, {}) for text, rmse in (("3*t", 2.74), ("2*t", 0.0)))
+    guesses = Guess("3*t", given, fitted, None), Guess("2*t", fitted, fitted, "it is too large")
+    assert guess_lines(guesses, Scale(Dataset(inputs[:, None], 2 * inputs, ("t",)))) == [
+        "Your guess 3*t",
+        "  as given: RMSE 2.74, R2 0.5000 for 3*t",
+        "  fitted: RMSE <1e-12, R2 0.5000 for 2*t",
+        "Your guess 2*t",
+        "  as given: RMSE <1e-12, R2 0.5000 for 2*t",
+        "  The search did not start from it: it is too large",
+    ]
 
 
 def test_a_constant_is_said_to_be_one():

@@ -58,6 +58,10 @@ def run(
 
     settings = {"time_limit": effort.time, "seed": effort.seed, "n_jobs": effort.jobs, "cluster": effort.cluster}
     model = Model.of(rows.encoding, targets, _search(rows, methods, settings | {"memory": memory}), rows.classes)
+    for target, found in zip(targets, model.fits, strict=False):
+        if found.loss == "relative" and options.get("loss", "auto").lower() == "auto":
+            notes.append(f"The noise grows with {target!r}, so relative errors were minimised. --loss overrides this.")
+            _say(notes[-1])
     tested = _test(model, test_table, test_rows, notes) if test_table and test_rows else []
     try:
         if out.output:

@@ -31,6 +31,8 @@ def constant_message(fit: Fit, dataset: Dataset) -> str:
 
 def constant_messages(model: Model, rows: Rows) -> list[str]:
     """A line for each formula that is a constant."""
+    if not any(map(is_constant, model.fits)):
+        return []
     return [
         (f"{output!r}: " if len(model.fits) > 1 else "") + constant_message(fit, dataset)
         for output, fit, dataset in zip(model.outputs, model.fits, searched_datasets(model, rows), strict=True)
@@ -133,13 +135,17 @@ def guess_lines(guesses: Sequence[Guess], scale: Scale) -> list[str]:
     lines = []
     for guess in guesses:
         lines.append(f"Your guess {guess.text}")
+        outcomes: dict[str, str] = {}  # fitting may change nothing that shows
         for stage, trial in {"as given": guess.given, "fitted": guess.fitted}.items():
             if trial is None:
-                lines.append(f"  {stage}: not finite on every row")
-            elif stage == "as given" or not guess.given or trial.formula != guess.given.formula:
-                rmse, r2 = scale.shown(trial.rmse, trial.r2)
-                named = "".join(f", {name} = {value:.6g}" for name, value in trial.constants.items())
-                lines.append(f"  {stage}: RMSE {rmse}, R2 {r2} for {formula_text(trial.formula, scale)}{named}")
+                outcomes.setdefault("not finite on every row", f"{stage}: not finite on every row")
+                continue
+            text = "RMSE {}, R2 {} for {}".format(
+                *scale.shown(trial.rmse, trial.r2), formula_text(trial.formula, scale)
+            )
+            named = "".join(f", {name} = {value:.6g}" for name, value in trial.constants.items())
+            outcomes.setdefault(text, f"{stage}: {text}{named}")
+        lines += [f"  {outcome}" for outcome in outcomes.values()]
         lines += [f"  The search did not start from it: {guess.objection}"] if guess.objection else []
     return lines
 
