@@ -36,7 +36,7 @@ def checked_rows(
     A data frame is read as a file is. Anything else must hold finite numbers.
     """
     if not is_frame(X):
-        inputs, targets = validate_data(estimator, X, y, dtype=FLOATS, y_numeric=y_numeric, multi_output=multi_output)
+        inputs, targets = validate_data(estimator, X, y, dtype=FLOATS, multi_output=multi_output)
         return _weighty_rows(inputs, _as_numbers(targets) if y_numeric else targets, sample_weight), []
     table = Frame(X)
     validate_data(estimator, X, y, skip_check_array=True)

@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from backgraft.files.encoding import GAP, MISSING, UNSEEN, Categories, Encoding, Mask, as_text, row_notes
 from backgraft.files.features import FEW_VALUES, Words, encode_for_fit
-from backgraft.files.numerals import is_word
 from backgraft.files.table import Table
 from backgraft.formula.evaluate import Floats
 from backgraft.regression.problem import Dataset
@@ -170,10 +169,7 @@ def read_test_rows(table: Table, fitted: Rows, targets: Sequence[str], weights: 
 
 
 def _holds_words(table: Table, column: int) -> bool:
-    if table.kind(column) != "number":
-        return table.kind(column) == "text"
-    numbers = table.numbers(column)  # the table reads true and false as numbers
-    return bool(np.isin(numbers[~np.isnan(numbers)], (0, 1)).all()) and any(map(is_word, set(table.cells(column))))
+    return table.kind(column) == "text" or table.is_true_or_false(column)
 
 
 def _class_cells(table: Table, column: int) -> list[str]:
