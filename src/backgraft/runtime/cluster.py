@@ -26,7 +26,7 @@ class Cluster:
 
     def workers(self, most: int, warm_up: str | None) -> list["ClusterWorker"]:
         threads = [address for address, count in self.client.nthreads().items() for _ in range(count)]
-        if not threads:
+        if not threads and self._is_own:  # a client that merely happens to be active is no reason to refuse
             raise InputError(f"the cluster at {self.client.scheduler.address} has no workers")
         addresses = list(dict.fromkeys(threads))  # a thread on each worker before a second on any
         return [ClusterWorker(self, addresses[k % len(addresses)], warm_up) for k in range(min(most, len(threads)))]

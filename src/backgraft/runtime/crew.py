@@ -82,8 +82,8 @@ class Crew:
             Thread(target=self._drive, args=[worker], daemon=True).start()
 
     def _hire(self, context: Context, processes: bool, warm_up: str | None, most: int) -> Iterable[Worker]:
-        if self._cluster:
-            return self._cluster.workers(most, warm_up)
+        if self._cluster and (workers := self._cluster.workers(most, warm_up)):
+            return workers
         if processes:
             return (ProcessWorker(warm_up) for _ in range(min(process_count(context.n_jobs) - 1, most)))
         return (_ThreadWorker() for _ in range(min(worker_count(context.n_jobs) - 1, most)))

@@ -48,7 +48,10 @@ class _Process:
         answer: Future[Any] = Future()
         with self._lock:
             self._awaited.append(answer)
-            self._write(request)
+            try:
+                self._write(request)
+            except (OSError, ValueError):
+                self._awaited.pop().set_exception(RuntimeError("it has ended"))
         return answer
 
     def tell(self, *request: Any) -> None:
@@ -71,10 +74,10 @@ class _Process:
                 answer = self._awaited.popleft()
                 answer.set_exception(RuntimeError(fault)) if fault else answer.set_result(outcome)
         _alive.discard(self)
-        with self._lock, self._popen:  # which closes the pipes and waits
-            self.kill()
-        while self._awaited:
-            self._awaited.popleft().set_exception(RuntimeError(f"it ended with status {self._popen.returncode}"))
+        self.kill()
+        with self._lock, self._popen:  # which closes the pipes
+            while self._awaited:
+                self._awaited.popleft().set_exception(RuntimeError(f"it ended with status {self._popen.wait()}"))
 
 
 class ProcessWorker:
