@@ -44,9 +44,10 @@ def choose_features(
 ) -> tuple[Formula, ...]:
     """The parts of the fits' formulas that serve a linear model of the dataset best."""
     stride = len(dataset.target) // _MOST_HASHED_ROWS + 1
-    weights = None if dataset.weights is None else dataset.weights[::stride]
-    thinned = replace(dataset, inputs=dataset.inputs[::stride], target=dataset.target[::stride], weights=weights)
-    rows, weights = (part[:_MOST_ROWS] for part in distinct_rows(thinned))
+    given = None if dataset.weights is None else dataset.weights[::stride]
+    thinned = replace(dataset, inputs=dataset.inputs[::stride], target=dataset.target[::stride], weights=given)
+    rows, weights = distinct_rows(thinned)
+    rows, weights = rows[:_MOST_ROWS], weights[:_MOST_ROWS]
     inputs, target = thinned.inputs[rows], thinned.target[rows]
     targets = _standardised(np.equal.outer(np.unique(target), target) if has_classes else target[None], weights)
 

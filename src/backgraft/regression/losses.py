@@ -104,7 +104,7 @@ class Huber(Absolute):
         weighted, variance = shares * squares, float(shares @ squares) / _HUBER_SHARE
         for _ in range(30):
             beyond = squares > _HUBER_BEND**2 * variance
-            last, variance = variance, (weighted @ ~beyond) / (_HUBER_SHARE - _HUBER_BEND**2 * (shares @ beyond))
+            last, variance = variance, float(weighted @ ~beyond / (_HUBER_SHARE - _HUBER_BEND**2 * (shares @ beyond)))
             if not 0 < variance < 0.999 * last:
                 break
         return math.sqrt(max(variance, 1e-30 * last, 1e-300))
@@ -212,7 +212,7 @@ class LogLoss(Loss):
         shares = shares * np.where(target > 0, 1.0, math.exp(self.shift))
         shares /= shares.sum()
         log_loss = -float(shares @ log_logistic(np.sign(target) * output))
-        return *_rmse_and_r2(1.0 * (target > 0), logistic(output), shares), log_loss
+        return *_rmse_and_r2(np.where(target > 0, 1.0, 0.0), logistic(output), shares), log_loss
 
 
 @dataclass(frozen=True)
