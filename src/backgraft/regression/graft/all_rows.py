@@ -64,7 +64,7 @@ class AllRows:
 
     def _observed(self, sample: Sample) -> Floats:
         """What RMSE and R2 are about."""
-        return 1.0 * (sample.target > 0) if isinstance(sample.loss, LogLoss) else sample.target
+        return np.where(sample.target > 0, 1.0, 0.0) if isinstance(sample.loss, LogLoss) else sample.target
 
     def _blocks(self, columns: set[int], lead: Sample | None = None) -> Iterator[Sample]:
         for _, block in self._table.blocks(sorted(columns), lead):

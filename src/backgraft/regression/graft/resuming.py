@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import astuple, fields
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -36,7 +36,7 @@ def state_of(
         table=table.digest,
         loss=table.pool.loss.name,
         seconds=seconds,
-        lesson=lesson and astuple(lesson),
+        lesson=(lesson.doubt, lesson.optimism) if lesson else None,
     )
 
 
