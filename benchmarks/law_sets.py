@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 ROWS = 1000
-_NAMES = {name: getattr(np, name) for name in "sqrt exp log sin cos tanh arcsin arccos pi".split()}
+_NAMES = {name: getattr(np, name) for name in ["sqrt", "exp", "log", "sin", "cos", "tanh", "arcsin", "arccos", "pi"]}
 _TEXTBOOK_NOISE, _TEXTBOOK_EXTRAS = (0.0, 0.001, 0.0, 0.01), (0, 2, 0, 1, 0)  # cycles that share no factor with three
 
 

@@ -13,6 +13,7 @@ from backgraft.regression.graft.all_rows import AllRows, OutOfTime
 from backgraft.regression.graft.front import Candidate, Front
 from backgraft.regression.graft.island import Island
 from backgraft.regression.graft.judge import Judge
+from backgraft.regression.graft.lawful import Lawful
 from backgraft.regression.graft.outliers import first_sound
 from backgraft.regression.graft.pace import Pace
 from backgraft.regression.graft.printing import to_formula
@@ -40,7 +41,9 @@ def finishing_share(island: Island, table: Table, pace: Pace) -> float:
     return min(_LARGEST_SHARE, max(2.5 * each, min(12 * each, 0.06 * pace.total)) / pace.total)
 
 
-def finish(island: Island, whole: Table, lesson: Lesson, allowance: float, reason: str, budget: Budget) -> Fit:
+def finish(
+    island: Island, whole: Table, lesson: Lesson, laws: Lawful, allowance: float, reason: str, budget: Budget
+) -> Fit:
     """The front is thinned to what `allowance` seconds can finish. Only a clock can keep it from reading every row."""
     table, names, share = whole.pool, whole.dataset.names, min(len(island.sample) / whole.count, 1)
     judge, is_timed = Judge(table, island.judge.priors), budget.time_limit is not None
@@ -53,15 +56,18 @@ def finish(island: Island, whole: Table, lesson: Lesson, allowance: float, reaso
         refitted = _refit(candidate, judge, share, 0 if budget.interrupted else 3)
         if refitted and (entry := _entry_of(refitted, judge, names)).size <= judge.largest:
             finalists.append((refitted, entry))
+    ranked = sorted((candidate for candidate, _ in finalists), key=lambda candidate: candidate.priced(lesson.doubt))
+    if not budget.interrupted and (law := laws.law(ranked, judge, names)):
+        finalists.append(law)
     fitted_rows = math.inf if whole.is_pooled else len(table)
     if reads_all:
         with suppress(OutOfTime):  # which leaves the pool's constants and figures
             rows = AllRows(whole, island.sample, judge.priors, lambda: budget.expired)
             finalists, fitted_rows = _on_all_rows(finalists, rows, judge, names), math.inf
 
-    finalists.sort(key=lambda pair: pair[0].priced(lesson.doubt))
+    finalists.sort(key=lambda pair: (not pair[0].is_law, pair[0].priced(lesson.doubt)))
     candidates, formulas = [pair[0] for pair in finalists], [pair[1].formula for pair in finalists]
-    winner, chosen = finalists[first_sound(candidates, formulas, judge)]
+    winner, chosen = finalists[0 if candidates[0].is_law else first_sound(candidates, formulas, judge)]
     front, ratio = _monotone([entry for _, entry in finalists], chosen), lesson.error_ratio(winner)
     fit = Fit(front, chosen, None, None, budget.elapsed, reason, table.loss.name)
     if len(table) > _FEWEST_ROWS:

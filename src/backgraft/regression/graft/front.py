@@ -24,6 +24,7 @@ class Candidate:
     inflation: float  # from fitting the constants, by leave-one-out error
     luck: float  # the most that picking this structure from all the others could gain on pure noise
     risk: float  # of poles, wild values and cancellation
+    is_law: bool = False  # the briefest account of a table that follows a law, which settles the final choice
 
     @cached_property
     def loss(self) -> float:

@@ -1,5 +1,6 @@
 """The law search's place in the default search: how long it runs, what it hands over, and when its law is chosen."""
 
+import math
 from dataclasses import replace
 from itertools import islice
 
@@ -10,25 +11,27 @@ from backgraft.regression.graft.front import Candidate
 from backgraft.regression.graft.island import Island
 from backgraft.regression.graft.judge import POLE_RISK, Judge
 from backgraft.regression.graft.laws import choice, noise
-from backgraft.regression.graft.laws.bench import Bench
+from backgraft.regression.graft.laws.bench import FINE, Bench
 from backgraft.regression.graft.laws.conversion import law_of, tree_of
 from backgraft.regression.graft.laws.law import Term
 from backgraft.regression.graft.laws.pool import LONGEST
 from backgraft.regression.graft.laws.search import LawSearch
 from backgraft.regression.graft.pace import Pace
+from backgraft.regression.graft.printing import to_formula
 from backgraft.regression.graft.sample import Sample
 from backgraft.regression.graft.screening import promising_columns
 from backgraft.regression.graft.trace import Trace
 from backgraft.regression.graft.tree import Tree
+from backgraft.regression.problem import FrontEntry
 from backgraft.runtime import clock
 
 _MOST_COLUMNS, _SCREENED_COLUMNS = 12, 8
 _FEWEST_ROWS = 5
-_LAWFUL, _CLEAN = 0.04, 3e-4  # shares of the target's variation that a law, and a table with little noise, leave
+# Shares of the target's variation: the most that a law leaves, and what is left of tables with little or no noise.
+_LAWFUL, _SMOOTH, _CLEAN = 0.04, 1.5e-3, 3e-4
 _BRIEF = 85.0  # nats
 _USUAL_SHARE, _LARGEST_SHARE = 0.06, 0.6  # of the budget, on a table that shows no sign of a law and on one that does
 _SHORTEST_START = 0.03  # seconds; the first step is not worth beginning with less
-_PATIENCE = 4  # steps without a better law, once only noise is left
 _JUDGED_ROWS = 50_000
 _RELATIVE_EVIDENCE = 12.0  # nats
 
@@ -36,14 +39,15 @@ _RELATIVE_EVIDENCE = 12.0  # nats
 class Lawful:
     """Looks for a law on the home island's sample, in the columns that could be in one."""
 
-    def __init__(self, home: Island, pace: Pace) -> None:
+    def __init__(self, home: Island, pace: Pace, finds_weights: bool) -> None:
         self._pace, self._priors, sample = pace, home.judge.priors, home.sample
         self._columns = np.flatnonzero(sample.spreads > 1e-10 * abs(sample.columns[:, 0])).tolist()
-        self._seconds = 0.0
+        self._finds_weights, self._seconds = finds_weights, 0.0
         self._search: LawSearch | None = None
         self._has_ended = False
+        self._is_allowed = True  # whether the priors let the best law be the result
         is_possible = len(sample) >= _FEWEST_ROWS and sample.variation > 0 and DIV in self._priors.operators
-        if is_possible and self._columns and self._priors.seeks_laws and sample.loss.name != "log":
+        if is_possible and self._columns and self._priors.template is None and sample.loss.name != "log":
             if len(self._columns) > _MOST_COLUMNS:
                 self._columns = sorted(set(promising_columns(sample, _SCREENED_COLUMNS).tolist()) & {*self._columns})
             dimensions = self._priors.dimensions
@@ -53,13 +57,12 @@ class Lawful:
 
     @property
     def is_exact(self) -> bool:
-        return bool(self._search and self._search.pool.is_exact)
+        return bool(self._search and self._search.pool.is_exact and self._is_allowed)
 
     @property
     def is_settled(self) -> bool:
         """Whether a brief law leaves little, and only noise, and no better one has turned up for a while."""
-        search = self._search
-        return bool(search and search.idle_steps >= _PATIENCE and self._has_law and search.is_at_noise)
+        return bool(self._search and self._has_law and self._is_allowed and self._search.has_settled)
 
     @property
     def _has_law(self) -> bool:
@@ -83,6 +86,9 @@ class Lawful:
         pace.count(max(min(self._seconds, _USUAL_SHARE * pace.total) - before, 0.0))
         if stepped or not before:
             laws = [search.pool.best.law, *islice((fitted.law for fitted in search.pool.front()), 12)]
+            best = self._tree_of(laws[0])
+            candidate = None if best is None else home.judge.assess(best.tobytes())
+            self._is_allowed = candidate is not None and candidate.size <= self._priors.max_size
             home.plant(tree.tobytes() for tree in map(self._tree_of, laws) if tree is not None)
         return stepped
 
@@ -95,22 +101,26 @@ class Lawful:
             most = min(_LARGEST_SHARE * pace.total, self._seconds + 0.8 * (1 - pace.spent) * pace.total)
             usual = _USUAL_SHARE * pace.total
         else:
-            most = pace.effort * min(0.7 + 0.03 * len(home.sample), 5.0)
+            most = pace.effort * min(0.7 + 0.03 * len(home.sample), 4.0)
             usual = max(_USUAL_SHARE * pace.total, 0.2 * min(pace.effort, 1.0))
         if left < _CLEAN or (self._has_law and self._search.is_at_noise):
             return most
-        return min(most, usual * (3 if self._has_law else 1))
+        return min(most, usual * (5 if self._search.is_gaining or left < _SMOOTH else 2 if self._has_law else 1))
 
-    def has_relative_errors(self, sample: Sample) -> bool:
-        """Whether there is a law, and the noise around it clearly grows in proportion to it."""
-        if not (self._search and self._has_law and self._search.is_at_noise):
+    def calls_for_relative_loss(self, sample: Sample) -> bool:
+        """Whether the loss is ours to choose, and the noise around a law clearly grows in proportion to it."""
+        if not (
+            self._finds_weights and sample.is_squared and self._search and self._has_law and self._search.is_at_noise
+        ):
+            return False
+        if self._search.pool.best.error < FINE:
             return False
         part = self._narrowed(sample)
         trace = Bench(part.columns, part.target, part.weights).trace(self._search.pool.best.law)
         return trace is not None and noise.relative_evidence(trace.residual, trace.value(())) > _RELATIVE_EVIDENCE
 
-    def law(self, ranked: list[Candidate], judge: Judge, finds_weights: bool) -> tuple[Tree, Candidate] | None:
-        """The formula to choose, as it should be printed and as a candidate, if the table follows a law.
+    def law(self, ranked: list[Candidate], judge: Judge, names: tuple[str, ...]) -> tuple[Candidate, FrontEntry] | None:
+        """The formula to choose, if the table follows a law.
 
         `ranked` are the finalists, best first, and `judge` has the rows that they were fitted on.
         """
@@ -126,7 +136,7 @@ class Lawful:
                 return None
             laws = []
         laws += [law for law in rivals if law]
-        bench = choice.bench_for(sample, laws[0], finds_weights)
+        bench = choice.bench_for(sample, laws[0], self._finds_weights)
         best = choice.briefest(bench, laws)
         if (
             best is None
@@ -134,17 +144,31 @@ class Lawful:
             or (tree := self._tree_of(best.law)) is None
         ):
             return None
-        judge = Judge(judge.sample.head(_JUDGED_ROWS), self._priors)
-        tidy = judge.tidy(tree.tobytes())
-        candidate = None if tidy is None else judge.weigh(tidy, Trace(tidy, judge.sample))
-        if candidate is None or (not rivals[0] and candidate.error > ranked[0].error * np.exp(30 / len(sample))):
+        found = _judged(tree, judge, names, has_all_rows=best.is_exact or len(judge.sample) <= _JUDGED_ROWS)
+        if found is None or (not rivals[0] and found[0].error > ranked[0].error * math.exp(30 / len(sample))):
             return None
         # Few rows cannot vouch for a formula that may have a pole among new ones.
-        is_safe = candidate.risk < POLE_RISK or best.error < 1e-3 or len(sample) > 300
-        return (tree, candidate) if is_safe else None
+        return found if found[0].risk < POLE_RISK or best.error < 1e-3 or len(sample) > 300 else None
 
     def _narrowed(self, sample: Sample) -> Sample:
         return replace(sample, columns=sample.columns[self._columns])
 
     def _tree_of(self, law: Term) -> Tree | None:
         return tree_of(law, self._columns, self._priors.law_operators)
+
+
+def _judged(
+    tree: Tree, judge: Judge, names: tuple[str, ...], has_all_rows: bool
+) -> tuple[Candidate, FrontEntry] | None:
+    """None if the law breaks the priors. It keeps its spelling and constants, unless it is yet to see some rows."""
+    priors, table, part = judge.priors, judge.sample, Judge(judge.sample.head(_JUDGED_ROWS), judge.priors)
+    tidy = judge.tidy(tree.tobytes())
+    if tidy is None or (candidate := part.weigh(tidy, Trace(tidy, part.sample))) is None:
+        return None
+    if not has_all_rows and (fitted := judge.fit(tidy, steps=3, tolerance=0.01 / len(table))):
+        tree = tidy = fitted[0]
+    formula = to_formula(tidy if priors.units or priors.limits else tree, names, judge.operators)
+    error = float(np.sum(table.misses(formula) ** 2))
+    if not (error < math.inf and formula.size <= judge.largest and priors.admits(formula)):
+        return None
+    return replace(candidate, tree=tidy, error=error + judge.floor, is_law=True), table.entry(formula, error)

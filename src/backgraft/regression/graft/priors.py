@@ -43,6 +43,7 @@ class Priors:
     footing: Tree | None = None  # obeys all of this as it stands. None where the best constant does
     drafts: tuple[Piece, ...] = ()
     guesses: tuple[Guess, ...] = ()  # not yet scored
+    inverses: frozenset[int] = frozenset()  # operators that only a law may have, as they serve no approximation
 
     @classmethod
     def of(cls, options: Graft, dataset: Dataset, is_over: Callable[[], bool] = lambda: False) -> "Priors":
@@ -54,6 +55,10 @@ class Priors:
     def starts(self, sample: Sample) -> Iterator[Piece]:
         """Formulas to try before any other."""
         return chain(self.drafts, extra_seeds(sample, self.operators))
+
+    @property
+    def law_operators(self) -> frozenset[int]:
+        return self.operators | self.inverses
 
     def limited_to(self, size: int) -> "Priors":
         """For a search among small formulas, with room for what every formula must hold."""

@@ -28,7 +28,7 @@ def is_redundant(tree: Tree, has_powers: bool, keys: Floats, groups: NDArray[np.
         elif node.op in (MUL, DIV):
             keys[index] = left * right if node.op == MUL else left / right
         else:
-            keys[index] = np.sqrt(abs(left) + node.op) + 1.0 / (abs(right) + np.e)
+            keys[index] = np.sqrt(abs(left) + (left < 0) + node.op) + 1.0 / (abs(right) + np.e)
             if not tree[node.left].shifted and _collapses(node.op, tree[node.left].op):
                 return True
 

@@ -83,7 +83,7 @@ def _is_finite(node: SavedNode) -> bool:
 
 def _operator_names(priors: Priors) -> dict[int, str]:
     table = priors.operators.table
-    used = [*priors.operators, *(range(FIRST_EXTRA) if priors.template else ())]
+    used = [*priors.law_operators, *(range(FIRST_EXTRA) if priors.template else ())]
     return {op: table[op].name for op in used} | {CONSTANT: "constant", VARIABLE: "variable"}
 
 

@@ -11,6 +11,7 @@ from backgraft.regression.graft.finishing import finish, finishing_share
 from backgraft.regression.graft.front import Candidate, Front
 from backgraft.regression.graft.island import Island
 from backgraft.regression.graft.judge import Judge
+from backgraft.regression.graft.lawful import Lawful
 from backgraft.regression.graft.options import WARM_UP, Graft
 from backgraft.regression.graft.pace import Pace
 from backgraft.regression.graft.priors import Priors
@@ -27,6 +28,7 @@ from backgraft.runtime.progress import Progress
 
 _LAWFUL_R2, _CLEAN_R2 = 0.97, 0.998
 _SECONDS_BETWEEN_SAVES = 2.0
+_SECONDS_PAST_A_LAW = 0.08  # without a better formula, once a law leaves only noise
 
 
 def search(
@@ -38,6 +40,7 @@ def search(
 
 class _Search:
     islands: Archipelago
+    laws: Lawful
 
     def __init__(
         self, dataset: Dataset, options: Graft, context: Context, earlier: SearchState | None, keep: Keeper | None
@@ -62,13 +65,16 @@ class _Search:
         with Crew(self.context, processes=True, warm_up=WARM_UP, most=useful_workers(pace)) as crew:
             self.islands = Archipelago(self.priors, pace, crew, self.context.seed)
             pace.run(self.home, plant_seeds, until=0.4)
-            self._scout()
+            self.laws = Lawful(self.home, pace, self.options.loss == "auto")
+            self._seek_law()
+            if not (self.laws.is_exact or self.laws.is_settled):
+                self._scout()
             reason = self._explore()
         self._save()
         allowance = pace.total * (1 - pace.spent if pace.is_timed else 0.3)
         if budget.interrupted:
             reason, allowance = "interrupted", 0.2
-        fit = finish(self.home, self.table, self.lesson or Lesson(), allowance, reason, budget)
+        fit = finish(self.home, self.table, self.lesson or Lesson(), self.laws, allowance, reason, budget)
         return self.priors.explain(fit, self.table.dataset)
 
     def _new_island(self) -> Island:
@@ -83,6 +89,13 @@ class _Search:
         """Refit formulas that were found on other rows, and offer them to the main front."""
         drafts = [find.tree.tobytes() for find in sorted(finds, key=Candidate.priced)]
         self.pace.run(self.home, lambda home, is_over: home.plant(drafts, is_over), until=max(self.pace.spent + 0.1, 1))
+
+    def _seek_law(self) -> None:
+        """Give the law search what time it has earned, and measure errors as relative if it finds that they are."""
+        if self.laws.advance(self.home) and self.laws.calls_for_relative_loss(self.home.sample):
+            self.table.restate("relative")
+            self._move_home()
+        self._report(self.home.front, self.home.sample)
 
     def _scout(self) -> None:
         """Search without each fold in turn, learn from the folds, and hand the finds to the main search."""
@@ -109,9 +122,11 @@ class _Search:
         end = 1 - finishing_share(self.home, self.table, pace)
         improved, record = pace.spent, math.inf
         while pace.spent < end - pace.crumb:
-            if (finds := self.islands.walk_from(self.home, end, self._wants_rover())) is not None:
+            if not (
+                self._has_exact_law or (finds := self.islands.walk_from(self.home, end, self._wants_rover())) is None
+            ):
                 self._adopt(finds)
-            self._report(self.home.front, self.home.sample)
+            self._seek_law()
             is_exact = self._is_exact()
             if self.sampler.review(self.home, is_exact):
                 self._move_home()
@@ -120,6 +135,8 @@ class _Search:
                 return "exact fit"
             elif (loss := self.home.best.priced()) < record - 0.002:
                 improved, record = pace.spent, loss
+            elif self.laws.is_settled and (pace.spent - improved) * pace.total > _SECONDS_PAST_A_LAW:
+                return "law"
             elif pace.has_stalled(since=improved):
                 return "stall"
         return "time limit" if pace.is_timed else "budget"
@@ -130,12 +147,16 @@ class _Search:
         is_lawful = sample.r2(self.home.best.error) > _LAWFUL_R2
         return is_lawful or (len(sample) < scouting.SHORT_ROWS and self.pace.spent < 0.75)
 
+    @property
+    def _has_exact_law(self) -> bool:
+        return self.laws.is_exact and self.home.judge.is_exact(self.home.best)
+
     def _is_exact(self) -> bool:
         """Whether there is an exact formula, and nothing shorter is likely to turn up."""
         if not self.home.judge.is_exact(self.home.best):
             return False
         self._exact_rounds += 1
-        return self.home.best.size < 4 + 3 * self._exact_rounds or self._exact_rounds > 4
+        return self._has_exact_law or self.home.best.size < 4 + 3 * self._exact_rounds or self._exact_rounds > 4
 
     def _report(self, front: Front, sample: Sample, finds: Iterable[Candidate] = ()) -> None:
         """Show the best of a front. Now and then save the search, with `finds` that are not home yet."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from backgraft.formula.custom import refuse_clashes
 from backgraft.formula.operator_set import OperatorSet, resolve_operators
-from backgraft.formula.operators import CONSTANT, FIRST_CUSTOM, FIRST_EXTRA, NEG, OPERATORS
+from backgraft.formula.operators import CONSTANT, FIRST_CUSTOM, FIRST_EXTRA, NEG, OPCODES, OPERATORS
 from backgraft.regression.findings import Guess
 from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.knowledge.expressions import HOLE, NAMED, Written, read
@@ -31,6 +31,7 @@ from backgraft.runtime.names import find_columns, listed, loose
 
 MOST_GUESSES = 50
 _MOST_ROWS, _MOST_CELLS = 20_000, 4_000_000  # that first formulas and guesses are fitted on
+_INVERSES = frozenset(OPCODES[name] for name in ("asin", "acos", "atan"))
 
 
 def prepare(options: Graft, dataset: Dataset, is_over: Callable[[], bool]) -> Priors:
@@ -43,6 +44,7 @@ def prepare(options: Graft, dataset: Dataset, is_over: Callable[[], bool]) -> Pr
     template = None if options.template is None else _template(options.template, names, operators)
     operators = _with_needs(operators, guesses, template, is_listed=options.operators is not None)
     priors = Priors(operators, int(options.max_size), max_term_size=options.max_term_size, template=template)
+    priors = replace(priors, inverses=_INVERSES if options.operators is None else frozenset())
     priors = replace(_with_units(priors, options, names), shape=_shape(options, dataset, operators))
     if options.max_depth is not None or options.forbid_nesting or options.operator_costs:
         limits = Limits(operators, options.max_depth, options.forbid_nesting, options.operator_costs)

@@ -41,7 +41,7 @@ def _raised(power: Power, exponent: float, free: bool) -> Power:
     return Power(power.base, round(power.exponent * exponent, 14), power.free or free, parity)
 
 
-def _multiplied(first: Term, second: Term) -> Term:
+def multiplied(first: Term, second: Term) -> Term:
     powers = _merged(first.powers + second.powers)
     return Term(first.coefficient * second.coefficient, powers, first.free or second.free)
 
@@ -64,11 +64,11 @@ def _product(term: Term) -> Term:
     for place, inner in calls_of(term):
         power = term.powers[place]
         if inner.function == EXP:
-            exponents += [_multiplied(member, Term(power.exponent, (), power.free)) for member in inner.terms]
+            exponents += [multiplied(member, Term(power.exponent, (), power.free)) for member in inner.terms]
         elif power.exponent or power.free:
-            result = _multiplied(result, _power_of_call(inner, power))
+            result = multiplied(result, _power_of_call(inner, power))
     if exponents:
-        result = _multiplied(result, _exponential(_sum(tuple(exponents))))
+        result = multiplied(result, _exponential(_sum(tuple(exponents))))
     if not 1e-280 < abs(result.coefficient) < 1e280:
         raise OverflowError
     tangled = [power for power in result.powers if is_exponential(power)]
@@ -111,7 +111,7 @@ def _exponential(terms: tuple[Term, ...]) -> Term:
             result = result.scaled(math.exp(term.coefficient))
         elif isinstance(base, Call) and base.function == LOG:
             plain = Call(PLAIN, base.terms)
-            result = _multiplied(result, _power_of_call(plain, Power(plain, term.coefficient, term.free)))
+            result = multiplied(result, _power_of_call(plain, Power(plain, term.coefficient, term.free)))
         else:
             kept.append(term)
     return result.times(call(EXP, *kept)) if kept else result
@@ -133,7 +133,7 @@ def _distributed(term: Term) -> list[Term]:
     outside = Term(term.coefficient, term.powers[:-1], term.free)
     if any(power.free for power in outside.powers):
         return [term]
-    return [_multiplied(outside, member) for member in calls[0][1].terms]
+    return [multiplied(outside, member) for member in calls[0][1].terms]
 
 
 def _regauged(term: Term) -> Term:
@@ -145,7 +145,7 @@ def _regauged(term: Term) -> Term:
         bases = dict.fromkeys(base for inside in insides for base in inside)
         common = [_common_power(base, insides, outside.get(base), power) for base in bases]
         factor = Term(1.0, tuple(filter(None, common)), False)
-        terms = [_multiplied(member, raised(factor, -1.0)) for member in inner.terms]
+        terms = [multiplied(member, raised(factor, -1.0)) for member in inner.terms]
         terms = [_settled(member, factor) for member in terms]
         terms.sort(key=lambda member: (len(member.powers), [p.base for p in member.powers if isinstance(p.base, int)]))
         pivot = terms[0]
@@ -155,7 +155,7 @@ def _regauged(term: Term) -> Term:
         terms = [Term(member.coefficient / scale, member.powers, member.free or pivot.free) for member in terms]
         terms[0] = Term(terms[0].coefficient, pivot.powers, False)
         rest = Term(term.coefficient, (*outside.values(), power._replace(base=Call(PLAIN, tuple(terms)))), term.free)
-        term = _multiplied(rest, raised(factor, power.exponent, power.free))
+        term = multiplied(rest, raised(factor, power.exponent, power.free))
     return term
 
 

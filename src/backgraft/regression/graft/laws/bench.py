@@ -18,6 +18,8 @@ from backgraft.regression.graft.tree import NODE, Tree
 from backgraft.regression.losses import SQUARED, Loss
 
 _ROUNDING = 1e-22  # of the target's variation: errors are rounding from here down
+# Smaller errors come from digits that were cut off. Like a smooth misfit, they are worth few independent rows.
+FINE, FEW_ROWS = 1e-8, 16
 _MOST_NODES, _MOST_TERMS = 220, 100
 _KEPT_CELLS = 2**18  # of monomials
 _FIELDS = ["op", "column", "left", "right", "parent", "scale", "offset", "fit_scale", "fit_offset"]
@@ -54,17 +56,13 @@ class Bench:
         self._work = np.empty(work_shape(_MOST_NODES, BLOCK))
 
     def length(self, fitted: Fitted, rows: float | None = None) -> float:
-        """Of a law and its residuals, in nats, if these are `rows` independent ones. Each free constant uses one up."""
+        """Of a law and its residuals, in nats, if these are worth so many independent `rows`."""
         constants = sum(term.free + sum(power.free for power in term.powers) for _, term in terms_of(fitted.law))
         if constants > max(self.rows - 2, 1):
             return math.inf
-        return (
-            0.5
-            * (rows or self.rows)
-            * math.log(fitted.error * self.rows / (self.rows - constants))
-            * (1 - 1 / self.rows)
-            + fitted.cost
-        )
+        rows, error = rows or self.rows, fitted.error * self.rows / (self.rows - constants)
+        coarse, fine = math.log(max(error, FINE)), math.log(min(error / FINE, 1.0))
+        return 0.5 * (rows * coarse + min(rows, FEW_ROWS) * fine) + fitted.cost
 
     def power(self, column: int, exponent: float = 1.0, free: bool = False) -> Power:
         """`column**exponent`, with the parity of the nearest whole exponent."""

@@ -1,16 +1,15 @@
 """The last word on which law a table follows: the best few, each at its briefest, compared on many rows."""
 
-import math
 from collections.abc import Iterable
 
 import numpy as np
 
-from backgraft.formula.round_numbers import round_values_near
 from backgraft.regression.graft.laws import noise
 from backgraft.regression.graft.laws.bench import Bench, Fitted
 from backgraft.regression.graft.laws.freeing import with_free_coefficients
-from backgraft.regression.graft.laws.law import Path, Term, mapped
+from backgraft.regression.graft.laws.law import Term
 from backgraft.regression.graft.laws.rounding import with_round_exponents
+from backgraft.regression.graft.laws.spelling import well_spelt
 from backgraft.regression.graft.laws.tidying import tidied
 from backgraft.regression.graft.sample import Sample
 
@@ -35,22 +34,4 @@ def briefest(bench: Bench, laws: Iterable[Term]) -> Fitted | None:
         if best is None or bench.length(fitted) < bench.length(best) + _TIDIED_WITHIN:
             fitted = tidied(bench, with_round_exponents(bench, fitted, bench.rows))
             best = min(best or fitted, fitted, key=bench.length)
-    return best and best._replace(law=_without_rounding_errors(best.law))
-
-
-def _without_rounding_errors(law: Term) -> Term:
-    """A product of round numbers as the very float that prints as a fraction, or with pi."""
-
-    def exact(path: Path, term: Term) -> Term:
-        near = [] if term.free else round_values_near(term.coefficient, 1e-13 * abs(term.coefficient))
-        powers = tuple(
-            power._replace(exponent=_fraction(power.exponent)) if not power.free else power for power in term.powers
-        )
-        return Term(near[0].value if near else term.coefficient, powers, term.free)
-
-    return mapped(law, exact)
-
-
-def _fraction(exponent: float) -> float:
-    twelfths = round(12 * exponent) / 12
-    return twelfths if math.isclose(twelfths, exponent) else exponent
+    return best and best._replace(law=well_spelt(best.law))

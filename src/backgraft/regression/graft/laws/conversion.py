@@ -128,9 +128,9 @@ def _spelt(power: Power) -> list[Power]:
 
 
 def _with_shared_roots(powers: list[Power]) -> list[Power]:
-    """`sqrt(a*b/c)` for three roots of columns."""
-    roots = [power for power in powers if isinstance(power.base, int) and abs(power.exponent) == 0.5]
-    if len(roots) < 2:
+    """`sqrt(a*b/c)` for three roots."""
+    roots = [power for power in powers if abs(power.exponent) == 0.5]
+    if len(roots) < 2 or sum(isinstance(power.base, Call) for power in roots) > 1:
         return powers
     way = max(power.exponent for power in roots)
     inside = Term(1.0, tuple(Power(power.base, power.exponent / way) for power in roots))

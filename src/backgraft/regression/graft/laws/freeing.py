@@ -1,4 +1,4 @@
-"""Letting fitting vary more of a law. The first term of a plain sum stays fixed, as the law could only trade with it."""
+"""Letting fitting vary more of a law. The first term of a plain sum stays fixed, as the term around it covers that."""
 
 from backgraft.regression.graft.laws.bench import Bench
 from backgraft.regression.graft.laws.law import COS, PLAIN, SIN, Call, Path, Power, Term, calls_of, mapped, terms_of

@@ -8,7 +8,9 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from backgraft.formula.operators import EXP, LOG, OPCODES
+from backgraft.regression.graft.tree import IDENTITY
 
+PLAIN = IDENTITY  # in place of a function: the sum itself
 Path = tuple[int, ...]
 EVEN, ODD = 1, -1
 SIN, COS, TANH, ASIN, ACOS, ATAN = (OPCODES[name] for name in ("sin", "cos", "tanh", "asin", "acos", "atan"))

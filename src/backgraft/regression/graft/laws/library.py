@@ -138,7 +138,8 @@ class Library:
         return Shelf(values, 3.0 * self._monomial_costs[monomial_of] + _TERM_COST, build)
 
     def _decays(self) -> Iterator[Atom]:
-        for term, values in self.variables * (EXP in self.operators):
+        squares = [(raised(term, 2.0), values**2) for term, values in self.variables if len(self.variables) < 3]
+        for term, values in (self.variables + squares) * (EXP in self.operators):
             for rate in (
                 np.concatenate([-np.geomspace(0.7, 40, 13), np.geomspace(1, 16, 8)]) / np.ptp(values)
             ).tolist():

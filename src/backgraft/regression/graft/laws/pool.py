@@ -8,14 +8,13 @@ import numpy as np
 
 from backgraft.regression.graft.laws import tidying
 from backgraft.regression.graft.laws.algebra import simplified
-from backgraft.regression.graft.laws.bench import Bench, Fitted, Trace
+from backgraft.regression.graft.laws.bench import FEW_ROWS, Bench, Fitted, Trace
 from backgraft.regression.graft.laws.freeing import with_free_coefficients, with_free_exponents
 from backgraft.regression.graft.laws.law import Term, calls_of, columns_of, edited, skeleton, terms_of
 from backgraft.regression.graft.laws.rounding import with_round_exponents
 from backgraft.regression.graft.laws.selection import Proposal
 
 LONGEST = 130.0  # nats. A longer formula is an approximation, however close
-_BOLD_ROWS = 16  # a misfit is not noise: it is worth few independent rows
 _NEARLY_BEST = 25.0  # nats behind the best law, within which tidying may still close the gap
 _BRIEF = 70.0  # an exact law this brief is not worth improving on
 # How the children of a law are ranked for rounding: whether with free exponents, and at what multiple of the price.
@@ -76,7 +75,7 @@ class Pool:
         fitted = with_round_exponents(self.bench, fitted, self.bench.rows)
         self.keep(fitted)
         if not fitted.is_exact and any(power.free for _, term in terms_of(fitted.law) for power in term.powers):
-            self.keep(with_round_exponents(self.bench, fitted, min(_BOLD_ROWS, self.bench.rows)))
+            self.keep(with_round_exponents(self.bench, fitted, min(FEW_ROWS, self.bench.rows)))
 
     def prune(self, trace: Trace) -> None:
         """Keep the law without each of its parts, as a better part may grow in that place."""

@@ -1,7 +1,7 @@
 """Other spellings of a law, one of which may be briefer."""
 
 from collections.abc import Iterator
-from itertools import product
+from itertools import chain, combinations, product
 
 from backgraft.regression.graft.laws.algebra import raised
 from backgraft.regression.graft.laws.law import (
@@ -15,12 +15,13 @@ from backgraft.regression.graft.laws.law import (
     call,
     calls_of,
     edited,
+    skeleton,
     terms_of,
 )
 
 
 def respellings(law: Term) -> Iterator[Term]:
-    """Equal laws that differ in one place. They are yet to be simplified."""
+    """Equal or nearly equal laws that differ in one place. They are yet to be simplified."""
     for path, term in terms_of(law):
         for place, inner in calls_of(term):
             power = term.powers[place]
@@ -33,7 +34,7 @@ def _of_power(power: Power, inner: Call) -> Iterator[Power]:
         yield call(PLAIN, *(a.times(*b.powers).scaled(b.coefficient) for a, b in product(inner.terms, repeat=2)))
     if power.exponent == 2 and inner.function in (SIN, COS):
         yield call(PLAIN, ONE, Term(-1.0, (call(SIN + COS - inner.function, *inner.terms, exponent=2.0),), False))
-    for terms in _completed_squares(inner.terms):
+    for terms in chain(_completed_squares(inner.terms), _common_denominators(inner.terms), _factored(inner.terms)):
         yield power._replace(base=Call(inner.function, terms))
 
 
@@ -47,3 +48,22 @@ def _completed_squares(terms: tuple[Term, ...]) -> Iterator[tuple[Term, ...]]:
             completed = Term(square.coefficient, (call(PLAIN, unit, Term(shift), exponent=2.0),))
             others = (term for term in terms if term not in (line, square))
             yield (*others, completed, Term(-square.coefficient * shift * shift))
+
+
+def _common_denominators(terms: tuple[Term, ...]) -> Iterator[tuple[Term, ...]]:
+    """`(a*s + b)/s` for `a + b/s`."""
+    for term in terms:
+        for place, inner in calls_of(term):
+            if inner.function == PLAIN and term.powers[place][1:3] == (-1, False):
+                above = (other.times(Power(inner)) for other in terms)
+                yield (Term(1.0, (call(PLAIN, *above), term.powers[place]), False),)
+
+
+def _factored(terms: tuple[Term, ...]) -> Iterator[tuple[Term, ...]]:
+    """`(a + b)*f` for `a*f + b*g`, where f and g differ only in their constants."""
+    for first, second in combinations(terms, 2):
+        for (place, _), (other, _) in product(calls_of(first), calls_of(second)):
+            shared = first.powers[place]
+            if skeleton(Term(1.0, (shared,))) == skeleton(Term(1.0, (second.powers[other],))):
+                rest = call(PLAIN, edited(first, (place,), None), edited(second, (other,), None))
+                yield (*(term for term in terms if term not in (first, second)), Term(1.0, (rest, shared), False))

@@ -11,7 +11,7 @@ from copy import copy
 import numpy as np
 
 from backgraft.regression.graft.laws.algebra import simplified
-from backgraft.regression.graft.laws.bench import Bench, Fitted, Trace
+from backgraft.regression.graft.laws.bench import FEW_ROWS, FINE, Bench, Fitted, Trace
 from backgraft.regression.graft.laws.brevity import EXPONENTS, ROUND_COSTS, ROUND_NUMBERS, TERM, base_cost, cost_of
 from backgraft.regression.graft.laws.law import ODD, Path, Term, mapped
 from backgraft.regression.graft.linear import Floats
@@ -80,6 +80,7 @@ class _Constants:
                 values.append(term.powers[place].exponent)
                 responses.append(pull * (logs - centre))
         self.values = np.array(values)
+        rows = min(rows, FEW_ROWS) if trace.error < FINE else rows
         self.noise = trace.error / rows * trace.bench.rows / max(trace.bench.rows - len(values), 1)
         jacobian = np.array(responses).reshape(len(values), trace.bench.rows)
         gram = jacobian @ jacobian.T + self.noise * 1e-3 * np.eye(len(values))  # a vague prior keeps it invertible

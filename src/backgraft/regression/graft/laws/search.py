@@ -1,6 +1,7 @@
 """Best-first search over laws, in short steps, so that its caller decides when to stop."""
 
 import math
+from collections import deque
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import chain, count, cycle
@@ -9,7 +10,7 @@ import numpy as np
 
 from backgraft.regression.graft.laws import noise
 from backgraft.regression.graft.laws.adding import additions, first_sums, first_tuned_sums, ripples
-from backgraft.regression.graft.laws.bench import Bench, Fitted, Trace
+from backgraft.regression.graft.laws.bench import FINE, Bench, Fitted, Trace
 from backgraft.regression.graft.laws.focus import Focus, Group, focus_of, focus_of_units, plain_focus
 from backgraft.regression.graft.laws.freeing import with_free_coefficients
 from backgraft.regression.graft.laws.law import Term, columns_of
@@ -26,6 +27,7 @@ _CEILINGS = (60, 40, 85, 50, 70, 30)  # on the cost of the law to expand, in tur
 _PRICES = (0.7, 1.7, 0.27)  # multiples of the bench's, whose leading laws suggest a focus
 _FAINT_PATTERN, _NO_PATTERN = 0.3, 0.12
 _STEPS_A_WEIGHTING = 14  # a search that has not reached the noise starts again with other weights
+_NATS_A_STEP = 3.0  # the longer a law, the more steps go to finding a briefer one that fits as well
 _KEPT_LIBRARIES = 6
 
 
@@ -44,8 +46,9 @@ class LawSearch:
         self._knees = noise.knees(self._whole.target)
         self._neighbours: dict[tuple[int, ...], Indices] = {}
         self._past_work, self._is_noisy = 0.0, False
-        self.idle_steps = 0  # since the best law last improved
+        self._idle_steps = 0  # since the best law last improved
         self._start(self._weightings[0])
+        self._errors = deque([self.pool.best.error], maxlen=7)
 
     @property
     def work_done(self) -> float:
@@ -54,7 +57,19 @@ class LawSearch:
     @property
     def is_at_noise(self) -> bool:
         """Whether the best law leaves nothing but noise, as far as neighbouring rows tell."""
-        return self._is_noisy and self._pattern() < max(_NO_PATTERN, 3 / math.sqrt(self._whole.rows))
+        has_looked = self._is_noisy or self.pool.best.error < FINE
+        return has_looked and self._pattern() < max(_NO_PATTERN, 3 / math.sqrt(self._whole.rows))
+
+    @property
+    def has_settled(self) -> bool:
+        """Whether only noise is left, and a better law is unlikely: none came lately, or this one fits very finely."""
+        is_fine = self.pool.best.error < 0.1 * FINE * min(self._whole.rows / 100, 1) ** 3 and self.pool.best.cost < 65
+        return (is_fine or self._idle_steps >= self.pool.best.cost / _NATS_A_STEP - 4) and self.is_at_noise
+
+    @property
+    def is_gaining(self) -> bool:
+        """Whether the last few steps cut the error severalfold, which a table that follows no law does not allow."""
+        return self.pool.best.error < 0.5 * self._errors[0]
 
     def offer(self, laws: list[Term]) -> None:
         for law in laws:
@@ -62,6 +77,11 @@ class LawSearch:
 
     def steps(self) -> Iterator[None]:
         """Ends when there is an exact law and a briefer one is unlikely, or nothing is left to try."""
+        for _ in self._steps():
+            self._errors.append(self.pool.best.error)
+            yield
+
+    def _steps(self) -> Iterator[None]:
         for focus in filter(None, (self._from_units, self._plain)):
             yield from self._open(focus)
         ceilings, weightings, exact_steps = cycle(_CEILINGS), cycle(self._weightings[1:] + self._weightings[:1]), 0
@@ -82,7 +102,7 @@ class LawSearch:
             else:
                 return
             length = self.pool.bench.length
-            self.idle_steps = 0 if abs(length(self.pool.best) - length(before)) > 1 else self.idle_steps + 1
+            self._idle_steps = 0 if abs(length(self.pool.best) - length(before)) > 1 else self._idle_steps + 1
             yield
 
     @cached_property

@@ -26,4 +26,4 @@ def tidied(bench: Bench, fitted: Fitted) -> Fitted:
 
 def _is_briefer(law: Term, other: Term) -> bool:
     """Whether it might be, once its coefficients are rounded and its needless terms dropped."""
-    return cost_of(law) < cost_of(other) or len(list(terms_of(law))) <= len(list(terms_of(other)))
+    return cost_of(law) < cost_of(other) or len(list(terms_of(law))) <= len(list(terms_of(other))) + 1
