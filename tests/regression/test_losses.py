@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.integrate import quad
 from scipy.optimize import minimize, minimize_scalar
+from sklearn.linear_model import PoissonRegressor
 from sklearn.metrics import mean_absolute_error, mean_gamma_deviance, mean_poisson_deviance, r2_score
 
 from backgraft import InputError, regression
@@ -113,6 +114,14 @@ def test_relative_noise_does_not_bias_the_fit(shift):
     formula = fit(truth * random.gamma(9, 1 / 9, 2000), "relative", inputs).chosen.formula
     # Weighting by the targets instead would fall 22% short.
     assert np.mean(formula.predict(inputs)[truth != 0] / truth[truth != 0]) == pytest.approx(1, abs=0.03)
+
+
+def test_counts_find_the_model_of_poisson_regression():
+    random = np.random.default_rng(3)
+    inputs = random.normal(size=(600, 2))
+    counts = random.poisson(np.exp(0.3 + 0.8 * inputs[:, 0] - 0.5 * inputs[:, 1])).astype(float)
+    expected = PoissonRegressor(alpha=0).fit(inputs, counts).predict(inputs)
+    assert fit(counts, "poisson", inputs).chosen.formula.predict(inputs) == pytest.approx(expected, rel=0.2)
 
 
 def test_a_users_loss_can_fit_a_quantile():

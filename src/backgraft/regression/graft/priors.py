@@ -7,6 +7,7 @@ from itertools import chain
 from backgraft.formula.formula import Formula
 from backgraft.formula.operator_set import OperatorSet
 from backgraft.regression.findings import Guess
+from backgraft.regression.graft.count_seeds import log_linear_models
 from backgraft.regression.graft.extra_seeds import extra_seeds
 from backgraft.regression.graft.knowledge.explaining import parts_of, scored
 from backgraft.regression.graft.knowledge.limits import Limits
@@ -54,7 +55,9 @@ class Priors:
 
     def starts(self, sample: Sample) -> Iterator[Piece]:
         """Formulas to try before any other."""
-        return chain(self.drafts, extra_seeds(sample, self.operators))
+        return chain(
+            self.drafts, extra_seeds(sample, self.operators), log_linear_models(sample, self.operators, self.max_size)
+        )
 
     @property
     def law_operators(self) -> frozenset[int]:
