@@ -104,5 +104,5 @@ def test_the_links_lead_somewhere(page):
     prose = re.sub(r"`[^`\n]*`", "", _BLOCK.sub("", page.read_text(encoding="utf-8")))
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
         target = page.parent / path if path else page
-        assert target.exists()
+        assert target.exists(), path
         assert not anchor or anchor in anchors(target)

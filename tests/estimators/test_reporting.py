@@ -85,3 +85,11 @@ def test_mistakes_are_named(regressor, tmp_path):
         with pytest.raises(InputError, match=message):
             write_report(*arguments)
     assert not path.exists()
+
+
+def test_rows_outside_the_domain_are_counted_and_left_out(regressor, tmp_path):
+    model = regressor.model_.with_formulas([backgraft.Formula.parse("log(cost - 2)")])
+    write_report(model, tmp_path / "r.html", X, y)
+    text = BeautifulSoup((tmp_path / "r.html").read_text(encoding="utf-8"), "html.parser").text
+    outside = (X["cost ($^$)"] <= 2).sum()
+    assert f"undefined on {outside} of the given rows" in text and f"{80 - outside} given rows" in text
