@@ -72,7 +72,7 @@ def _chain(n_gates):
 OVERSIZED = {
     "header.aig": lambda: b"aig 4000000000 2 0 1 3999999998\n",
     "inputs.pla": lambda: b".i 4000000000\n.o 1\n",
-    "rows.pla": lambda: b".i 2\n.o 1\n" + b"01 1\n" * 5_000_000,
+    "rows.pla": lambda: b".i 2\n.o 1\n" + b"01 1\n" * 6_000_000,
     "inputs.truth": lambda: b"01" * (1 << 24),
     "outputs.truth": lambda: b"01\n" * 10_000_000,
     "random.truth": lambda: random_table(23),

@@ -14,11 +14,10 @@ from backgraft.synthesis.circuits import search, windows
 WIDE_AND = " & ".join(f"x{index}" for index in range(40))  # 0 on every random row
 
 
-@pytest.mark.parametrize("extension", [".v", ".txt"])
-def test_a_fault_on_one_row_is_caught_and_not_written(tmp_path, extension):
+def test_a_fault_on_one_row_is_caught_and_not_written(tmp_path):
     result = synthesize(WIDE_AND, "learn", seed=0, effort=0.01)
     assert (result.size, result.exact, result.proved) == (0, False, False)
-    assert not save(result, load_spec(WIDE_AND), tmp_path / f"wrong{extension}")
+    assert not any(save(result, load_spec(WIDE_AND), tmp_path / name) for name in ("wrong.v", "wrong.txt"))
     assert not any(tmp_path.iterdir())
 
 

@@ -15,12 +15,15 @@ NAMES = [f"x{index}" for index in range(40)]
     ("name", "text", "message"),
     [
         ("a.expr", "&".join(NAMES), "line 1: a circuit may have 20 gates"),
-        ("a.expr", "~(" * 50 + "a" + ")" * 50, "line 1: a circuit may have 20 gates"),
+        ("a.expr", "~(" * 70 + "a" + ")" * 70, "line 1: a circuit may have 20 gates"),
+        ("a.expr", "nonsense\t(\n" + "f = a\n" * 25, "a.expr: a circuit may have 20 gates"),
+        ("a.blif", "nonsense\n" + ".names f\n" * 25, "a.blif: a circuit may have 20 gates"),
+        ("a.v", "nonsense;" + "assign f = a;" * 25, "a.v: a circuit may have 20 gates"),
         ("a.expr", "a\n" * 5, "line 5: a circuit may have 4 outputs"),
         ("a.blif", ".outputs a b c d e\n.end", "line 1: a circuit may have 4 outputs"),
         ("a.blif", ".names a b c f\n" + "111 1\n" * 9, "line 7: a circuit may have 20 gates"),
         ("a.v", "module m(); input [2:0] a, b, c;", "line 1: a circuit may have 4 inputs or outputs"),
-        ("a.pla", ".i 1\n.o 1\n" + "1 1\n" * 4, "line 6: a PLA may have 3 rows"),
+        ("a.pla", ".i 1\n.o 1\n" + "1 1\n" * 4, "a PLA may have 3 lines"),
         ("a.truth", "01\n" * 5, "line 5: a truth table may have 4 outputs"),
     ],
 )
@@ -28,7 +31,7 @@ def test_each_reader_stops_at_its_limits(tmp_path, monkeypatch, name, text, mess
     for module in (netlist, verilog, truth):
         monkeypatch.setattr(module, "MAX_PORTS", 4)
     monkeypatch.setattr(netlist, "MAX_GATES", 20)
-    monkeypatch.setattr(pla, "MAX_ROWS", 3)
+    monkeypatch.setattr(pla, "MAX_LINES", 3)
     (tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=message):
         load_spec(tmp_path / name)

@@ -36,7 +36,7 @@ FULL_ADDER = "sum = a ^ b ^ c; carry = a & b | a & c | b & c"
     ],
 )
 def test_known_least_sizes(spec, gates, size):
-    result = synthesize(spec, gates=gates, seed=0)
+    result = synthesize(spec, gates=gates, seed=0, effort=0.3)
     assert (result.method, result.proved, result.size) == ("circuit", True, size)
 
 
@@ -50,11 +50,11 @@ def test_free_rows_are_used():
 
 
 def test_a_depth_limit_costs_gates_and_an_impossible_one_is_refused():
-    free, bounded = (synthesize("cmp12", seed=0, max_depth=depth) for depth in (None, 6))
+    free, bounded = (synthesize("cmp12", seed=0, max_depth=depth, effort=0.3) for depth in (None, 6))
     assert bounded.proved and bounded.depth <= 6 < free.depth
     assert free.size < bounded.size < 2 * free.size
     with pytest.raises(InputError, match="no circuit of depth 3 or less: the shallowest has depth 4"):
-        synthesize("par4", seed=0, max_depth=3)
+        synthesize("par4", seed=0, max_depth=3, effort=0.1)
 
 
 @pytest.mark.parametrize("gates", ["aig", "nand", "and,xor", "or,xnor"])

@@ -45,8 +45,9 @@ class _Cover:
 def read_blif(path: Path) -> tuple[Circuit, Circuit | None]:
     """The circuit and, if it has don't cares, the circuit of the rows on which each output matters."""
     main = netlist = Netlist(str(path))
-    cover, number = None, 0
-    for number, (keyword, *words) in _statements(read_text(path)):
+    text, cover, number = read_text(path), None, 0
+    netlist.foresee(text.count(".names"))
+    for number, (keyword, *words) in _statements(text):
         if not keyword.startswith("."):
             _add_cube(cover, [keyword, *words], netlist, number)
             continue

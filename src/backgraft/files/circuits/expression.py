@@ -45,10 +45,12 @@ def looks_like_expression(text: str) -> bool:
 
 def parse_equations(text: str, source: str) -> Circuit:
     """A lone expression, or equations `name = expression`. A name that starts with `_` is a wire, not an output."""
-    text = text.encode(errors="replace").decode()  # a command's argument may hold bytes that no file could be given
-    netlist, taken = Netlist(source), set(re.findall(r"\by[0-9]+_*\b", text))
+    text = re.sub("#[^\r\n]*", "", text.encode(errors="replace").decode())  # an argument may hold undecodable bytes
+    netlist = Netlist(source)
+    netlist.foresee(max(text.count("="), _least_gates(text)))
+    taken = set(re.findall(r"\by[0-9]+_*\b", text))
     for number, line in enumerate(lines_of(text), 1):
-        for statement in filter(str.strip, line.partition("#")[0].split(";")):
+        for statement in filter(str.strip, line.split(";")):
             match = re.fullmatch(rf"\s*({NAME})\s*=(.*)", statement)
             name = plain_name(match[1]) if match else f"y{len(netlist.outputs)}"
             while not match and name in taken:
@@ -66,7 +68,7 @@ def parse_equations(text: str, source: str) -> Circuit:
 
 
 def define(netlist: Netlist, name: str, expression: str, line: int, dialect: Dialect) -> None:
-    netlist.require_size(sum(map(expression.count, "&|^+*~!'(")) // 4, line)  # a gate takes four signs at most
+    netlist.require_size(_least_gates(expression), line)
     try:
         steps = list(_postfix(expression, dialect))
         if dialect is TEXTBOOK and steps != list(_postfix(expression, _SYNONYMS)):
@@ -74,6 +76,11 @@ def define(netlist: Netlist, name: str, expression: str, line: int, dialect: Dia
     except InputError as error:
         raise netlist.error(line, str(error)) from None
     netlist.define(name, line, [step for step in steps if isinstance(step, str)], partial(_evaluate, steps))
+
+
+def _least_gates(text: str) -> int:
+    """Brackets and inversions are counted too, which bounds the nesting. `~(~a && ~b)` has the most for one gate."""
+    return sum(map(text.count, "&|^+*~!'(")) // 6
 
 
 def plain_name(token: str) -> str:

@@ -49,7 +49,12 @@ class Netlist:
 
     def require_size(self, n_gates: int, line: int) -> None:
         if n_gates > MAX_GATES:
-            raise self.error(line, f"a circuit may have {MAX_GATES:,} gates at most")
+            raise self.error(line, _too_large())
+
+    def foresee(self, n_definitions: int) -> None:
+        """Refuse at once, from a count in the text, what would take a minute to parse as far as the limit."""
+        if n_definitions > MAX_GATES + MAX_PORTS:
+            raise InputError(f"{self.source}: {_too_large()}")
 
     def circuit(self) -> Circuit:
         if not self.outputs:
@@ -81,6 +86,10 @@ class Netlist:
         if name in self.inputs or name in self.definitions:
             earlier = self.inputs[name] if name in self.inputs else self.definitions[name].line
             raise self.error(line, f"{name} is already defined, on line {earlier}")
+
+
+def _too_large() -> str:
+    return f"a circuit may have {MAX_GATES:,} gates at most"
 
 
 def lines_of(text: str) -> Iterator[str]:

@@ -21,7 +21,7 @@ from backgraft.runtime.jit import kernel
 
 Marks = NDArray[np.bool_]  # a row for each cube
 
-MAX_ROWS = 1 << 22
+MAX_LINES = 5_000_000
 
 _SYNONYMS = str.maketrans("2xX43", "---1~", " \t|")
 _TYPES = ("f", "fd", "fr", "fdr")
@@ -73,6 +73,8 @@ def read_pla(path: Path) -> Spec | Oracle:
 
 
 def _parse(text: str, source: str) -> _Pla:
+    if max(map(text.count, "\r\n")) > MAX_LINES:
+        raise InputError(f"{source}: a PLA may have {MAX_LINES:,} lines at most")
     pla, width, ended, number = _Pla(source), 0, False, 1
     for number, line in enumerate(lines_of(text), 1):
         line = line.partition("#")[0].strip()
@@ -116,8 +118,6 @@ def _add_row(pla: _Pla, text: str, width: int, line: int) -> None:
     """A row may go on over several lines if it is long, or if it breaks between its inputs and its outputs."""
     begun = len(pla.rows[-1]) if pla.rows else width
     if begun == width:
-        if len(pla.rows) == MAX_ROWS:
-            raise pla.error(line, f"a PLA may have {MAX_ROWS:,} rows at most")
         pla.rows.append(text)
         pla.lines.append(line)
     elif (width >= _SHORTEST_WRAPPED_ROW or begun == pla.counts[".i"]) and begun + len(text) <= width:

@@ -39,7 +39,8 @@ _PRIMITIVES = {"and": "&", "or": "|", "xor": "^", "buf": "", "nand": "&", "nor":
 def read_verilog(path: Path) -> Circuit:
     netlist, order, line, n_bits = Netlist(str(path)), dict[str, int](), 1, 0
     ports: dict[str, tuple[str, list[str], int]] = {}  # each port's direction, bits and line
-    statements = _statements(read_text(path))
+    netlist.foresee((text := read_text(path)).count("assign "))
+    statements = _statements(text)
     for line, statement in statements:
         keyword, rest = re.findall(r"(\w*)(.*)", statement, re.DOTALL)[0]
         if keyword == "endmodule":

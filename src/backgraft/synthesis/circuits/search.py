@@ -143,7 +143,7 @@ def _entrants(track: Track, families: _Families, stint: Stint) -> list[_Entrant]
 
 
 def _round(track: Track, entrants: list[_Entrant], stint: Stint) -> list[_Entrant]:
-    if stint.timed:  # workers that would stand idle try the leaders again
+    if stint.timed and track.task:  # workers that would stand idle try the leaders again
         entrants = list(islice(cycle(entrants), math.ceil(len(entrants) / track.crew.size) * track.crew.size))
     circuits = track.race([entrant.circuit for entrant in entrants], [entrant.heat for entrant in entrants], stint)
     return _ranked(track, [entrant._replace(circuit=one) for entrant, one in zip(entrants, circuits, strict=True)])
