@@ -82,8 +82,8 @@ def test_damage_is_named(tmp_path, old, new, cause):
 
 def test_a_huge_file_is_refused_unread(tmp_path):
     with (tmp_path / "model.json").open("wb") as stream:
-        stream.truncate(model_file.MOST_BYTES + 1)
-    with pytest.raises(InputError, match="larger than 500 MB"):
+        stream.truncate(2**28 + 1)
+    with pytest.raises(InputError, match="256 M"):
         load_model(tmp_path / "model.json")
 
 

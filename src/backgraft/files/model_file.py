@@ -24,7 +24,6 @@ from backgraft.runtime.errors import InputError
 from backgraft.runtime.names import is_usable
 
 FORMAT, VERSION = "backgraft-formula", 1
-MOST_BYTES = 500_000_000
 Contents = tuple[Encoding, tuple[str, ...], tuple[Fit, ...], tuple[Any, ...]]  # with targets, fits and classes
 _Index = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 _Label = str | bool | Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)] | float
@@ -134,8 +133,6 @@ def _stored_nodes(formula: Formula) -> dict[str, Any]:
 
 
 def read(path: Path) -> Contents:
-    if path.is_file() and path.stat().st_size > MOST_BYTES:
-        raise InputError(f"{path}: larger than {MOST_BYTES // 10**6} MB, the limit for a model file")
     text = read_text(path)
     try:
         return decode(text)
