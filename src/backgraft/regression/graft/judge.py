@@ -9,6 +9,8 @@ from backgraft.formula.operators import ARITY, DIV, FIRST_EXTRA, MUL, NEG, OPERA
 from backgraft.regression.graft import costs
 from backgraft.regression.graft.fitting import BLOCK
 from backgraft.regression.graft.front import Candidate
+from backgraft.regression.graft.knowledge.retreat import flattened, retreat
+from backgraft.regression.graft.knowledge.shape import Claim
 from backgraft.regression.graft.knowledge.template import Template
 from backgraft.regression.graft.knowledge.tied_fitting import fit_tied
 from backgraft.regression.graft.linear import Floats
@@ -25,7 +27,6 @@ from backgraft.regression.graft.tree import NODE, SCALE_FREE, Piece, Tree, unpac
 POLE_RISK = 1.5  # a formula that may be undefined within the columns' ranges must cut the squared error 4.5-fold
 _ROUNDING = 1e-20  # squared error, as a share of the target's variation, below which no formula is better than another
 _TOLERANCE = 5e-4  # a fit ends when a step gains less than this share of the error
-_HALVINGS = 4
 
 # What picking the best of a node's alternatives gains on pure noise, in log squared error times rows.
 _OPS = np.arange(len(ARITY))
@@ -44,6 +45,7 @@ class Judge:
         assert sample.bodies is not None or not self.operators.extras, "the kernels would mistake these operators"
         self.largest = largest = priors.max_size + overshoot
         self.most_nodes = largest * (1 if priors.template is None else 2)  # of a tree that passes
+        self._broken: Claim | None = None  # what the last proof failed on
         self._fewest_nodes = 1  # a formula so short is kept however few the rows
         self.work_done, self._last_proved = 0.0, b""
         self.floor = max(_ROUNDING * sample.variation, 1e-30 * sample.mean**2 * len(sample), 1e-290)
@@ -107,9 +109,9 @@ class Judge:
         if self.priors.shape is None:
             return True
         if (key := tree.tobytes()) != self._last_proved:
-            failure, boxes = self.priors.shape.proof(tree, self.operators)
+            self._broken, boxes = self.priors.shape.proof(tree, self.operators)
             self.work_done += costs.TIDYING * (3 + boxes * len(tree) / 200)
-            if failure:
+            if self._broken:
                 return False
             self._last_proved = key
         return True
@@ -129,7 +131,7 @@ class Judge:
         fitted = self.tidy(tree.tobytes()) if error < goal else None
         if fitted is None or self.keeps_shape(fitted):
             return None if fitted is None else (fitted, error)
-        return self._part_way(start, tree, goal) if self.keeps_shape(start) else None
+        return self._part_way(start, tree, goal)
 
     def _fit_constants(self, tree: Tree, steps: int, goal: float, tolerance: float) -> float:
         sample, template = self.sample, self.priors.template
@@ -142,17 +144,20 @@ class Judge:
         return error
 
     def _part_way(self, start: Tree, end: Tree, goal: float) -> tuple[Tree, float] | None:
-        """The constants between `start` and `end` that are nearest `end` and keep the shape, by bisection."""
-        best, share = start, 0.0
-        for halving in range(1, 1 + _HALVINGS):
-            trial = start.copy()
-            for field in ("scale", "offset"):
-                trial[field] += (share + 0.5**halving) * (end[field] - start[field])
-            if (tidied := self.tidy(trial.tobytes())) is not None and self.keeps_shape(tidied):
-                best, share = tidied, share + 0.5**halving
-        self.work_done += costs.fitting(len(start), len(self.sample), 2)
-        error, tree = min(((self.error_of(tree), tree) for tree in (start, best)), key=lambda pair: pair[0])
-        return (tree, error) if error < goal else None
+        """Retreat from constants that break the shape: to those before the fit, or else to a flatter output."""
+
+        def allowed(tree: Tree) -> Tree | None:
+            tidied = self.tidy(tree.tobytes())
+            return tidied if tidied is not None and self.keeps_shape(tidied) else None
+
+        broken, versions = self._broken, []
+        if self.keeps_shape(start):
+            versions += [start, retreat(end, start, allowed)]
+        if broken and broken.column < 0:
+            versions.append(retreat(end, flattened(end, self.sample, broken), allowed))
+        self.work_done += costs.fitting(len(start), len(self.sample), len(versions))
+        fits = [(tree, self.error_of(tree)) for tree in versions if tree is not None]
+        return min((fit for fit in fits if fit[1] < goal), key=lambda fit: fit[1], default=None)
 
     def error_of(self, tree: Tree) -> float:
         """The squared error with the constants as they are."""

@@ -10,10 +10,11 @@ from backgraft.regression.findings import Guess
 from backgraft.regression.graft.count_seeds import log_linear_models
 from backgraft.regression.graft.extra_seeds import extra_seeds
 from backgraft.regression.graft.knowledge.explaining import parts_of, scored
+from backgraft.regression.graft.knowledge.expressions import term_of
 from backgraft.regression.graft.knowledge.limits import Limits
 from backgraft.regression.graft.knowledge.monomials import Monomials
 from backgraft.regression.graft.knowledge.shape import Shape
-from backgraft.regression.graft.knowledge.template import Template
+from backgraft.regression.graft.knowledge.template import Template, plain_tree
 from backgraft.regression.graft.knowledge.units import Units
 from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.options import Graft
@@ -69,8 +70,18 @@ class Priors:
         return replace(self, max_size=min(self.max_size, size + overhead))
 
     def admits(self, formula: Formula) -> bool:
-        """Whether a formula whose constants were changed, as by rounding, is still monotone and within its bounds."""
-        return self.shape is None or self.shape.holds_of(formula.program)
+        """Whether a formula that the judge passed still obeys, once it is rounded or written in another way."""
+        program, limits, units = formula.program, self.limits, self.units
+        if limits and (limits.breach(program) or formula.size + limits.surcharge(program) > self.max_size):
+            return False
+        if units and self.template is None and not units.balance(plain_tree(term_of(program))):
+            return False
+        return self.shape is None or self.shape.holds_of(program)
+
+    @property
+    def effort(self) -> float:
+        """Multiplies the default budget. Each step in a template costs several of the usual ones."""
+        return 2.0 if self.template and self.template.holes else 1.0
 
     def explain(self, fit: Fit, dataset: Dataset) -> Fit:
         """The result with its guesses scored, and with each formula's holes, named constants and units."""

@@ -51,7 +51,7 @@ class _Search:
             context,
         )
         self.table = Table(dataset, self.priors, options.loss, np.random.default_rng(context.seed.spawn(1)[0]))
-        self.pace = Pace(context.budget, options.effort, self.table.count * len(dataset.names))
+        self.pace = Pace(context.budget, options.effort * self.priors.effort, self.table.count * len(dataset.names))
         self.sampler = Sampler(self.table, self.pace)
         self.lesson: Lesson | None = None
         self._keep, self._kept_at = keep, 0.0

@@ -67,8 +67,14 @@ def test_a_guess_that_breaks_the_other_knowledge_is_no_start(table, search, gues
 
 @pytest.mark.parametrize(
     ("guesses", "message"),
-    [("sine(x)", "unknown function 'sine'"), ("2 x", "not a formula"), ([3], "must be text"), ("x;" * 51, "limit")],
+    [
+        ("sine(x)", "unknown function 'sine'"),
+        ("2 x", "not a formula"),
+        ("a*x + b*presure", "Write pressure"),
+        ([3], "must be text"),
+        ("x;" * 51, "limit"),
+    ],
 )
 def test_refusals(table, guesses, message):
     with pytest.raises(InputError, match=message):
-        Priors.of(Graft(guesses=guesses), table("x", x=(1, 2)))
+        Priors.of(Graft(guesses=guesses), table("x", x=(1, 2), pressure=(1, 2)))

@@ -26,7 +26,7 @@ def calls(syntax):
 def test_depth(text, depth):
     program = Formula.parse(text).program
     assert limits(depth).breach(program) is None
-    assert limits(depth - 1).breach(program) == f"is {depth} levels deep"
+    assert limits(depth - 1).breach(program) == f"has a depth of {depth}"
 
 
 @pytest.mark.parametrize(

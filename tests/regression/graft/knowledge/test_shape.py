@@ -101,6 +101,13 @@ def test_every_final_formula_keeps_the_shape_that_the_data_break(table, search, 
         assert np.diff(values, axis=0).min() >= -1e-12 and np.diff(values, axis=1).max() <= 1e-12
 
 
+@pytest.mark.parametrize("template", [None, "f(x)*y**n"])
+def test_a_bound_that_the_data_cross_costs_little(table, search, template):
+    result = search(table("x*y", 0.05, x=(1, 5), y=(1, 5)), template=template, max_output=20, effort=0.15)
+    assert result.chosen.r2 > 0.93
+    assert on_grid(result.chosen.formula, [(1.1, 4.9)] * 2).max() <= 20
+
+
 def test_rounding_is_refused_where_it_would_cross_a_bound(table):
     priors = Priors.of(Graft(max_output=0.99999999), table("x", x=(0, 0.9)))
     formula = Formula.parse("0.99999998*tanh(99*x)")

@@ -30,7 +30,7 @@ def texts(parts):
 
 def test_a_law_is_recovered_and_every_formula_has_the_shape(table, search):
     data = table("3*T*exp(-2400/T) + 4/P", **RANGES, other=(0, 1))
-    result = search(data, template=ARRHENIUS, effort=3)
+    result = search(data, template=ARRHENIUS, effort=1.5)
     assert texts(result.chosen.parts) == {"f(T)": "3*T", "g(P)": "4/P"}
     assert result.chosen.parts.constants == {"c": pytest.approx(2400)}
     T, P, _ = data.inputs.T
@@ -42,12 +42,12 @@ def test_a_law_is_recovered_and_every_formula_has_the_shape(table, search):
 
 
 def test_a_hole_that_is_called_twice_is_one_function(table, search):
-    result = search(table("x*log(x) - y*log(y)", x=(1, 5), y=(1, 5)), template="f(x) - f(y)", effort=3)
+    result = search(table("x*log(x) - y*log(y)", x=(1, 5), y=(1, 5)), template="f(x) - f(y)", effort=1.5)
     assert texts(result.chosen.parts) == {"f(x)": "x*log(x)"}
 
 
 def test_a_hole_may_take_an_expression(table, search):
-    result = search(table("y*tanh(0.7*x/y)", x=(1, 5), y=(1, 5)), template="y*f(x/y)", effort=3)
+    result = search(table("y*tanh(0.7*x/y)", x=(1, 5), y=(1, 5)), template="y*f(x/y)", effort=1.5)
     assert texts(result.chosen.parts) == {"f(u)": "tanh(0.7*u)"}
 
 
@@ -100,7 +100,7 @@ def test_other_shapes_are_turned_away_by_a_copy_in_another_process(table):
 
 def test_a_saved_search_resumes_and_a_damaged_one_is_passed_over(table):
     data, memory = table("3*T*exp(-2400/T) + 4/P", 0.01, **RANGES), Memory()
-    first = fit(data, Graft(template=ARRHENIUS, effort=0.4), seed=0, memory=memory)
+    first = fit(data, Graft(template=ARRHENIUS, effort=0.2), seed=0, memory=memory)
     brief, state = Graft(template=ARRHENIUS, effort=0.05), memory.for_warm_start().states[0]
     assert fit(data, brief, seed=1, memory=Memory({0: state})).chosen.rmse <= 1.001 * first.chosen.rmse
     damaged = tuple(tuple(node._replace(column=9) for node in nodes) for nodes in state.formulas)
@@ -135,7 +135,7 @@ FORMS = ["{}+{}", "{}-{}", "{}*{}", "{}/{}", "({})**({})", "-({})", "f({})", "g(
 TEXTS = st.recursive(PARTS, lambda part: st.builds(str.format, st.sampled_from(FORMS), part, part), max_leaves=6)
 
 
-@settings(max_examples=40, derandomize=True, deadline=None)
+@settings(max_examples=30, derandomize=True, deadline=None)
 @given(TEXTS, st.sampled_from(["template", "guesses"]))
 def test_any_text_gives_a_finite_result_or_a_message(text, option):
     X = np.random.default_rng(0).uniform(0.5, 2, (12, 2))

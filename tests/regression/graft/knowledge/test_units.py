@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from backgraft import InputError
+from backgraft.formula.formula import Formula
 from backgraft.formula.operator_set import resolve_operators
 from backgraft.formula.operators import ADD, CONSTANT, DIV, EXP, MUL, OPERATORS, POW, SQRT, SQUARE, SUB, VARIABLE
 from backgraft.formula.program import live_nodes
@@ -101,6 +102,12 @@ def test_dimensions_leave_out_what_constants_may_carry(table):
     assert Priors.of(Graft(**options, constant_units="any"), data).dimensions is None
 
 
+def test_a_rewritten_formula_is_checked_again(table):
+    priors = Priors.of(Graft(units="x=m, y=m", target_unit="m", max_depth=2), table("x", x=(1, 2), y=(1, 2)))
+    verdicts = [priors.admits(Formula.parse(text, "xy")) for text in ("x + 2.1*y", "x + 2.1", "x*(1 + y/x)")]
+    assert verdicts == [True, False, False]
+
+
 X, V, T, MILLI = map(variable, range(4))
 numbers = st.none() | st.just(1.7)
 drafts = st.recursive(
@@ -142,7 +149,7 @@ def test_monomials_have_the_dimension_asked_for(columns):
         ("J/mol K", "J/mol/K"),
         ("J/mol*K", "J*K/mol"),
         ("m·s⁻²", "m/s**2"),
-        ("1/min", "1/min"),
+        ("amps/min", "A/min"),
         ("mol L-1", "mol/L"),
         ("V/Hz**(1/2)", "V/Hz**0.5"),
         ("µΩ.cm", "microohm*cm"),
@@ -158,6 +165,7 @@ def test_spellings(text, meant):
     ("options", "message"),
     [
         ({"units": "x=Nm"}, r"write N\*m"),
+        ({"units": "x=mPas"}, r"write mPa\*s"),
         ({"units": "x=degC"}, "zero is arbitrary"),
         ({"units": "x=dBm"}, "logarithmic"),
         ({"units": "x=flurb"}, "unknown unit 'flurb'"),

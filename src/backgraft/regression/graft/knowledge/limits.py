@@ -54,7 +54,7 @@ class Limits:
             deepest = max(depth + (top != chain or chain < 0) for depth, top in (depths[left], depths[right]))
             depths[node] = depths[left] if op == NEG else (deepest, chain)
         depth = depths[len(program) - 1][0]
-        return None if self._max_depth is None or depth <= self._max_depth else f"is {depth} levels deep"
+        return None if self._max_depth is None or depth <= self._max_depth else f"has a depth of {depth}"
 
     def _named(self, option: str, name: str) -> set[int]:
         if name.lower() == "any":

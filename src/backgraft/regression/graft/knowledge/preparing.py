@@ -1,5 +1,6 @@
 """From the options to the Priors: read each kind of knowledge, and find a first formula that obeys it all."""
 
+import difflib
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -89,7 +90,8 @@ def _checked(written: Written, names: tuple[str, ...]) -> Written:
     used = {term.place for term in written.root.walk() if term.op > CONSTANT}
     unused = {loose(name): name for column, name in enumerate(names) if column not in used}
     for constant in written.constants:
-        if (column := unused.get(loose(constant))) and (len(constant) > 1 or not used):
+        close = difflib.get_close_matches(loose(constant), unused, 1, 0.8 if len(constant) > 3 else 1.0)
+        if (column := close and unused[close[0]]) and (len(constant) > 1 or not used):
             raise InputError(
                 f"{constant} would be a free constant. Write {column} for the column, or take another name"
             )

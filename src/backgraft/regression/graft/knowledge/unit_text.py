@@ -19,7 +19,8 @@ _TOKEN = re.compile(
     r"|(?P<mark>1(?![0-9])|[*/().·⋅]))"
 )
 # What pint reads as something that the writer hardly meant.
-_TRAPS = {"Nm": "N*m", "Ns": "N*s", "Pas": "Pa*s", "mPas": "mPa*s", "kNm": "kN*m", "mNm": "mN*m", "Vs": "V*s"}
+_TRAPS = {r"(\w?N)m": r"\1*m", r"(\w?Pa)s": r"\1*s", "pH": "1, or picohenry"}
+_SPELLINGS = {"%": "percent", "‰": "permille", "°": "degree", "°K": "K", "amps": "A", "Ohm": "ohm", "Ohms": "ohm"}
 _PURE = ("", "-", "1", "none", "dimensionless")
 
 Powers = Counter[str]  # exponents, by the unit's name as the user spelt it
@@ -101,10 +102,11 @@ def meaning(name: str) -> Meaning:
     """Names that are no unit are not remembered, so the cache is no larger than pint's vocabulary."""
     import pint
 
-    if name in _TRAPS:
-        raise InputError(f"the unit {name!r} is ambiguous: write {_TRAPS[name]} for the product")
+    for trap, meant in _TRAPS.items():
+        if found := re.fullmatch(trap, name):
+            raise InputError(f"the unit {name!r} is ambiguous: write {found.expand(meant)}")
     registry = _registry()
-    spelling = {"%": "percent", "‰": "permille", "°": "degree", "°K": "K"}.get(name, name.replace("°", "deg"))
+    spelling = _SPELLINGS.get(name, name.replace("°", "deg"))
     try:
         unit = registry.Unit(pint.util.UnitsContainer({registry.get_name(spelling): 1}))
         zero, one, two = (registry.Quantity(value, unit).to_base_units().magnitude for value in (0.0, 1.0, 2.0))
