@@ -1,6 +1,7 @@
 """Does each kind of prior knowledge help, and does it hold? Budgets are counted work, so only the seconds vary.
 
 python benchmarks/knowledge.py [--part templates|guesses|units|shape|fuzz] [--seeds N] [--inputs N]
+The fuzzing runs only when asked for.
 """
 
 import argparse
@@ -198,17 +199,17 @@ def main():
         "templates": lambda: recovery("templates", TEMPLATES, seeds),
         "guesses": lambda: recovery("partial guesses", GUESSES, seeds),
         "units": lambda: recovery("units", UNITS, seeds),
-        "shape": lambda: shape(range(2 * arguments.seeds)),
+        "shape": lambda: shape(range(4 * arguments.seeds)),
         "fuzz": lambda: fuzz(arguments.inputs),
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--part", choices=parts, action="append")
-    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--inputs", type=int, default=100_000)
     arguments = parser.parse_args()
     seeds = range(arguments.seeds)
     fit(table("x", XY, 20, 0, 0.1), Graft(effort=0.1), seed=0)  # loads the kernels
-    for part in arguments.part or parts:
+    for part in arguments.part or [part for part in parts if part != "fuzz"]:
         parts[part]()
 
 

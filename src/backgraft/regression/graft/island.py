@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from itertools import islice
 from random import Random
 from typing import NamedTuple
@@ -21,6 +22,7 @@ from backgraft.regression.graft.tree import Move, Piece, constant
 IsOver = Callable[[], bool]
 
 _OVERSHOOT = 25  # nodes past the size limit that a walk may visit, to prune its way back
+_LENIENT_SHARE, _BREACH = 0.7, 0.02  # of turns, and what such a turn charges for breaking the shape
 _PATIENCE = 100  # steps without a move that make a dead end
 _QUICKLY_SHORTENED = 30  # nodes; up to this size, tidying the best formula after a turn takes no time to speak of
 
@@ -51,7 +53,7 @@ class Island:
         self._memories = [np.empty(math.prod(work_shape(self.judge.most_nodes, len(sample)))) for _ in range(2)]
         self.front = self._FRONT(priors.max_size)
         self._price = 0.003
-        self._idle_steps = 0
+        self._idle_steps, self._is_lenient = 0, False
         if priors.footing is not None and (first := self.judge.weigh_footing(priors.footing)):
             self.front.offer(first)  # as it stands, in case fitting takes it where the priors forbid
         self.plant([constant(sample.mean) if priors.footing is None else priors.footing.tobytes()])
@@ -96,6 +98,8 @@ class Island:
     def walk(self, donors: list[Candidate], heat: float, is_over: IsOver) -> None:
         """Draw a new library, with parts of the donors, then step until `is_over`. The heat runs from 1 to 0."""
         self._mover.restock(Trace(donor.tree, self.sample, self._memories[0]) for donor in donors)
+        if self.judge.priors.shape:
+            self._choose_lenience()
         while not is_over():
             if self.judge.is_exact(self._current):
                 self._shorten(is_over)
@@ -107,6 +111,17 @@ class Island:
         self.stand_on(self.best)
         self._shorten(lambda: self._current.size > _QUICKLY_SHORTENED)
         self.stand_on(walker)
+
+    def _choose_lenience(self) -> None:
+        """The way to a good formula that keeps the shape often leads through formulas that break it a little.
+
+        A lenient walk may stand on those, though it offers the front only what it can bring within the shape.
+        """
+        self._is_lenient = self._random.random() < _LENIENT_SHARE
+        if self._is_lenient:
+            self._try(Move(self._current.tree.tobytes(), math.nan), 0.0, self._current.loss)
+        elif not self.judge.keeps_shape(self._current.tree):
+            self.stand_on(self.best)
 
     def _shorten(self, is_over: IsOver) -> None:
         """Take every snap that pays and, if the formula is exact, every cut that keeps it so."""
@@ -161,20 +176,25 @@ class Island:
         if hope > goal or (avoids_poles and -0.5 < move.forecast < 0 and judge.may_be_undefined(tree)):
             return False
 
-        fitted = judge.fit(tree, goal)
+        fitted = judge.fit(tree, goal, any_shape=self._is_lenient)
         if fitted is None:
             return False
         tree, error = fitted
         if error < 0.02 * current.error or judge.is_exact(current):  # probably a law, which deserves all its digits
-            tree, error = judge.fit(tree, steps=30) or fitted
+            tree, error = judge.fit(tree, steps=30, any_shape=self._is_lenient) or fitted
         elif avoids_poles and error * math.exp(POLE_RISK) > goal and judge.may_be_undefined(tree):
             return False
 
         trace = Trace(tree, self.sample, self._memories[0])
-        candidate = judge.weigh(tree, trace)
+        candidate = judge.weigh(tree, trace, any_shape=self._is_lenient)
         if candidate is None:
             return False
-        self.front.offer(candidate)
+        if self._is_lenient and not judge.keeps_shape(tree):
+            if candidate.loss < self.front.bar(candidate.size) and (nearest := judge.assess(move.draft)):
+                self.front.offer(nearest)
+            candidate = replace(candidate, risk=candidate.risk + _BREACH + 3 / len(self.sample))
+        else:
+            self.front.offer(candidate)
         if not candidate.loss + price * candidate.size < bar:
             return False
         if candidate.size != current.size or abs(candidate.loss - current.loss) > 2e-3:  # more than a refit

@@ -120,7 +120,12 @@ class Judge:
         return not output_width(tree, self.sample.ranges, self._bounds, self.sample.bodies) < math.inf
 
     def fit(
-        self, tree: Tree, goal: float = math.inf, steps: int = 10, tolerance: float = _TOLERANCE
+        self,
+        tree: Tree,
+        goal: float = math.inf,
+        steps: int = 10,
+        tolerance: float = _TOLERANCE,
+        any_shape: bool = False,
     ) -> tuple[Tree, float] | None:
         """The fitted tree and its squared error, if that is under `goal`.
 
@@ -129,7 +134,7 @@ class Judge:
         start, tree = tree, tree.copy()
         error = self._fit_constants(tree, steps, goal, tolerance)
         fitted = self.tidy(tree.tobytes()) if error < goal else None
-        if fitted is None or self.keeps_shape(fitted):
+        if fitted is None or any_shape or self.keeps_shape(fitted):
             return None if fitted is None else (fitted, error)
         return self._part_way(start, tree, goal)
 
@@ -163,13 +168,15 @@ class Judge:
         """The squared error with the constants as they are."""
         return self.sample.fit_constants(tree.copy(), self._work)[0]
 
-    def weigh(self, tree: Tree, trace: Trace) -> Candidate | None:
+    def weigh(self, tree: Tree, trace: Trace, any_shape: bool = False) -> Candidate | None:
         """None if the formula has a constant for every row, is not finite, or breaks the shape."""
         rows = len(self.sample)
         self.work_done += costs.weighing(len(tree), rows)
         left_out, constants = trace.leave_one_out()
         freedom = rows - round(constants, 1) if constants < math.inf else 0
-        if not left_out < math.inf or (freedom < 1 and len(tree) > self._fewest_nodes) or not self.keeps_shape(tree):
+        if not left_out < math.inf or (freedom < 1 and len(tree) > self._fewest_nodes):
+            return None
+        if not (any_shape or self.keeps_shape(tree)):
             return None
         error = trace.error + self.floor
         inflation = math.log((left_out + self.floor) / error)

@@ -64,10 +64,10 @@ class Priors:
     def law_operators(self) -> frozenset[int]:
         return self.operators | self.inverses
 
-    def limited_to(self, size: int) -> "Priors":
-        """For a search among small formulas, with room for what every formula must hold."""
-        overhead = 0 if self.footing is None else int(self.footing["size"][-1]) - 1
-        return replace(self, max_size=min(self.max_size, size + overhead))
+    def for_roving(self, size: int) -> "Priors":
+        """For a search among small formulas whose finds are judged again, and may therefore have any shape."""
+        overhead = 0 if self.footing is None else int(self.footing["size"][-1]) - 1  # which every formula must hold
+        return replace(self, max_size=min(self.max_size, size + overhead), shape=None)
 
     def admits(self, formula: Formula) -> bool:
         """Whether a formula that the judge passed still obeys, once it is rounded or written in another way."""
@@ -80,8 +80,8 @@ class Priors:
 
     @property
     def effort(self) -> float:
-        """Multiplies the default budget. Each step in a template costs several of the usual ones."""
-        return 2.0 if self.template and self.template.holes else 1.0
+        """Multiplies the default budget. A step in a template, or with a proof, costs several of the usual ones."""
+        return 2.0 if self.shape or (self.template and self.template.holes) else 1.0
 
     def explain(self, fit: Fit, dataset: Dataset) -> Fit:
         """The result with its guesses scored, and with each formula's holes, named constants and units."""

@@ -65,7 +65,7 @@ class Rover(Island):
     _FRONT = Archive
 
     def __init__(self, sample: Sample, priors: Priors, seed: np.random.SeedSequence) -> None:
-        super().__init__(sample.head(ROWS), priors.limited_to(_LARGEST), seed)
+        super().__init__(sample.head(ROWS), priors.for_roving(_LARGEST), seed)
 
     def _step(self, heat: float) -> None:
         self.stand_on(self.front.visit(self._random))

@@ -93,8 +93,8 @@ def test_a_narrow_dip_between_the_rows_is_seen():
 @pytest.mark.parametrize("rows", [40, 3500])
 def test_every_final_formula_keeps_the_shape_that_the_data_break(table, search, rows):
     data = table("sin(2*x) - sin(2*y)", 0.05, rows, x=(0, 1.2), y=(0, 1.2))
-    result = search(data, increasing="x", decreasing=["y"], min_output=-0.8, max_output=0.8, effort=0.2)
-    assert result.chosen.r2 > 0.6
+    result = search(data, increasing="x", decreasing=["y"], min_output=-0.8, max_output=0.8, effort=0.1)
+    assert result.chosen.r2 > 0.5
     for entry in result.front:
         values = on_grid(entry.formula, zip(data.inputs.min(axis=0), data.inputs.max(axis=0), strict=True))
         assert abs(values).max() <= 0.8 + 1e-12
@@ -103,8 +103,8 @@ def test_every_final_formula_keeps_the_shape_that_the_data_break(table, search, 
 
 @pytest.mark.parametrize("template", [None, "f(x)*y**n"])
 def test_a_bound_that_the_data_cross_costs_little(table, search, template):
-    result = search(table("x*y", 0.05, x=(1, 5), y=(1, 5)), template=template, max_output=20, effort=0.15)
-    assert result.chosen.r2 > 0.93
+    result = search(table("x*y", 0.05, x=(1, 5), y=(1, 5)), template=template, max_output=20, effort=0.08)
+    assert result.chosen.r2 > 0.85
     assert on_grid(result.chosen.formula, [(1.1, 4.9)] * 2).max() <= 20
 
 

@@ -12,7 +12,7 @@ from backgraft.formula.operator_set import resolve_operators
 from backgraft.formula.operators import ADD, CONSTANT, DIV, EXP, MUL, OPERATORS, POW, SQRT, SQUARE, SUB, VARIABLE
 from backgraft.formula.program import live_nodes
 from backgraft.regression.graft.knowledge.monomials import Monomials
-from backgraft.regression.graft.knowledge.unit_text import _registry, read_unit
+from backgraft.regression.graft.knowledge.unit_text import _registry, meaning, read_unit
 from backgraft.regression.graft.knowledge.units import Units
 from backgraft.regression.graft.normal_form import normalize
 from backgraft.regression.graft.options import Graft
@@ -56,7 +56,7 @@ def test_every_formula_balances_with_the_units_shown(table, search, constant_uni
     units = {"x": "mm", "v": "km/h", "t": "s", "angle": "degree"}
     data = table("x + v*t*sin(angle/3) + t**2", 0.02, **dict.fromkeys(units, ONE_TO_FIVE))
     operators = "+,-,*,/,pow,square,sqrt,exp,sin"
-    result = search(data, units=units, target_unit="m", constant_units=constant_units, operators=operators, effort=0.5)
+    result = search(data, units=units, target_unit="m", constant_units=constant_units, operators=operators, effort=0.25)
     assert len(result.front) > 3
     assert all(unit_by_pint(entry, units | {"target": "m"}) for entry in result.front)
     carried = [_registry().Quantity(1, unit) for entry in result.front for _, unit in entry.parts.units]
@@ -100,6 +100,10 @@ def test_dimensions_leave_out_what_constants_may_carry(table):
     length, mass, time = Priors.of(Graft(**options, constant_units="m/s**2"), data).dimensions
     assert length.any() and mass.any() and np.allclose(length, 2 * time)
     assert Priors.of(Graft(**options, constant_units="any"), data).dimensions is None
+
+
+def test_amps_are_no_attometres_per_second():
+    assert meaning("amps") == meaning("A")
 
 
 def test_a_rewritten_formula_is_checked_again(table):
@@ -149,7 +153,7 @@ def test_monomials_have_the_dimension_asked_for(columns):
         ("J/mol K", "J/mol/K"),
         ("J/mol*K", "J*K/mol"),
         ("m·s⁻²", "m/s**2"),
-        ("amps/min", "A/min"),
+        ("1/min", "1/min"),
         ("mol L-1", "mol/L"),
         ("V/Hz**(1/2)", "V/Hz**0.5"),
         ("µΩ.cm", "microohm*cm"),

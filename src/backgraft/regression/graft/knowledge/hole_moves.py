@@ -10,7 +10,7 @@ import numpy as np
 
 from backgraft.regression.graft import costs
 from backgraft.regression.graft.judge import Judge
-from backgraft.regression.graft.knowledge.refilling import TERMS, refill
+from backgraft.regression.graft.knowledge.refilling import TERMS, laws_in, refill
 from backgraft.regression.graft.knowledge.template import Filling, Template, link
 from backgraft.regression.graft.moves import Moves
 from backgraft.regression.graft.ranges import likely_ranges
@@ -19,6 +19,7 @@ from backgraft.regression.graft.trace import Trace
 from backgraft.regression.graft.tree import Move, Piece, constant
 
 _SHAKE_SHARE, _REFILL_SHARE = 0.03, 0.25
+_LAW_SHARE, _CLEAN_R2, _LONG_HOLE = 0.04, 0.9999, 10  # a law is sought in a long hole of a formula that fits so well
 
 
 class HoleMoves:
@@ -46,7 +47,12 @@ class HoleMoves:
         if not self._moves or self._random.random() < _SHAKE_SHARE:
             return [Move(self._shaken(), math.nan)]
         call = self._random.randrange(len(self._moves))
-        if self._random.random() < _REFILL_SHARE:
+        draw, hole = self._random.random(), self._filling.holes[self._template.calls[call].place]
+        if draw < _LAW_SHARE and hole["size"][-1] > _LONG_HOLE and self._judge.sample.r2(self._trace.error) > _CLEAN_R2:
+            laws, work = laws_in(self._trace, call, self._samples[call], self._judge.operators)
+            self._judge.work_done += work
+            return [self._framed(call, Move(law, math.nan)) for law in laws]
+        if draw < _REFILL_SHARE:
             self._judge.work_done += costs.TIDYING * 3 * TERMS
             piece = refill(self._trace, call, self._samples[call].columns, self._judge.operators, self._random)
             return [self._framed(call, Move(piece, math.nan))] if piece else []

@@ -1,4 +1,4 @@
-"""A move that writes a hole anew, in one or two terms.
+"""Moves that write a hole anew: in one or two random terms, or as the law that its values follow.
 
 On clean data a walk can improve a wrong formula for ever by adding corrections. But the values of its holes are then
 nearly right, so each hole can be compared with short formulas while the others stay as accurate as they are.
@@ -6,6 +6,7 @@ nearly right, so each hole can be compared with short formulas while the others 
 
 import math
 from functools import partial, reduce
+from itertools import islice
 from random import Random
 from typing import NamedTuple
 
@@ -14,12 +15,18 @@ import numpy as np
 from backgraft.formula.operators import ADD, DIV, MUL, OPERATORS
 from backgraft.regression.graft.bending import random_shape
 from backgraft.regression.graft.functions import functions_among, is_scale_free, wrapped
+from backgraft.regression.graft.laws.conversion import tree_of
+from backgraft.regression.graft.laws.freeing import with_free_coefficients
+from backgraft.regression.graft.laws.search import LawSearch
 from backgraft.regression.graft.linear import Floats
+from backgraft.regression.graft.sample import Sample
 from backgraft.regression.graft.trace import Trace
 from backgraft.regression.graft.tree import Piece, affine, call, constant, variable
 
 ROWS = 128  # that terms are compared on
 TERMS = 24  # drawn for each move
+_FEWEST_ROWS, _LAW_STEPS, _LAWS = 10, 2, 4
+_LAW_PRICE = 0.2  # of a nat, in log error. It is high, since the values have the other holes' faults in them
 
 
 class _Term(NamedTuple):
@@ -64,6 +71,25 @@ def refill(
     weights = np.linalg.lstsq((design / lengths[:, None]).T, wanted)[0] / lengths
     parts = [affine(term.piece, weight) for term, weight in zip(chosen, weights, strict=False)]
     return reduce(partial(call, ADD), parts + [constant(weights[-1])] * has_offset)
+
+
+def laws_in(trace: Trace, call_number: int, arguments: Sample, operators: frozenset[int]) -> tuple[list[Piece], float]:
+    """What a short search for exact laws makes of a call's values, briefest first, and the work that it took."""
+    top = np.flatnonzero(trace.tree["part"] == call_number + 1)[-1]
+    sensitivity, columns = trace.sensitivities[top], np.flatnonzero(arguments.spreads > 0).tolist()
+    rows = np.flatnonzero(abs(sensitivity) > 1e-6 * abs(sensitivity).max())[:ROWS]
+    if not columns or len(rows) < _FEWEST_ROWS or not np.ptp(trace.values[top, rows]) > 0:
+        return [], 0.0
+    weights = abs(sensitivity[rows]) / np.sqrt(np.mean(sensitivity[rows] ** 2))
+    sample = Sample(
+        arguments.columns[np.ix_(columns, rows)], trace.values[top, rows], weights, arguments.ranges[columns]
+    )
+    search = LawSearch(sample, operators)
+    for _ in islice(search.steps(), _LAW_STEPS):
+        pass
+    laws = sorted(search.pool.leaders(_LAW_PRICE, _LAWS), key=lambda fitted: fitted.cost)
+    trees = (tree_of(with_free_coefficients(fitted.law), columns, operators) for fitted in laws)
+    return [tree.tobytes() for tree in trees if tree is not None], search.work_done
 
 
 def _best_terms(terms: Floats, goal: Floats, sizes: Floats, random: Random) -> list[int]:

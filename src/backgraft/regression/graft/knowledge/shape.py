@@ -95,6 +95,7 @@ def _prove(tree: Tree, ranges: Floats, column: int, least: float, most: float) -
     """Halve each box that leaves the claim open, along the column that narrows the answer most."""
     values, slopes = np.empty((len(tree), 2)), np.empty((len(tree), 2))
     boxes, trial = np.empty((_DEEPEST + 1, len(ranges), 2)), np.empty((len(ranges), 2))
+    excesses = np.empty(2)
     _copy(ranges, boxes[0])
     top = count = 0
     while top >= 0:
@@ -107,7 +108,7 @@ def _prove(tree: Tree, ranges: Floats, column: int, least: float, most: float) -
         for k in range(len(box)):
             trial[k, 0] = trial[k, 1] = 0.5 * (box[k, 0] + box[k, 1])
         low, high = _enclose(tree, trial, column, values, slopes)
-        if high < least or low > most or not len(box):
+        if not (least <= high and low <= most and len(box)):
             return _REFUTED, count
         if top == _DEEPEST or count > _MOST_BOXES:
             return _OPEN, count
@@ -119,10 +120,17 @@ def _prove(tree: Tree, ranges: Floats, column: int, least: float, most: float) -
             trial[k, 0], trial[k, 1] = box[k, 0], box[k, 1]
             if high - low < least_doubt and box[k, 0] < box[k, 1]:
                 best, least_doubt = k, high - low
-        count += 1 + len(box)
+        count += 3 + len(box)
+        # The worse half comes first. Otherwise a false claim is pursued for ever along the edge of where it fails.
+        middle = 0.5 * (box[best, 0] + box[best, 1])
+        for end in range(2):
+            trial[best, end], trial[best, 1 - end] = box[best, end], middle
+            low, high = _enclose(tree, trial, column, values, slopes)
+            excesses[end] = max(least - low, high - most) if low <= high else np.inf
+        worse = int(excesses[1] > excesses[0])
         top += 1
         _copy(box, boxes[top])
-        box[best, 0] = boxes[top, best, 1] = 0.5 * (box[best, 0] + box[best, 1])
+        box[best, worse] = boxes[top, best, 1 - worse] = middle
     return _PROVED, count
 
 
