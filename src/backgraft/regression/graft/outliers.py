@@ -24,6 +24,7 @@ def first_sound(candidates: list[Candidate], formulas: list[Formula], judge: Jud
     if not _FEWEST_ROWS <= len(table) <= _MOST_ROWS:
         return 0
     few = min(1 + len(table) // 80, 4)
+    sizes = [judge.priors.size_of(formula) for formula in formulas]
 
     @cache
     def squares(place: int) -> Floats:
@@ -42,7 +43,7 @@ def first_sound(candidates: list[Candidate], formulas: list[Formula], judge: Jud
         return kept < _LEAST_KEPT_LEAD * lead
 
     def is_sound(place: int) -> bool:
-        rivals = (rival for rival in range(place + 1, len(formulas)) if formulas[rival].size < formulas[place].size)
+        rivals = (rival for rival in range(place + 1, len(formulas)) if sizes[rival] < sizes[place])
         return not any(rests_on_outliers(place, rival) for rival in rivals)
 
     return next(filter(is_sound, range(len(formulas))))

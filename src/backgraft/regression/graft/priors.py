@@ -69,10 +69,14 @@ class Priors:
         overhead = 0 if self.footing is None else int(self.footing["size"][-1]) - 1  # which every formula must hold
         return replace(self, max_size=min(self.max_size, size + overhead), shape=None)
 
+    def size_of(self, formula: Formula) -> int:
+        """With the costs of its operators."""
+        return formula.size + (self.limits.surcharge(formula.program) if self.limits else 0)
+
     def admits(self, formula: Formula) -> bool:
         """Whether a formula that the judge passed still obeys, once it is rounded or written in another way."""
         program, limits, units = formula.program, self.limits, self.units
-        if limits and (limits.breach(program) or formula.size + limits.surcharge(program) > self.max_size):
+        if limits and (limits.breach(program) or self.size_of(formula) > self.max_size):
             return False
         if units and self.template is None and not units.balance(plain_tree(term_of(program))):
             return False
