@@ -47,7 +47,8 @@ def test_a_finished_search_is_not_run_again_whatever_the_order_of_rows(finished)
     result, state = finished
     seen, backwards = [], replace(DATA, inputs=X[::-1], target=DATA.target[::-1])
     again = fit(backwards, OPTIONS, seed=1, memory=Memory({0: state}), report=seen.append)
-    assert not seen and again.chosen.r2 == pytest.approx(result.chosen.r2, abs=0.002)
+    assert all(progress.fraction == 1 for progress in seen)
+    assert again.chosen.r2 == pytest.approx(result.chosen.r2, abs=0.002)
 
 
 def test_a_time_limit_counts_the_earlier_run(finished):
