@@ -11,7 +11,7 @@ from backgraft.files.specs import load_spec
 from backgraft.runtime.context import new_context
 from backgraft.runtime.progress import silent
 from backgraft.synthesis import door, reproduction
-from backgraft.synthesis.circuits import search
+from backgraft.synthesis.circuits import search, track
 from backgraft.synthesis.circuits.options import SmallestCircuit
 
 distributed = pytest.importorskip("distributed")
@@ -50,6 +50,7 @@ def test_the_study_gives_the_same_formulas(client, monkeypatch):
 
 def test_a_seed_gives_the_same_circuit_though_a_worker_is_killed(client, random_circuit, monkeypatch):
     monkeypatch.setattr(search, "_CLUSTER_LATENCY", 0)  # or so short a search would stay at home
+    monkeypatch.setattr(track, "_SHORTEST_RELAY", 0)
     spec, method = load_spec(random_circuit(0, 8, 200, 10)), SmallestCircuit(effort=0.1)
     victims, before = [min(client.run(os.getpid).values())], finished_tasks(client)
 

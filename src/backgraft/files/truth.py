@@ -7,14 +7,14 @@ import numpy as np
 
 from backgraft.files.circuits.netlist import lines_of
 from backgraft.files.text import read_text
-from backgraft.logic.bits import pack
+from backgraft.logic.bits import Words, pack
 from backgraft.logic.ports import MAX_PORTS
 from backgraft.logic.spec import Spec, require_enumerable
 from backgraft.runtime.errors import InputError
 
 
 def read_truth(path: Path) -> Spec:
-    columns, n_rows = [], 0
+    columns, n_rows = list[Words](), 0
     for number, line in enumerate(lines_of(read_text(path)), 1):
         line = line.partition("#")[0]
         if stray := re.search(r"[^01\s]", line):

@@ -10,7 +10,7 @@ from backgraft.logic.spec import Spec
 from backgraft.runtime.context import new_context
 from backgraft.runtime.progress import silent
 from backgraft.synthesis.choice import choose_method
-from backgraft.synthesis.circuits import search, starts
+from backgraft.synthesis.circuits import search, starts, track
 from backgraft.synthesis.circuits.gate_sets import GateSet
 from backgraft.synthesis.circuits.options import SmallestCircuit
 from backgraft.synthesis.methods import name_of
@@ -87,7 +87,8 @@ def test_a_wide_circuit_is_shrunk_and_stays_equivalent():
 
 
 @pytest.mark.parametrize("n_inputs", [8, 30])
-def test_a_seed_gives_one_result_on_any_number_of_workers(random_circuit, n_inputs):
+def test_a_seed_gives_one_result_on_any_number_of_workers(random_circuit, n_inputs, monkeypatch):
+    monkeypatch.setattr(track, "_SHORTEST_RELAY", 0)
     spec = random_circuit(0, n_inputs, 200, 10)
     assert len({synthesize(spec, seed=3, n_jobs=jobs, effort=0.1).formula for jobs in (1, 3)}) == 1
 

@@ -3,6 +3,9 @@
 import hashlib
 import time
 from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
 
 from backgraft.files.checkpoint_file import Stamp, load_checkpoint, save_checkpoint
 from backgraft.logic.algebra import gate_symbols
@@ -78,7 +81,7 @@ def _job_digest(spec: Spec | CircuitOracle, method: SmallestCircuit | SmallestFo
     )
     digest = hashlib.sha256(repr((gate_symbols(method.gates), rules, spec.n_inputs)).encode())
     if isinstance(spec, Spec):
-        arrays = [spec.inputs, spec.outputs, spec.care]
+        arrays: list[NDArray[Any]] = [spec.inputs, spec.outputs, spec.care]
     else:
         arrays = [part for circuit in (spec.circuit, spec.care) if circuit for part in (circuit.gates, circuit.outputs)]
     for array in arrays:

@@ -24,6 +24,7 @@ _MOST_BLOCKS = 1 << 23  # over all the gates; about 600 MB at worst
 _LEG_SECONDS = 0.25
 _LEG_SECONDS_A_BLOCK = 1e-6  # of each gate, since a leg begins by simulating them all
 _RELAY_LEGS, _SHORTEST_RELAY_LEG = 32, 0.004  # with so many legs, two copies do as well as one with the work of both
+_SHORTEST_RELAY = 0.125  # seconds; a shorter one has too few legs for that
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,8 @@ class Track:
     def relay(self, circuit: Circuit, heat: float, stint: Stint) -> Circuit:
         """Shrink one circuit on several workers: after each leg, all go on from the copy that is ahead."""
         (circuit,) = self._prepared([circuit], stint)
-        copies = self.crew.size if stint.timed else 2  # counted work is the same on any number of workers
+        # Counted work is split in the same way on any number of workers.
+        copies = self.crew.size if stint.timed else 2 if stint.seconds > _SHORTEST_RELAY else 1
         chains = [Chain(circuit, circuit, heat)] * copies
         return min(self._annealed(chains, stint, regroup=copies > 1), key=self.rank)
 
