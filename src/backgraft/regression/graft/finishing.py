@@ -26,6 +26,7 @@ from backgraft.runtime.budget import Budget
 _FEWEST_FORMULAS, _MOST_FORMULAS = 3, 16
 _NEARLY_EXACT = 1e-12  # of the target's variation
 _FEWEST_ROWS = 2  # say nothing about new rows
+_FINER = 0.01  # times a law's error. Far from zero, the default search fits the same formula to more digits
 _SURE_STEP = 1.02  # times the error on the pool; a step that ends higher may have overshot
 _LARGEST_SHARE = 0.6  # of a time limit
 
@@ -54,11 +55,17 @@ def finish(
         if len(finalists) >= _FEWEST_FORMULAS and allowance < 0:
             break
         refitted = _refit(candidate, judge, share, 0 if budget.interrupted else 3)
-        if refitted and (entry := _entry_of(refitted, judge, names)).size <= judge.largest:
+        if (
+            refitted
+            and (entry := _entry_of(refitted, to_formula(refitted.tree, names, judge.operators), judge)).size
+            <= judge.largest
+        ):
             finalists.append((refitted, entry))
     ranked = sorted((candidate for candidate, _ in finalists), key=lambda candidate: candidate.priced(lesson.doubt))
     if not budget.interrupted and (law := laws.law(ranked, judge, names)):
-        finalists.append(law)
+        entry = _entry_of(*law, judge)
+        if not any(other.size <= entry.size and other.error < _FINER * entry.error for _, other in finalists):
+            finalists.append((law[0], entry))
     fitted_rows = math.inf if whole.is_pooled else len(table)
     if reads_all:
         with suppress(OutOfTime):  # which leaves the pool's constants and figures
@@ -136,9 +143,8 @@ def _refit(candidate: Candidate, judge: Judge, share: float, steps: int) -> Cand
     return replace(candidate, tree=tree, error=error + judge.floor, inflation=inflation, luck=luck)
 
 
-def _entry_of(candidate: Candidate, judge: Judge, names: tuple[str, ...]) -> FrontEntry:
-    table = judge.sample
-    formula, error = to_formula(candidate.tree, names, judge.operators), candidate.error - judge.floor
+def _entry_of(candidate: Candidate, formula: Formula, judge: Judge) -> FrontEntry:
+    table, error = judge.sample, candidate.error - judge.floor
     if judge.is_exact(candidate) or error < _NEARLY_EXACT * table.variation:
         rounded = _with_round_constants(formula, table)
         formula, error = rounded if judge.priors.admits(rounded[0]) else (formula, error)

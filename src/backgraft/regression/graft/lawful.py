@@ -6,6 +6,7 @@ from itertools import islice
 
 import numpy as np
 
+from backgraft.formula.formula import Formula
 from backgraft.formula.operators import DIV
 from backgraft.regression.graft.front import Candidate
 from backgraft.regression.graft.island import Island
@@ -22,7 +23,6 @@ from backgraft.regression.graft.sample import Sample
 from backgraft.regression.graft.screening import promising_columns
 from backgraft.regression.graft.trace import Trace
 from backgraft.regression.graft.tree import Tree
-from backgraft.regression.problem import FrontEntry
 from backgraft.runtime import clock
 
 _MOST_COLUMNS, _SCREENED_COLUMNS = 12, 8
@@ -102,7 +102,7 @@ class Lawful:
             usual = _USUAL_SHARE * pace.total
         else:
             most = pace.effort * min(0.7 + 0.03 * len(home.sample), 4.0)
-            usual = max(_USUAL_SHARE * pace.total, 0.2 * min(pace.effort, 1.0))
+            usual = max(_USUAL_SHARE * pace.total, 0.25 * min(pace.effort, 1.0))
         if left < _CLEAN or (self._has_law and self._search.is_at_noise):
             return most
         return min(most, usual * (5 if self._search.is_gaining or left < _SMOOTH else 2 if self._has_law else 1))
@@ -119,7 +119,7 @@ class Lawful:
         trace = Bench(part.columns, part.target, part.weights).trace(self._search.pool.best.law)
         return trace is not None and noise.relative_evidence(trace.residual, trace.value(())) > _RELATIVE_EVIDENCE
 
-    def law(self, ranked: list[Candidate], judge: Judge, names: tuple[str, ...]) -> tuple[Candidate, FrontEntry] | None:
+    def law(self, ranked: list[Candidate], judge: Judge, names: tuple[str, ...]) -> tuple[Candidate, Formula] | None:
         """The formula to choose, if the table follows a law.
 
         `ranked` are the finalists, best first, and `judge` has the rows that they were fitted on.
@@ -157,9 +157,7 @@ class Lawful:
         return tree_of(law, self._columns, self._priors.law_operators)
 
 
-def _judged(
-    tree: Tree, judge: Judge, names: tuple[str, ...], has_all_rows: bool
-) -> tuple[Candidate, FrontEntry] | None:
+def _judged(tree: Tree, judge: Judge, names: tuple[str, ...], has_all_rows: bool) -> tuple[Candidate, Formula] | None:
     """None if the law breaks the priors. It keeps its spelling and constants, unless it is yet to see some rows."""
     priors, table, part = judge.priors, judge.sample, Judge(judge.sample.head(_JUDGED_ROWS), judge.priors)
     tidy = judge.tidy(tree.tobytes())
@@ -171,4 +169,4 @@ def _judged(
     error = float(np.sum(table.misses(formula) ** 2))
     if not (error < math.inf and formula.size <= judge.largest and priors.admits(formula)):
         return None
-    return replace(candidate, tree=tidy, error=error + judge.floor, is_law=True), table.entry(formula, error)
+    return replace(candidate, tree=tidy, error=error + judge.floor, is_law=True), formula

@@ -62,10 +62,13 @@ def _inverted(bench: Bench, scale: Group, operators: frozenset[int]) -> Iterator
 def first_sums(bench: Bench, library: Library, scale: Group) -> Iterator[list[Proposal]]:
     """For each way to invert the root of the target over its `scale`, the best sums of one term, two, and so on."""
     for root in _inverted(bench, scale, library.operators):
-        tiers = ((_BRIEFEST, 6, 16), (None, 5, 6)) if root.function == PLAIN else ((None, 3, 4),)
-        for count, depth, width in tiers:
+        # Among few entries a wide beam is cheap. Among all, a long entry must not be priced out by short ones.
+        tiers = ((_BRIEFEST, 6, 16, 1.0), (None, 5, 8, 0.3)) if root.function == PLAIN else ((None, 3, 4, 0.5),)
+        for count, depth, width, thrift in tiers:
             error = math.inf
-            for size, picks in enumerate(select(bench, library.terms, root.wish, depth, width, count)):
+            for size, picks in enumerate(
+                select(bench, library.terms, root.wish._replace(thrift=thrift), depth, width, count)
+            ):
                 if picks and (size < 3 or picks[0].error < 0.01 * error):  # a long sum must be a sudden success
                     yield [_first_proposal(root, library.terms, picks[0])]
                 error = min((pick.error for pick in picks), default=0.0)

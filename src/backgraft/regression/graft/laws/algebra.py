@@ -119,7 +119,8 @@ def _exponential(terms: tuple[Term, ...]) -> Term:
 
 def _sum(terms: tuple[Term, ...]) -> tuple[Term, ...]:
     like: dict[tuple[Power, ...], Term] = {}
-    for term in (part for member in terms if member.coefficient for part in _distributed(_product(member))):
+    members = [_product(member) for member in terms if member.coefficient]
+    for term in members if len(members) == 1 else (part for member in members for part in _distributed(member)):
         twin = like.get(term.powers)
         like[term.powers] = Term(twin.coefficient + term.coefficient, term.powers) if twin else term
     return tuple(sorted((term for term in like.values() if term.coefficient), key=lambda term: len(term.powers)))

@@ -78,9 +78,9 @@ class Bench:
             values[exponents[:, column].round() % 2 == 1] *= np.where(self.columns[column] < 0, -1.0, 1.0)
         return values
 
-    def centred_logs(self, columns: tuple[int, ...]) -> Floats:
+    def centred_logs(self, columns: tuple[int, ...] | None = None) -> Floats:
         """A row of ones, then the columns' logarithms: what a product of powers can do in log space."""
-        logs = self.logs[list(columns)]
+        logs = self.logs if columns is None else self.logs[list(columns)]
         return np.vstack([np.ones(self.rows), logs - logs.mean(axis=1, keepdims=True)])
 
     def fit(self, law: Term | None, steps: int = 25, goal: float = math.inf) -> Fitted | None:

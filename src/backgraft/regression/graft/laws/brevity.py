@@ -13,6 +13,7 @@ FUNCTION = 4.0
 TERM = 1.5  # for each in a sum
 FREE_COEFFICIENT, FREE_EXPONENT = 6.0, 7.0
 _IMPROPER = 6.0
+_COMPANY = 3.0  # for each function or sum in a product, after the first
 _NESTING = 3.0  # for a function directly inside another
 
 _EXPONENTS = {1: 0.7, 2: 1.8, 0.5: 2.3, 3: 2.8, 4: 3.4, 1.5: 3.8, 5: 4.2, 6: 4.5, 1 / 3: 4.8, 2 / 3: 5.0, 0.25: 5.0}
@@ -42,8 +43,9 @@ _ROUND = {round(math.log(value), 9): float(cost) for value, cost in zip(ROUND_NU
 
 
 def exponent_cost(power: Power) -> float:
-    cost = FREE_EXPONENT if power.free else EXPONENTS.get(power.exponent, FREE_EXPONENT)
-    return cost if power.free or power.is_proper else cost + _IMPROPER
+    if power.free:  # a tiny exponent usually stands in for a logarithm
+        return FREE_EXPONENT * (1 + 2 * (abs(power.exponent) < 0.14))
+    return EXPONENTS.get(power.exponent, FREE_EXPONENT) + _IMPROPER * (not power.is_proper)
 
 
 def base_cost(base: int | Call) -> float:
@@ -62,4 +64,5 @@ def cost_of(term: Term) -> float:
     cost = FREE_COEFFICIENT
     if not term.free:
         cost = min(cost, _ROUND.get(round(math.log(abs(term.coefficient)), 9), cost))
+    cost += _COMPANY * max(sum(1 for _ in calls_of(term)) - 1, 0)
     return cost + sum(base_cost(power.base) + exponent_cost(power) for power in term.powers)

@@ -13,7 +13,7 @@ from backgraft.regression.graft.laws.spelling import well_spelt
 from backgraft.regression.graft.laws.tidying import tidied
 from backgraft.regression.graft.sample import Sample
 
-_TIDIED_WITHIN = 60.0  # nats of the best
+_LONGEST_TIDIED, _TIDIED_WITHIN = 180.0, 60.0  # nats in all, and behind the best
 
 
 def bench_for(sample: Sample, law: Term, finds_weights: bool) -> Bench:
@@ -31,7 +31,9 @@ def briefest(bench: Bench, laws: Iterable[Term]) -> Fitted | None:
     fits = sorted(filter(None, (bench.fit(with_free_coefficients(law), steps=40) for law in laws)), key=bench.length)
     best = None
     for fitted in fits:
-        if best is None or bench.length(fitted) < bench.length(best) + _TIDIED_WITHIN:
+        if fitted.cost < _LONGEST_TIDIED and (
+            best is None or bench.length(fitted) < bench.length(best) + _TIDIED_WITHIN
+        ):
             fitted = tidied(bench, with_round_exponents(bench, fitted, bench.rows))
-            best = min(best or fitted, fitted, key=bench.length)
+        best = min(best or fitted, fitted, key=bench.length)
     return best and best._replace(law=well_spelt(best.law))

@@ -53,11 +53,7 @@ def law_of(tree: Tree, bench: Bench, columns: list[int]) -> Term | None:
 def tree_of(law: Term, columns: list[int], operators: frozenset[int]) -> Tree | None:
     """The law as it should be printed, which is also a draft. None if it needs an operator that is not allowed."""
     writer = _Writer(columns, operators)
-    (first, *others) = law.powers or (None,)
-    if first and not others and first[1:3] == (1, False) and _is_shifted_sum(first.base):
-        writer.sum(tuple(term.scaled(law.coefficient) for term in first.base.terms))  # type: ignore[union-attr]
-    else:
-        writer.term(law)
+    writer.term(law)
     if not operators.issuperset({record[_OP] for record in writer.records} - {CONSTANT, VARIABLE}):
         return None
     tree = np.zeros(len(writer.records), NODE)
@@ -65,9 +61,9 @@ def tree_of(law: Term, columns: list[int], operators: frozenset[int]) -> Tree | 
     return tree
 
 
-def _is_shifted_sum(base: int | Call) -> bool:
+def _is_shifted_sum(base: Call) -> bool:
     """A node's offset lies outside its scale, so such a sum cannot be scaled without being multiplied out."""
-    return isinstance(base, Call) and base.function == PLAIN and not all(term.powers for term in base.terms)
+    return base.function == PLAIN and not all(term.powers for term in base.terms)
 
 
 class _Writer:
@@ -91,6 +87,9 @@ class _Writer:
     def term(self, term: Term) -> int:
         if not term.powers:
             return self._node(CONSTANT, offset=term.coefficient, shifted=True)
+        (base, exponent, _, _), *others = term.powers
+        if not others and exponent == 1 and isinstance(base, Call) and _is_shifted_sum(base):
+            return self.sum(tuple(member.scaled(term.coefficient) for member in base.terms))
         top = self._quotient(_with_shared_roots([part for power in term.powers for part in _spelt(power)]))
         self.records[top][_SCALE], self.records[top][_SCALED] = term.coefficient, abs(term.coefficient) != 1
         return top

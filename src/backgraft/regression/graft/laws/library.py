@@ -1,238 +1,170 @@
 """The enumerated library: terms that may be added to a sum, and factors that may multiply a term, briefest first."""
 
 import math
-from collections.abc import Iterator
 from functools import cached_property
-from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from backgraft.formula.operators import EXP, LOG, OPERATORS
-from backgraft.regression.graft.laws.algebra import raised
-from backgraft.regression.graft.laws.bench import Bench
-from backgraft.regression.graft.laws.brevity import (
-    EXPONENTS,
-    FREE_COEFFICIENT,
-    FUNCTION,
-    TERM,
-    base_cost,
-)
+from backgraft.regression.graft.laws.atoms import Atom, could_be_angle, decays, poles, round_atoms
+from backgraft.regression.graft.laws.bench import Trace
+from backgraft.regression.graft.laws.brevity import FREE_COEFFICIENT, FUNCTION, TERM, base_cost
 from backgraft.regression.graft.laws.focus import Group
 from backgraft.regression.graft.laws.law import COS, ONE, PLAIN, SIN, Power, Term, alone, call
-from backgraft.regression.graft.laws.monomials import cheapest_pairs, exponent_vectors
+from backgraft.regression.graft.laws.monomials import Monomials, cheapest_pairs
 from backgraft.regression.graft.laws.selection import Shelf, orthonormal
 from backgraft.regression.graft.linear import Floats, Indices
 
 _MONOMIALS, _MIXED, _TUNED = 1500, 2000, 1200  # entries among the terms
-_BINOMIALS, _WAVES, _LOGARITHMS = 1500, 900, 100  # among the factors
+_BINOMIALS, _WAVES, _LOGARITHMS, _EXPONENTIALS = 750, 150, 100, 1000  # of each kind among the factors
 _TURNS = {1.0: 0.0, 0.5: 1.5, 2.0: 1.5, math.pi: 1.5, 2 * math.pi: 2.5}  # multiples of an angle, and their costs
-_LARGEST_ANGLE = 150.0
+_FAVOURED_COST, _TELLING = 5.0, 0.15  # of an atom that alone explains this share of what a product of powers leaves
 _TERM_COST = FREE_COEFFICIENT + TERM
-_NONE = Power(-1)  # the atom of a plain monomial
 
 
-class Atom(NamedTuple):
-    """A power that is not of a column."""
+class _Products:
+    """Some products of a monomial and at most one atom. Atoms count from 1."""
 
-    power: Power
-    values: Floats
-    cost: float
+    def __init__(self, monomials: Monomials, atoms: list[Atom], monomial_of: Indices, atom_of: Indices) -> None:
+        self._monomials, self._atoms, self.monomial_of, self.atom_of = monomials, atoms, monomial_of, atom_of
+        self._atom_values = np.array([monomials.values[0], *(atom.values for atom in atoms)])
+        self.functions = np.array([PLAIN, *(atom.base.function for atom in atoms)])[atom_of]
 
+    def values(self, entries: Any = slice(None)) -> Floats:
+        values = self._monomials.values[self.monomial_of[entries]]
+        values *= self._atom_values[self.atom_of[entries]]
+        return values
 
-def _atom(power: Power, values: Floats) -> Atom:
-    return Atom(power, values, base_cost(power.base) + EXPONENTS[power.exponent])
+    def term(self, index: int) -> Term:
+        monomial, atom = self._monomials.term(self.monomial_of[index]), self.atom_of[index]
+        return monomial.times(self._atoms[atom - 1].power) if atom else monomial
 
 
 class Library:
-    """Built on `variables`, each a product of powers of the columns."""
+    """Built on `variables`, each a product of powers of the columns. `envelope` is the best product of powers."""
 
-    def __init__(self, bench: Bench, variables: tuple[Group, ...], operators: frozenset[int]) -> None:
-        self.bench, self.operators = bench, operators
+    def __init__(self, envelope: Trace, variables: tuple[Group, ...], operators: frozenset[int]) -> None:
+        self.bench = bench = envelope.bench
+        self.operators = operators
         groups = np.array(variables).reshape(-1, len(bench.columns))
         self.columns = tuple(np.flatnonzero(groups.any(axis=0)).tolist())
-        self.variables = [(bench.product(group), bench.products(group[None])[0]) for group in groups]
-        steps, costs = exponent_vectors(
-            tuple(bool(groups[k] @ (groups[k] * bench.is_signed)) for k in range(len(groups))), _MONOMIALS
-        )
-        distinct = np.sort(
-            np.unique(steps @ groups @ np.sqrt(np.arange(groups.shape[1]) + np.pi).round(6), return_index=True)[1]
-        )
-        self._vectors, self._monomial_costs = steps[distinct] @ groups, costs[distinct]
-        self._is_whole = ~(steps[distinct] % 1).any(axis=1)
-        self._is_simple = self._is_whole & (
-            (abs(steps[distinct]).max(axis=1) <= 1) | (abs(steps[distinct]).sum(axis=1) == 2)
-        )
-        self._is_forward = self._vectors[np.arange(len(distinct)), (self._vectors != 0).argmax(axis=1)] > 0
-        self._monomials = bench.products(self._vectors)
+        self.variables = list(zip(map(bench.product, groups), bench.products(groups), strict=True))
+        self._monomials = monomials = Monomials(bench, groups, _MONOMIALS)
 
-        self._atom_list = [Atom(_NONE, np.ones(bench.rows), 0.0), *self._atoms()]
-        atom_costs = np.array([atom.cost for atom in self._atom_list])
-        atom, monomial = cheapest_pairs(atom_costs[1:], self._monomial_costs[: 4 + 12 * len(groups) ** 2], _MIXED)
-        plain = np.arange(len(self._vectors))
-        atom, monomial = np.concatenate([0 * plain, atom + 1]), np.concatenate([plain, monomial])
-        costs = atom_costs[atom] + self._monomial_costs[monomial]
+        atoms = list(round_atoms(self.variables, operators))
+        atom_costs = np.concatenate([[0.0], _costs_in_view_of(envelope, atoms)])
+        atom_of, monomial_of = cheapest_pairs(atom_costs[1:], monomials.costs[: 4 + 25 * len(groups) ** 2], _MIXED)
+        plain = np.arange(len(monomials))
+        atom_of, monomial_of = np.concatenate([0 * plain, atom_of + 1]), np.concatenate([plain, monomial_of])
+        costs = atom_costs[atom_of] + monomials.costs[monomial_of]
         order = costs.argsort(kind="stable")
-        self._atom_of, self._monomial_of, self._costs = atom[order], monomial[order], costs[order]
-        self._atom_values = np.array([atom.values for atom in self._atom_list])
-        self._is_basic = np.array([atom.power is not _NONE and atom.power.base[0] != LOG for atom in self._atom_list])
-        self.terms = Shelf(self._values(slice(None)), self._costs + _TERM_COST, self._term)
-        bench.work_done += 1.5e-3 + 8e-9 * self.terms.values.size
-
-    def _values(self, entries: Any) -> Floats:
-        values = self._monomials[self._monomial_of[entries]]
-        values *= self._atom_values[self._atom_of[entries]]
-        return values
-
-    def _term(self, index: int) -> Term:
-        atom, monomial = self._atom_of[index], self.bench.product(self._vectors[self._monomial_of[index]])
-        return monomial.times(self._atom_list[atom].power) if atom else monomial
-
-    def _atoms(self) -> Iterator[Atom]:
-        """Differences of like variables, logarithms, and sines and cosines of what could be an angle."""
-        angles = [((term,), values) for term, values in self.variables]
-        ratios = list(self.variables)
-        for (first, a), (second, b) in combinations(self.variables, 2):
-            if 0.03 < abs(a).max() / abs(b).max() < 30:
-                difference = first, second._replace(coefficient=-1.0)
-                angles.append((difference, a - b))
-                yield from (_atom(call(PLAIN, *difference, exponent=k), (a - b) ** k) for k in (1.0, 2.0))
-            angles.append(((first.times(*second.powers),), a * b))
-            ratios.append((first.times(*raised(second, -1.0).powers), a / b))
-        if LOG in self.operators:
-            yield from (_atom(call(LOG, term), np.log(values)) for term, values in ratios if values.min() > 0)
-            for term, values in ratios:
-                if values.min() > -1 and 0.1 < abs(values).max() < 1000:
-                    yield _atom(call(LOG, ONE, term), np.log1p(values))
-            for term, values in self.variables:
-                if values.min() > 0:
-                    yield from (_atom(call(LOG, term, exponent=k), np.log(values) ** k) for k in (2.0, 3.0, -1.0))
-        for terms, values in angles:
-            if _could_be_angle(values):
-                for function in sorted({SIN, COS} & self.operators):
-                    wave = OPERATORS[function].numpy(values)
-                    yield from (_atom(call(function, *terms, exponent=k), wave**k) for k in (1.0, 2.0))
+        self._products, self._costs = _Products(monomials, atoms, monomial_of[order], atom_of[order]), costs[order]
+        self.terms = Shelf(self._products.values(), self._costs + _TERM_COST, self._products.term)
+        bench.work_done += 2e-3 + 8e-9 * self.terms.values.size
 
     @cached_property
     def tuned(self) -> list[Shelf]:
-        """For decays and for poles: those of each variable on a grid of rates, beside the briefest monomials."""
-        return [self._tuned_shelf(atoms) for atoms in (list(self._decays()), list(self._poles())) if atoms]
+        """For decays and for poles: those of each variable on a grid, beside the briefest monomials."""
+        families = list(decays(self.variables * (EXP in self.operators))), list(poles(self.variables))
+        return [self._tuned_shelf(atoms) for atoms in families if atoms]
 
     def _tuned_shelf(self, atoms: list[Atom]) -> Shelf:
-        atoms = [self._atom_list[0], *atoms]
-        whole = np.flatnonzero(self._is_whole)
-        plain, partners = (
-            whole[: 8 * len(self.variables) ** 2],
-            whole[: min(1 + 2 * len(self.variables) ** 2, _TUNED // len(atoms))],
-        )
-        atom_of = np.concatenate([0 * plain, np.repeat(np.arange(1, len(atoms)), len(partners))])
-        monomial_of = np.concatenate([plain, np.tile(partners, len(atoms) - 1)])
-
-        def build(index: int) -> Term:
-            monomial = self.bench.product(self._vectors[monomial_of[index]])
-            return monomial.times(atoms[atom_of[index]].power) if atom_of[index] else monomial
-
-        values = np.array([atom.values for atom in atoms])[atom_of] * self._monomials[monomial_of]
-        self.bench.work_done += 5e-4 + 8e-9 * values.size
-        # The atoms are not charged for: these shelves are there to try them.
-        return Shelf(values, 3.0 * self._monomial_costs[monomial_of] + _TERM_COST, build)
-
-    def _decays(self) -> Iterator[Atom]:
-        squares = [(raised(term, 2.0), values**2) for term, values in self.variables if len(self.variables) < 3]
-        for term, values in (self.variables + squares) * (EXP in self.operators):
-            for rate in (
-                np.concatenate([-np.geomspace(0.7, 40, 13), np.geomspace(1, 16, 8)]) / np.ptp(values)
-            ).tolist():
-                if abs(rate) * abs(values).max() < 200:
-                    yield _atom(call(EXP, term.scaled(rate)), np.exp(rate * values))
-
-    def _poles(self) -> Iterator[Atom]:
-        for term, values in self.variables:
-            low, high = values.min(), values.max()
-            nearest = 0.1 * low if 0 < low < 0.1 * high else 0.02 * (high - low)
-            below, above = (
-                low - np.geomspace(nearest, 4 * (high - low), 16),
-                high + (high - low) * np.geomspace(0.03, 3, 6),
-            )
-            for pole in (*below.tolist(), *above.tolist()):
-                yield _atom(call(PLAIN, term, Term(-pole), exponent=-1.0), 1 / (values - pole))
+        monomials, room = self._monomials, len(self.variables) ** 2
+        whole = np.flatnonzero(monomials.is_whole)
+        plain, partners = whole[: 8 * room], whole[: min(1 + 2 * room, _TUNED // len(atoms))]
+        atom_of = np.concatenate([0 * plain, np.repeat(np.arange(len(atoms)) + 1, len(partners))])
+        products = _Products(monomials, atoms, np.concatenate([plain, np.tile(partners, len(atoms))]), atom_of)
+        self.bench.work_done += 1e-3 + 8e-9 * len(atom_of) * self.bench.rows
+        # The atoms are not charged for, as these shelves are there to try them.
+        return Shelf(products.values(), 3.0 * monomials.costs[products.monomial_of] + _TERM_COST, products.term)
 
     @cached_property
     def _angles(self) -> Indices:
-        """The brief terms that are products of whole powers of variables and of their differences."""
-        is_sum = np.array([atom.power is _NONE or atom.power.base[0] == PLAIN for atom in self._atom_list])
-        return np.flatnonzero(is_sum[self._atom_of] & self._is_simple[self._monomial_of])[1:400]
+        """The brief terms that are simple products of variables and of their differences."""
+        products = self._products
+        return np.flatnonzero((products.functions == PLAIN) & self._monomials.is_simple[products.monomial_of])[1:400]
+
+    def _factor_families(self) -> list[tuple[int, float, Indices, float]]:
+        """For each: a function, a round multiple, the terms that it takes, and its cost. PLAIN is `1 + term`."""
+        products, monomials = self._products, self._monomials
+        is_plain = products.atom_of == 0
+        # A monomial and its reciprocal make the same binomial and the same logarithm.
+        is_needed = np.where(is_plain, monomials.is_forward[products.monomial_of], products.functions != LOG)
+        one_way = np.flatnonzero(is_needed & monomials.is_whole[products.monomial_of])
+        families = [(PLAIN, sign, one_way[:_BINOMIALS], TERM + 2.1) for sign in (1.0, -1.0)]
+        angles = products.values(self._angles)
+        for turn, cost in _TURNS.items():
+            usable = self._angles[could_be_angle(turn * angles)][: int(_WAVES * math.exp(-0.6 * cost))]
+            families += [(function, turn, usable, FUNCTION + 1.4 + cost) for function in (SIN, COS)]
+        exponents = np.union1d(np.flatnonzero(is_plain)[1:_EXPONENTIALS], one_way[: _EXPONENTIALS // 2])
+        families += [(LOG, 1.0, one_way[:_LOGARITHMS], FUNCTION + 1.4), (EXP, 1.0, exponents, FUNCTION + _TERM_COST)]
+        return [family for family in families if family[0] == PLAIN or family[0] in self.operators]
 
     @cached_property
     def factors(self) -> Shelf:
-        """Logarithms of factors whose inner constants are round, and every term as the logarithm of an exponential."""
-        # A monomial and its reciprocal make the same binomial and the same logarithm.
-        is_forward = (self._atom_of == 0) & self._is_forward[self._monomial_of]
-        one_way = np.flatnonzero((is_forward | self._is_basic[self._atom_of]) & self._is_whole[self._monomial_of])
-        families = [(PLAIN, sign, one_way[: _BINOMIALS // 2], TERM + 2.1) for sign in (1.0, -1.0)]
-        angles = self._values(self._angles)
-        for function in sorted({SIN, COS} & self.operators):
-            for turn, cost in _TURNS.items():
-                usable = self._angles[_could_be_angle(turn * angles)][: int(_WAVES / 6 * math.exp(-0.6 * cost))]
-                families.append((function, turn, usable, FUNCTION + 1.4 + cost))
-        if LOG in self.operators:
-            families.append((LOG, 1.0, one_way[:_LOGARITHMS], FUNCTION + 1.4))
-        if EXP in self.operators:
-            plain = np.flatnonzero(self._atom_of == 0)[1:]
-            families.append((EXP, 1.0, np.union1d(plain[:1000], one_way[:500]), FUNCTION + FREE_COEFFICIENT))
-        blocks = []
-        for function, scale, entries, _ in families:
-            values = scale * self._values(entries)
-            if function != EXP:
-                values = 1 + values if function == PLAIN else OPERATORS[function].numpy(values.astype(np.float32))
-                values = np.log(abs(values).astype(np.float32))
-            blocks.append(values)
-        family_of = np.repeat(np.arange(len(families)), [len(block) for block in blocks])
+        """Logarithms of factors whose inner constants are round, and of exponentials."""
+        families = self._factor_families()
+        logs = np.concatenate(
+            [_log_of(function, k * self._products.values(terms)) for function, k, terms, _ in families]
+        )
+        family_of = np.repeat(np.arange(len(families)), [len(family[2]) for family in families])
         entry_of = np.concatenate([family[2] for family in families])
-
-        def build(index: int) -> Power:
-            function, scale, _, _ = families[family_of[index]]
-            term = self._term(entry_of[index])._replace(coefficient=scale)
-            return call(PLAIN, ONE, term) if function == PLAIN else call(function, term)
-
-        self.bench.work_done += 1e-3 + 12e-9 * len(entry_of) * self.bench.rows
-        costs = self._costs[entry_of] + np.array([family[3] for family in families])[family_of]
-        return Shelf(self._unpowered(np.concatenate(blocks)), costs, build)
-
-    def _unpowered(self, logs: Floats) -> Floats:
-        """Without what powers of the columns explain. Little may be left, and single precision must resolve it."""
+        # Powers of the columns may explain nearly all of an entry, and single precision must resolve the rest.
         basis = orthonormal(self.bench.centred_logs(self.columns))
         logs -= (logs @ basis.T) @ basis
-        return logs
+
+        def build(index: int) -> Power:
+            function, multiple, _, _ = families[family_of[index]]
+            term = self._products.term(entry_of[index])._replace(coefficient=multiple)
+            return call(PLAIN, ONE, term) if function == PLAIN else call(function, term)
+
+        self.bench.work_done += 1e-3 + 14e-9 * logs.size
+        return Shelf(logs, self._costs[entry_of] + np.array([family[3] for family in families])[family_of], build)
 
     @cached_property
     def bends(self) -> Shelf:
         """The squared logarithm of each monomial: any function of it that is no power bends this way in log space."""
-        entries = np.flatnonzero(self._is_forward & self._is_whole)
-        logs = self._vectors[entries] @ (self.bench.logs - self.bench.logs.mean(axis=1, keepdims=True))
-        return Shelf(logs**2, self._monomial_costs[entries], lambda k: self.bench.product(self._vectors[entries[k]]))
+        monomials, logs = self._monomials, self.bench.logs
+        entries = np.flatnonzero(monomials.is_forward & monomials.is_whole)
+        values = monomials.exponents[entries] @ (logs - logs.mean(axis=1, keepdims=True))
+        return Shelf(values**2, monomials.costs[entries], lambda index: monomials.term(entries[index]))
 
     @cached_property
     def waves(self) -> Shelf:
         """Sines and cosines of the briefest products, on a grid of frequencies."""
         entries = self._angles[: min(4 * len(self.variables) ** 3, 90) * (SIN in self.operators)]
-        values = self._values(entries)
-        ranks = np.array([1, 9]) * self.bench.rows // 10
-        spans = np.diff(np.sort(values)[:, ranks])  # of the middle rows
-        angles = np.arange(3.0, 50.0 if len(entries) > 40 else 100.0, 1.6)
-        rates = angles / spans
+        values = self._products.values(entries)
+        angles = np.arange(3.0, 50.0 if len(entries) > 40 else 100.0, 1.6)  # across the middle rows
+        rates = angles / np.diff(np.sort(values)[:, np.array([1, 9]) * self.bench.rows // 10])
         phases = ((values - values.mean(axis=1, keepdims=True))[:, None] * rates[:, :, None]).astype(np.float32)
-        logs = np.stack([np.sin(phases), np.cos(phases)], axis=2).reshape(-1, self.bench.rows)
+        waves = np.stack([np.sin(phases), np.cos(phases)], axis=2).reshape(-1, self.bench.rows)
         costs = self._costs[entries, None] + np.repeat(np.log(angles), 2) + FUNCTION + 3 * FREE_COEFFICIENT
-        self.bench.work_done += 5e-9 * logs.size
+        self.bench.work_done += 7e-9 * waves.size
 
         def build(index: int) -> Term:
             entry, rate, quarter = np.unravel_index(index, (*rates.shape, 2))
             phase = quarter * math.pi / 2 - rates[entry, rate] * values[entry].mean()
-            return alone(call(SIN, self._term(entries[entry]).scaled(float(rates[entry, rate])), Term(float(phase))))
+            angle = self._products.term(entries[entry]).scaled(float(rates[entry, rate]))
+            return alone(call(SIN, angle, Term(float(phase))))
 
-        return Shelf(logs, costs.ravel(), build)
+        return Shelf(waves, costs.ravel(), build)
 
 
-def _could_be_angle(values: Floats) -> Any:
-    return (abs(values).max(axis=-1) < _LARGEST_ANGLE) & (np.ptp(values, axis=-1) > 0.7)
+def _costs_in_view_of(envelope: Trace, atoms: list[Atom]) -> Floats:
+    """The atoms' costs, with a discount for the powers of the few bases that the target plainly varies with."""
+    costs, pull = np.array([atom.cost for atom in atoms]), envelope.pull(())
+    basis = orthonormal(np.vstack([envelope.bench.weights, pull * envelope.bench.centred_logs()]))
+    rows = np.array([envelope.residual, *(atom.values * pull for atom in atoms)])
+    rows -= (rows @ basis.T) @ basis
+    lengths = np.einsum("ij,ij->i", rows, rows)
+    shares = np.nan_to_num((rows[1:] @ rows[0]) ** 2 / (lengths[1:] * lengths[0]))
+    favoured = {atoms[place].base for place in np.argsort(costs / 50 - shares)[:3] if shares[place] > _TELLING}
+    return np.array([atom.cost - (base_cost(atom.base) - _FAVOURED_COST) * (atom.base in favoured) for atom in atoms])
+
+
+def _log_of(function: int, argument: Floats) -> Floats:
+    if function == EXP:
+        return argument
+    values = 1 + argument if function == PLAIN else OPERATORS[function].numpy(argument.astype(np.float32))
+    return np.log(abs(values).astype(np.float32)).astype(np.float64)  # only float32 is vectorised

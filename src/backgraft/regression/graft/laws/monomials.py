@@ -4,7 +4,9 @@ from functools import lru_cache
 
 import numpy as np
 
+from backgraft.regression.graft.laws.bench import Bench
 from backgraft.regression.graft.laws.brevity import EXPONENTS, MENTION
+from backgraft.regression.graft.laws.law import Term
 from backgraft.regression.graft.linear import Floats, Indices
 
 _STEPS = (0.0, 1.0, -1.0, 2.0, -2.0, 3.0, -3.0, 4.0, -4.0, 0.5, -0.5)
@@ -24,3 +26,26 @@ def exponent_vectors(is_signed: tuple[bool, ...], count: int) -> tuple[Floats, F
 
 def cheapest_pairs(first: Floats, second: Floats, count: int) -> tuple[Indices, Indices]:
     return np.divmod(np.argsort((first[:, None] + second).ravel(), kind="stable")[:count], max(len(second), 1))
+
+
+class Monomials:
+    """The briefest products of powers of some variables, which are themselves such products of the columns."""
+
+    def __init__(self, bench: Bench, groups: Floats, count: int) -> None:
+        self._bench = bench
+        steps, costs = exponent_vectors(tuple((abs(groups) @ bench.is_signed > 0).tolist()), count)
+        keys = steps @ groups @ np.sqrt(np.arange(groups.shape[1]) + np.pi).round(6)
+        distinct = np.sort(np.unique(keys.round(9), return_index=True)[1])  # the groups need not be independent
+        steps, self.costs = steps[distinct], costs[distinct]
+        self.exponents = steps @ groups  # of the columns
+        self.values = bench.products(self.exponents)
+        self.is_whole = ~(steps % 1).any(axis=1)
+        self.is_simple = self.is_whole & ((abs(steps).max(axis=1) <= 1) | (abs(steps).sum(axis=1) == 2))
+        # Exactly one of a monomial and its reciprocal has a positive first exponent.
+        self.is_forward = self.exponents[np.arange(len(steps)), (self.exponents != 0).argmax(axis=1)] > 0
+
+    def __len__(self) -> int:
+        return len(self.costs)
+
+    def term(self, index: int) -> Term:
+        return self._bench.product(self.exponents[index])

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from backgraft.regression.graft.laws.algebra import simplified
 from backgraft.regression.graft.laws.bench import Bench, Trace
 from backgraft.regression.graft.laws.law import (
     ODD,
-    ONE,
     PLAIN,
     SIN,
     Path,
@@ -31,12 +31,13 @@ _Factor = tuple[Power, Floats]  # with the logarithm of its base
 _MOST_SIGNS = 10  # columns whose signs are tried in every combination
 
 
-def envelope(bench: Bench, weights: Floats) -> Term:
+def envelope(bench: Bench, weights: Floats) -> Trace:
     """The product of powers that best follows the target's magnitude."""
     weights = weights * bench.weights * abs(bench.target)
     logs = np.log(np.maximum(abs(bench.target), 1e-300))
     free = [(bench.power(column, 0.0), bench.logs[column]) for column in range(len(bench.columns))]
-    return _signed(bench, _rescaled(Term(1.0), weights, weights * logs, [], free)) or ONE
+    law = _signed(bench, _rescaled(Term(1.0), weights, weights * logs, [], free))
+    return bench.trace(law) or cast(Trace, bench.trace(Term(float(abs(bench.target).max()))))
 
 
 def factorings(trace: Trace, library: Library, inner: bool = True) -> Iterator[list[Proposal]]:

@@ -12,6 +12,7 @@ from backgraft.regression.graft.laws.law import (
     Call,
     Power,
     Term,
+    alone,
     call,
     calls_of,
     edited,
@@ -34,6 +35,8 @@ def _of_power(power: Power, inner: Call) -> Iterator[Power]:
         yield call(PLAIN, *(a.times(*b.powers).scaled(b.coefficient) for a, b in product(inner.terms, repeat=2)))
     if power.exponent == 2 and inner.function in (SIN, COS):
         yield call(PLAIN, ONE, Term(-1.0, (call(SIN + COS - inner.function, *inner.terms, exponent=2.0),), False))
+    if inner.function != PLAIN and len(inner.terms) > 1 and all(term.powers for term in inner.terms):
+        yield power._replace(base=Call(inner.function, (alone(call(PLAIN, *inner.terms)),)))  # with a common factor
     for terms in chain(_completed_squares(inner.terms), _common_denominators(inner.terms), _factored(inner.terms)):
         yield power._replace(base=Call(inner.function, terms))
 

@@ -7,13 +7,14 @@ between two fits.
 import math
 from collections.abc import Callable
 from copy import copy
+from functools import partial
 
 import numpy as np
 
 from backgraft.regression.graft.laws.algebra import simplified
 from backgraft.regression.graft.laws.bench import FEW_ROWS, FINE, Bench, Fitted, Trace
 from backgraft.regression.graft.laws.brevity import EXPONENTS, ROUND_COSTS, ROUND_NUMBERS, TERM, base_cost, cost_of
-from backgraft.regression.graft.laws.law import ODD, Path, Term, mapped
+from backgraft.regression.graft.laws.law import ODD, Path, Term, mapped, terms_of
 from backgraft.regression.graft.linear import Floats
 
 _GRID, _GRID_COSTS = np.array(list(EXPONENTS.items())).T
@@ -23,7 +24,7 @@ _COSTS_BY_PARITY = {0: _GRID_COSTS} | {
 }
 _LEAST_VARIANCE = 1e-18  # fits converge to about nine digits
 # A free constant is described in this many nats, less the logarithm of its standard error.
-_FREE_EXPONENT, _FREE_COEFFICIENT = 2.3, 1.3
+_FREE_EXPONENT, _FREE_COEFFICIENT, _FREE_AMONG_FREE = 2.3, 0.3, -3.0
 _Decision = Callable[["_Constants", int], int]  # fixes at most so many constants, and says how many
 _SLACK = 3.0  # nats by which a refit may belie the forecast
 
@@ -34,7 +35,12 @@ def with_round_exponents(bench: Bench, fitted: Fitted, rows: float) -> Fitted:
 
 
 def with_round_coefficients(bench: Bench, fitted: Fitted, rows: float) -> Fitted:
-    return _repeated(bench, fitted, rows, (_round_coefficients,))
+    """A law is expected to have round numbers inside it throughout, or else hardly any."""
+    rounded = _repeated(bench, fitted, rows, (partial(_round_coefficients, _FREE_COEFFICIENT),))
+    is_mixed = any((path and term.free) or any(p.free for p in term.powers) for path, term in terms_of(rounded.law))
+    if rounded is fitted or not is_mixed or rounded.error < FINE:
+        return rounded
+    return _repeated(bench, fitted, rows, (partial(_round_coefficients, _FREE_AMONG_FREE),))
 
 
 def _repeated(bench: Bench, fitted: Fitted, rows: float, decisions: tuple[_Decision, ...]) -> Fitted:
@@ -160,7 +166,7 @@ def _round_exponents(constants: _Constants, most: int) -> int:
     return _settle(constants, np.array(places), np.broadcast_to(_GRID, prices.shape), prices, most)
 
 
-def _round_coefficients(constants: _Constants, most: int) -> int:
+def _round_coefficients(free_cost: float, constants: _Constants, most: int) -> int:
     terms = constants.trace.terms
     places = [
         index
@@ -171,7 +177,7 @@ def _round_coefficients(constants: _Constants, most: int) -> int:
         return 0
     magnitudes = np.array([abs(terms[constants.paths[index]].coefficient) for index in places])
     options = ROUND_NUMBERS / magnitudes[:, None]
-    prices = np.where(abs(np.log(options)) < 0.7, ROUND_COSTS - _FREE_COEFFICIENT, np.inf)
+    prices = np.where(abs(np.log(options)) < 0.7, ROUND_COSTS - np.where(ROUND_NUMBERS == 1, 0.7, free_cost), np.inf)
     return _settle(constants, np.array(places), options, prices, most)
 
 

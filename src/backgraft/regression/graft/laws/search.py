@@ -35,10 +35,10 @@ class LawSearch:
     """Every column of the sample must vary, and so must its target."""
 
     pool: Pool
-    _envelope: Trace | None
+    _envelope: Trace
 
     def __init__(self, sample: Sample, operators: frozenset[int], dimensions: Floats | None = None) -> None:
-        self._sample, self._operators = sample.head(MOST_ROWS), operators
+        self._sample, self._operators = sample.take(_varied_rows(sample)), operators
         self._width = len(sample.columns)
         self._plain = plain_focus(range(self._width), self._width)
         self._whole = self._new_bench(MOST_ROWS, np.ones(len(self._sample)))
@@ -110,10 +110,10 @@ class LawSearch:
         """The weights under which a product of powers is likeliest, then the furthest from them."""
         target, options = self._whole.target, []
         for knee in self._knees:
-            trace = self._whole.trace(envelope(self._whole, noise.weights_for(target, knee)))
-            sizes = abs(trace.value(()) if trace else target)
+            sizes = abs(envelope(self._whole, noise.weights_for(target, knee)).value(()))
             # The sizes keep a row from weighing much merely because the target passes through zero there.
-            weights = noise.weights_for(np.hypot(target, 0.7 * sizes), knee)
+            scatter = np.median(abs(np.log(abs(target) / sizes + 1e-300)))
+            weights = noise.weights_for(np.hypot(target, min(0.7 + 5 * scatter, 4.0) * sizes), knee)
             options.append((noise.first_surprise(abs(target), sizes, knee), weights))
         first = min(range(len(options)), key=lambda place: options[place][0])
         return [options[first][1], options[0 if first > 1 else -1][1]]
@@ -128,8 +128,8 @@ class LawSearch:
         self.pool, self._weights = Pool(bench), weights
         self._libraries: dict[tuple[Group, ...], Library] = {}
         self._opened: set[Focus] = set()
-        self._envelope = bench.trace(envelope(bench, np.ones(bench.rows)))
-        self.pool.refine(bench.fit(self._envelope and self._envelope.law))
+        self._envelope = envelope(bench, np.ones(bench.rows))
+        self.pool.refine(bench.fit(self._envelope.law))
 
     def _restart(self, weights: Floats) -> Iterator[None]:
         """Go on under other weights, with the best laws so far."""
@@ -145,7 +145,7 @@ class LawSearch:
         """Try the laws that one selection gives: products, then sums inside each invertible root, then waves."""
         pool, bench, start, variables = self.pool, self.pool.bench, self._envelope, len(focus.variables)
         self._opened.add(focus)
-        if start and not pool.is_exact:
+        if not pool.is_exact:
             pool.grow(factorings(start, self._library(focus.variables)), 0.0, 8)
             yield
         if not pool.is_exact:
@@ -156,7 +156,7 @@ class LawSearch:
                 first_tuned_sums(bench, self._library(focus.variables), focus.scale), 0.0, 18 if variables < 4 else 6
             )
             yield
-        if start and not pool.is_exact and (pool.best.error > 0.02 or variables < 3):
+        if not pool.is_exact and (pool.best.error > 0.02 or variables < 3):
             library = self._library(focus.variables)
             pool.grow(
                 chain(ripples(start, library), additions(start, library) if pool.best.error > 0.1 else ()), 0.0, 6
@@ -174,7 +174,7 @@ class LawSearch:
             pool.grow(chain(factorings(trace, library), additions(trace, library)), fitted.cost, 12)
 
     def _library(self, variables: tuple[Group, ...]) -> Library:
-        library = self._libraries.pop(variables, None) or Library(self.pool.bench, variables, self._operators)
+        library = self._libraries.pop(variables, None) or Library(self._envelope, variables, self._operators)
         self._libraries = dict([*self._libraries.items(), (variables, library)][-_KEPT_LIBRARIES:])
         return library
 
@@ -202,3 +202,10 @@ class LawSearch:
             return None
         weights, gain = noise.likeliest_weights(trace.residual, trace.value(()), self._knees, self._weights)
         return weights if not self._is_noisy or gain > 3 + 0.03 * self._whole.rows else None
+
+
+def _varied_rows(sample: Sample) -> Indices:
+    """The first rows, led by one more for each column, or the target, that would be constant on the first bench."""
+    series = (*sample.columns, sample.target)
+    rare = [int((values != values[0]).argmax()) for values in series if not np.ptp(values[: _FIRST_ROWS // 2])]
+    return np.array([*dict.fromkeys([*rare, *range(min(len(sample), MOST_ROWS))])][:MOST_ROWS])

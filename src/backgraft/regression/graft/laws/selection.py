@@ -37,6 +37,7 @@ class Wish(NamedTuple):
     weights: Floats
     residual: Floats
     basis: Floats  # orthonormal rows: what refitting the constants can do anyway
+    thrift: float = 1.0  # multiplies the bench's price
 
 
 class Pick(NamedTuple):
@@ -70,7 +71,7 @@ def select(
     Single precision makes a short list, and double precision ranks it.
     """
     values, costs = shelf.values[:count], shelf.costs[:count]
-    weights, nats = wish.weights / abs(wish.weights).max(), 1 / bench.price
+    weights, nats = wish.weights / abs(wish.weights).max(), 1 / max(wish.thrift * bench.price, 2 / bench.rows)
     residuals = (wish.residual - (wish.basis @ wish.residual) @ wish.basis)[None]
     beam, bases = [Pick((), float(residuals[0] @ residuals[0]), 0.0)], np.empty((1, 0, len(weights)))
     if not (0 < beam[0].error < math.inf and len(values) and np.isfinite(weights).all()):

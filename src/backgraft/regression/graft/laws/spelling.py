@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice, product
 
+from backgraft.formula.operators import LOG
 from backgraft.formula.round_numbers import round_values_near
 from backgraft.regression.graft.laws.algebra import multiplied, raised
-from backgraft.regression.graft.laws.law import PLAIN, Call, Path, Power, Term, calls_of, mapped
+from backgraft.regression.graft.laws.law import PLAIN, Call, Path, Power, Term, calls_of, edited, mapped
 
 _MOST_SPELLINGS = 100  # of one term
 
@@ -26,6 +27,16 @@ def _shortest(path: Path, term: Term) -> Term:
             with suppress(ArithmeticError, ValueError):
                 spellings.append(_taken_out(term, dict(zip(sums, factors, strict=True))))
         term = min(spellings, key=lambda spelling: _length(spelling) + (not path and spelling.coefficient < 0))
+    return term if path or term.coefficient > 0 else _without_minus(term)
+
+
+def _without_minus(term: Term) -> Term:
+    """`log(b/a)` for `-log(a/b)`."""
+    for place, (function, (inner, *others)) in calls_of(term):
+        is_quotient = any(power.exponent < 0 for power in inner.powers) or inner.free
+        if function == LOG and not others and is_quotient and term.powers[place].exponent % 2 == 1:
+            turned = term.powers[place]._replace(base=Call(LOG, (raised(inner, -1.0),)))
+            return edited(term._replace(coefficient=-term.coefficient), (place,), turned)
     return term
 
 
