@@ -51,8 +51,9 @@ class Moves:
 
     def __init__(self, sample: Sample, judge: Judge, random: Random, generator: np.random.Generator) -> None:
         self._sample, self._judge, self._random, self._generator = sample, judge, random, generator
-        self._operators = judge.operators
-        self._functions = functions_among(judge.operators)
+        limits = judge.priors.limits
+        self._operators = limits.affordable(judge.operators, random) if limits else judge.operators
+        self._functions = functions_among(self._operators)
         self._extras = Extras(sample, judge.operators, random) if judge.operators.extras else None
 
     def face(self, trace: Trace) -> None:

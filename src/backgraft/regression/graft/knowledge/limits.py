@@ -1,6 +1,7 @@
 """Limits on how a printed formula nests, and what its operators cost."""
 
 import re
+from random import Random
 from typing import Any
 
 from backgraft.formula.operator_set import OperatorSet
@@ -38,6 +39,11 @@ class Limits:
     def surcharge(self, program: Program) -> int:
         """What the operators cost beyond one node each."""
         return sum(self._surcharges.get(op, 0) for op in program.ops.tolist())
+
+    def affordable(self, operators: frozenset[int], random: Random) -> frozenset[int]:
+        """The operators for one turn. Moves do not see costs, so a dear one is often left out for cheaper rivals."""
+        dear = sorted(op for op in operators - {ADD, SUB, MUL} if self._surcharges.get(op))
+        return operators - {op for op in dear if random.random() > (1 + self._surcharges[op]) ** -0.5}
 
     def breach(self, program: Program) -> str | None:
         """How the program breaks a limit, if it does."""

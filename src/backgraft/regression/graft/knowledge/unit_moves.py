@@ -69,9 +69,9 @@ class UnitMoves(Moves):
     def restock(self, donors: Iterable[Trace]) -> None:
         trace, self._trace = self._trace, copy.copy(self._trace)
         self._trace.tree = trace.tree[:0]  # its variables are no groups, so screening must not see them
-        self._extras = self._extras and Extras(self._sample, self._operators, self._random)
+        self._extras = self._extras and Extras(self._sample, self._judge.operators, self._random)
         super().restock(())
-        self._trace, self._extras = trace, self._extras and Extras(self._table, self._operators, self._random)
+        self._trace, self._extras = trace, self._extras and Extras(self._table, self._judge.operators, self._random)
         self._library = _GroupLibrary(self._library, self._groups)
 
     def _bend(self) -> list[Move]:
