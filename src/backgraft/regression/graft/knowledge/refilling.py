@@ -81,14 +81,13 @@ def laws_in(trace: Trace, call_number: int, arguments: Sample, operators: frozen
     if not columns or len(rows) < _FEWEST_ROWS or not np.ptp(trace.values[top, rows]) > 0:
         return [], 0.0
     weights = abs(sensitivity[rows]) / np.sqrt(np.mean(sensitivity[rows] ** 2))
-    sample = Sample(
-        arguments.columns[np.ix_(columns, rows)], trace.values[top, rows], weights, arguments.ranges[columns]
-    )
+    sample = Sample(arguments.take(rows).columns[columns], trace.values[top, rows], weights, arguments.ranges[columns])
     search = LawSearch(sample, operators)
     for _ in islice(search.steps(), _LAW_STEPS):
         pass
     laws = sorted(search.pool.leaders(_LAW_PRICE, _LAWS), key=lambda fitted: fitted.cost)
-    trees = (tree_of(with_free_coefficients(fitted.law), columns, operators) for fitted in laws)
+    freed = (with_free_coefficients(fitted.law) for fitted in laws)
+    trees = (tree_of(law, columns, operators) for law in freed if law)
     return [tree.tobytes() for tree in trees if tree is not None], search.work_done
 
 
