@@ -67,7 +67,10 @@ class _Evidence:
         self._used = sorted({formula.names.index(name) for formula in formulas for name in formula.variables})
         # Other columns help to tell a copy of a row from another row that happens to agree with it.
         kept = self._used + [column for column in range(min(len(dataset.names), 8)) if column not in self._used]
-        inputs, weights = dataset.inputs[rows[:, None], kept], None if dataset.weights is None else dataset.weights[rows]
+        inputs, weights = (
+            dataset.inputs[rows[:, None], kept],
+            None if dataset.weights is None else dataset.weights[rows],
+        )
         self._rows = Dataset(np.asarray(inputs, np.float64), np.asarray(dataset.target[rows], np.float64), (), weights)
         self._loss, self._share = loss, len(rows) / min(total, most_rows)
 
