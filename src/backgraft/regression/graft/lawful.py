@@ -1,6 +1,7 @@
 """The law search's place in the default search: how long it runs, what it hands over, and when its law is chosen."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
@@ -34,6 +35,7 @@ _USUAL_SHARE, _LARGEST_SHARE = 0.06, 0.6  # of the budget, on a table that shows
 _SHORTEST_START = 0.03  # seconds; the first step is not worth beginning with less
 _JUDGED_ROWS = 50_000
 _RELATIVE_EVIDENCE = 12.0  # nats
+_BREAKDOWNS = (ArithmeticError, np.linalg.LinAlgError)  # on numbers too wild for a law. The default search goes on
 
 
 class Lawful:
@@ -46,14 +48,15 @@ class Lawful:
         self._search: LawSearch | None = None
         self._has_ended = False
         self._is_allowed = True  # whether the priors let the best law be the result
-        is_possible = len(sample) >= _FEWEST_ROWS and sample.variation > 0 and DIV in self._priors.operators
+        is_possible = len(sample) >= _FEWEST_ROWS and np.ptp(sample.target) > 0 and DIV in self._priors.operators
         if is_possible and self._columns and self._priors.template is None and sample.loss.name != "log":
             if len(self._columns) > _MOST_COLUMNS:
                 self._columns = sorted(set(promising_columns(sample, _SCREENED_COLUMNS).tolist()) & {*self._columns})
             dimensions = self._priors.dimensions
             dimensions = None if dimensions is None else dimensions[[*self._columns, -1]]
-            self._search = LawSearch(self._narrowed(sample), self._priors.law_operators, dimensions)
-            self._steps = self._search.steps()
+            with suppress(*_BREAKDOWNS):
+                self._search = LawSearch(self._narrowed(sample), self._priors.law_operators, dimensions)
+                self._steps = self._search.steps()
 
     @property
     def is_exact(self) -> bool:
@@ -80,7 +83,9 @@ class Lawful:
             if before and not stepped:
                 laws = (law_of(member.tree, search.pool.bench, self._columns) for member in home.front)
                 search.offer([law for law in laws if law][-6:])
-            self._has_ended, stepped = next(self._steps, True) or self.is_settled, True
+            self._has_ended = stepped = True
+            with suppress(*_BREAKDOWNS):
+                self._has_ended = next(self._steps, True) or self.is_settled
         self._seconds = max(meter() - start, 1e-9)
         # Only the usual share comes off a counted budget, so that a table that merely looks lawful loses no more.
         pace.count(max(min(self._seconds, _USUAL_SHARE * pace.total) - before, 0.0))

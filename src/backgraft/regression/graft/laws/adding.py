@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -59,9 +60,9 @@ def _inverted(bench: Bench, scale: Group, operators: frozenset[int]) -> Iterator
             yield _Root(Term(sign, outside.powers, function == LOG), function, exponent, wish)
 
 
-def first_sums(bench: Bench, library: Library, scale: Group) -> Iterator[list[Proposal]]:
-    """For each way to invert the root of the target over its `scale`, the best sums of one term, two, and so on."""
-    for root in _inverted(bench, scale, library.operators):
+def first_sums(bench: Bench, library: Library, scale: Group, are_bare: bool) -> Iterator[list[Proposal]]:
+    """The best sums of one term, two, and so on, for the target over its `scale`: bare, or inside each other root."""
+    for root in islice(_inverted(bench, scale, library.operators), *((1,) if are_bare else (1, None))):
         # Among few entries a wide beam is cheap. Among all, a long entry must not be priced out by short ones.
         tiers = ((_BRIEFEST, 6, 16, 1.0), (None, 5, 8, 0.3)) if root.function == PLAIN else ((None, 3, 4, 0.5),)
         for count, depth, width, thrift in tiers:
@@ -70,7 +71,7 @@ def first_sums(bench: Bench, library: Library, scale: Group) -> Iterator[list[Pr
                 select(bench, library.terms, root.wish._replace(thrift=thrift), depth, width, count)
             ):
                 if picks and (size < 3 or picks[0].error < 0.01 * error):  # a long sum must be a sudden success
-                    yield [_first_proposal(root, library.terms, picks[0])]
+                    yield [_first_proposal(root, library.terms, pick) for pick in picks[: 1 + are_bare]]
                 error = min((pick.error for pick in picks), default=0.0)
 
 

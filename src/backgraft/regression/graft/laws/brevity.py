@@ -13,6 +13,7 @@ FUNCTION = 4.0
 TERM = 1.5  # for each in a sum
 FREE_COEFFICIENT, FREE_EXPONENT = 6.0, 7.0
 _IMPROPER = 6.0
+_BENDING = 1.5  # for a sum under a power
 _COMPANY = 3.0  # for each function or sum in a product, after the first
 _NESTING = 3.0  # for a function directly inside another
 
@@ -30,7 +31,7 @@ def _round_numbers() -> dict[float, float]:
                 cost = 0.7 + sum(0.7 + 1.2 * math.log(part) for part in (above, below) if part > 1)
                 costs[above / below] = cost
                 if max(above, below) <= 8 or min(above, below) == 1:
-                    for power, extra in ((1, 1.5), (2, 3.0), (3, 4.5)):
+                    for power, extra in ((1, 2.0), (2, 3.5), (3, 5.0)):
                         costs[above * math.pi**power / below] = cost + extra
                         costs[above / (below * math.pi**power)] = cost + extra
     for square in (2.0, 3.0, math.pi, 2 * math.pi):
@@ -64,5 +65,6 @@ def cost_of(term: Term) -> float:
     cost = FREE_COEFFICIENT
     if not term.free:
         cost = min(cost, _ROUND.get(round(math.log(abs(term.coefficient)), 9), cost))
+    cost += _BENDING * sum(inner.function == PLAIN and term.powers[k].exponent != 1 for k, inner in calls_of(term))
     cost += _COMPANY * max(sum(1 for _ in calls_of(term)) - 1, 0)
     return cost + sum(base_cost(power.base) + exponent_cost(power) for power in term.powers)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from functools import partial
-from typing import cast
 
 import numpy as np
 
@@ -37,7 +36,10 @@ def envelope(bench: Bench, weights: Floats) -> Trace:
     logs = np.log(np.maximum(abs(bench.target), 1e-300))
     free = [(bench.power(column, 0.0), bench.logs[column]) for column in range(len(bench.columns))]
     law = _signed(bench, _rescaled(Term(1.0), weights, weights * logs, [], free))
-    return bench.trace(law) or cast(Trace, bench.trace(Term(float(abs(bench.target).max()))))
+    trace = bench.trace(law) or bench.trace(Term(float(abs(bench.target).max())))
+    if trace is None:
+        raise FloatingPointError("the weighted target is not finite")
+    return trace
 
 
 def factorings(trace: Trace, library: Library, inner: bool = True) -> Iterator[list[Proposal]]:

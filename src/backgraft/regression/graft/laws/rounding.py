@@ -13,8 +13,8 @@ import numpy as np
 
 from backgraft.regression.graft.laws.algebra import simplified
 from backgraft.regression.graft.laws.bench import FEW_ROWS, FINE, Bench, Fitted, Trace
-from backgraft.regression.graft.laws.brevity import EXPONENTS, ROUND_COSTS, ROUND_NUMBERS, TERM, base_cost, cost_of
-from backgraft.regression.graft.laws.law import ODD, Path, Term, mapped, terms_of
+from backgraft.regression.graft.laws.brevity import EXPONENTS, FREE_COEFFICIENT, ROUND_COSTS, ROUND_NUMBERS, TERM, base_cost, cost_of
+from backgraft.regression.graft.laws.law import ODD, PLAIN, Path, Term, calls_of, mapped, terms_of
 from backgraft.regression.graft.linear import Floats
 
 _GRID, _GRID_COSTS = np.array(list(EXPONENTS.items())).T
@@ -24,7 +24,8 @@ _COSTS_BY_PARITY = {0: _GRID_COSTS} | {
 }
 _LEAST_VARIANCE = 1e-18  # fits converge to about nine digits
 # A free constant is described in this many nats, less the logarithm of its standard error.
-_FREE_EXPONENT, _FREE_COEFFICIENT, _FREE_AMONG_FREE = 2.3, 0.3, -3.0
+_FREE_EXPONENT, _FREE_COEFFICIENT, _FREE_AMONG_FREE = 2.3, -1.2, -4.5
+_FREE_BESIDE_ONE = -0.3  # a coefficient of 1 is not written at all
 _Decision = Callable[["_Constants", int], int]  # fixes at most so many constants, and says how many
 _SLACK = 3.0  # nats by which a refit may belie the forecast
 
@@ -35,9 +36,11 @@ def with_round_exponents(bench: Bench, fitted: Fitted, rows: float) -> Fitted:
 
 
 def with_round_coefficients(bench: Bench, fitted: Fitted, rows: float) -> Fitted:
-    """A law is expected to have round numbers inside it throughout, or else hardly any."""
+    """A law is expected to have round numbers throughout, but for a factor in front, or else hardly any."""
     rounded = _repeated(bench, fitted, rows, (partial(_round_coefficients, _FREE_COEFFICIENT),))
-    is_mixed = any((path and term.free) or any(p.free for p in term.powers) for path, term in terms_of(rounded.law))
+    is_sum = [inner.function for _, inner in calls_of(rounded.law)] == [PLAIN] and rounded.law.powers[-1].exponent == 1
+    terms = terms_of(rounded.law)
+    is_mixed = any((term.free and (path or is_sum)) or any(p.free for p in term.powers) for path, term in terms)
     if rounded is fitted or not is_mixed or rounded.error < FINE:
         return rounded
     return _repeated(bench, fitted, rows, (partial(_round_coefficients, _FREE_AMONG_FREE),))
@@ -145,7 +148,7 @@ def _drop_terms(constants: _Constants, most: int) -> int:
             surprise = constants.values[places[path]] ** 2 / constants.variances[places[path]]
         else:
             surprise = float(trace.pull(path) @ trace.pull(path)) / constants.noise
-        return cost_of(trace.terms[path]) + TERM - 3.0 - 0.5 * surprise if surprise < 400 else -1.0
+        return max(cost_of(trace.terms[path]), FREE_COEFFICIENT) + TERM - 3.0 - 0.5 * surprise if surprise < 400 else -1.0
 
     hopefuls = [path for path in trace.terms if path and gain(path) > 0]
     while hopefuls and len(constants.dropped) < most and gain(path := max(hopefuls, key=gain)) > 0:
@@ -177,7 +180,7 @@ def _round_coefficients(free_cost: float, constants: _Constants, most: int) -> i
         return 0
     magnitudes = np.array([abs(terms[constants.paths[index]].coefficient) for index in places])
     options = ROUND_NUMBERS / magnitudes[:, None]
-    prices = np.where(abs(np.log(options)) < 0.7, ROUND_COSTS - np.where(ROUND_NUMBERS == 1, 0.7, free_cost), np.inf)
+    prices = np.where(abs(np.log(options)) < 0.7, ROUND_COSTS - np.where(ROUND_NUMBERS == 1, _FREE_BESIDE_ONE, free_cost), np.inf)
     return _settle(constants, np.array(places), options, prices, most)
 
 

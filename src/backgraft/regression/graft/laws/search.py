@@ -148,9 +148,10 @@ class LawSearch:
         if not pool.is_exact:
             pool.grow(factorings(start, self._library(focus.variables)), 0.0, 8)
             yield
-        if not pool.is_exact:
-            pool.grow(first_sums(bench, self._library(focus.variables), focus.scale), 0.0, 10)
-            yield
+        for are_bare in (True, False):
+            if not pool.is_exact:
+                pool.grow(first_sums(bench, self._library(focus.variables), focus.scale, are_bare), 0.0, 7)
+                yield
         if not pool.is_exact and variables < 6:
             pool.grow(
                 first_tuned_sums(bench, self._library(focus.variables), focus.scale), 0.0, 18 if variables < 4 else 6
@@ -168,7 +169,7 @@ class LawSearch:
         pool = self.pool
         focus = (self._from_units or self._plain, focus_of(pool.leaders(pool.bench.price / 2)[0].law, self._width))
         used = plain_focus(sorted(columns_of(fitted.law) | columns_of(pool.best.law)), self._width)
-        library = self._library((*focus, used)[step % 3].variables or used.variables)
+        library = self._library((*focus, used)[step % 3].variables or self._plain.variables)
         if trace := pool.bench.trace(with_free_coefficients(fitted.law)):
             pool.prune(trace)
             pool.grow(chain(factorings(trace, library), additions(trace, library)), fitted.cost, 12)

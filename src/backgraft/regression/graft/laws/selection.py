@@ -123,4 +123,4 @@ def solve(rows: Floats, wanted: Floats) -> list[float]:
     """The multiples of the rows that come nearest to `wanted`."""
     lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows)) + 1e-300
     rows = rows / lengths[:, None]
-    return (np.linalg.solve(rows @ rows.T + 1e-13 * np.eye(len(rows)), rows @ wanted) / lengths).tolist()
+    return (np.linalg.solve(rows @ rows.T + 1e-12 * np.eye(len(rows)), rows @ wanted) / lengths).tolist()
