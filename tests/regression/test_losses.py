@@ -9,12 +9,12 @@ from sklearn.metrics import mean_absolute_error, mean_gamma_deviance, mean_poiss
 
 from backgraft import InputError, regression
 from backgraft.formula.operators import ADD
+from backgraft.regression.graft.fitting.sample import Sample
+from backgraft.regression.graft.fitting.trace import Trace
 from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.options import Graft
 from backgraft.regression.graft.priors import Priors
-from backgraft.regression.graft.sample import Sample
-from backgraft.regression.graft.trace import Trace
-from backgraft.regression.graft.tree import affine, call, variable
+from backgraft.regression.graft.trees.tree import affine, call, variable
 from backgraft.regression.losses import Huber, LogLoss, Relative
 from backgraft.regression.problem import Dataset
 

@@ -5,16 +5,16 @@ import pytest
 
 from backgraft.formula.operator_set import resolve_operators
 from backgraft.formula.operators import ADD
+from backgraft.regression.graft.fitting.sample import Sample
+from backgraft.regression.graft.fitting.trace import Trace
 from backgraft.regression.graft.judge import Judge
-from backgraft.regression.graft.library import columns_of, draw_library
-from backgraft.regression.graft.printing import to_formula
+from backgraft.regression.graft.moves.library import columns_of, draw_library
+from backgraft.regression.graft.moves.pruning import cuts
+from backgraft.regression.graft.moves.scoring import Join, exact_gains, rough_gains
 from backgraft.regression.graft.priors import Priors
-from backgraft.regression.graft.pruning import cuts
-from backgraft.regression.graft.ranges import likely_ranges
-from backgraft.regression.graft.sample import Sample
-from backgraft.regression.graft.scoring import Join, exact_gains, rough_gains
-from backgraft.regression.graft.trace import Trace
-from backgraft.regression.graft.tree import affine, call, variable
+from backgraft.regression.graft.trees.printing import to_formula
+from backgraft.regression.graft.trees.ranges import likely_ranges
+from backgraft.regression.graft.trees.tree import affine, call, variable
 
 OPERATORS = resolve_operators(None)
 RANDOM = np.random.default_rng(0)

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from backgraft.regression import fit
+from backgraft.regression.graft.fitting.sample import Sample
+from backgraft.regression.graft.fitting.screening import clear_columns, evidence, promising_columns
 from backgraft.regression.graft.options import Graft
-from backgraft.regression.graft.sample import Sample
-from backgraft.regression.graft.screening import clear_columns, evidence, promising_columns
 from backgraft.regression.problem import Dataset
 
 ROWS, COLUMNS, USED = 400, 1100, [17, 424, 901]

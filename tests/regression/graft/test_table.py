@@ -8,10 +8,10 @@ import pytest
 from backgraft import Formula, InputError
 from backgraft.regression import fit
 from backgraft.regression.door import MOST_COLUMNS, MOST_ROWS
-from backgraft.regression.graft import sampling
 from backgraft.regression.graft.options import Graft
 from backgraft.regression.graft.priors import Priors
-from backgraft.regression.graft.table import Table
+from backgraft.regression.graft.tables import sampling
+from backgraft.regression.graft.tables.table import Table
 from backgraft.regression.losses import CERTAIN, LogLoss
 from backgraft.regression.problem import Dataset
 
@@ -20,8 +20,8 @@ ROWS = 40_000
 
 @pytest.fixture(autouse=True)
 def small_pool(monkeypatch):
-    monkeypatch.setattr("backgraft.regression.graft.table._MOST_POOL_ROWS", 3000)
-    monkeypatch.setattr("backgraft.regression.graft.table._MOST_BLOCK_ROWS", 7000)
+    monkeypatch.setattr("backgraft.regression.graft.tables.table._MOST_POOL_ROWS", 3000)
+    monkeypatch.setattr("backgraft.regression.graft.tables.table._MOST_BLOCK_ROWS", 7000)
 
 
 def dataset(X, y, weights=None):
@@ -77,7 +77,7 @@ def test_missed_rows_join_a_sample_with_the_weight_that_keeps_it_fair():
 
 
 def test_the_sample_grows_until_a_faint_effect_shows(monkeypatch):
-    monkeypatch.setattr("backgraft.regression.graft.table._MOST_POOL_ROWS", ROWS)
+    monkeypatch.setattr("backgraft.regression.graft.tables.table._MOST_POOL_ROWS", ROWS)
     monkeypatch.setattr(sampling, "_MOST_FIRST_ROWS", 1000)
     random = np.random.default_rng(1)
     X = random.normal(size=(ROWS, 30))

@@ -20,15 +20,15 @@ from backgraft.formula.operators import (
     SQUARE,
     VARIABLE,
 )
-from backgraft.regression.graft.functions import functions_among
+from backgraft.regression.graft.fitting.sample import Sample
+from backgraft.regression.graft.fitting.trace import Trace
 from backgraft.regression.graft.judge import Judge
-from backgraft.regression.graft.printing import to_formula
+from backgraft.regression.graft.moves.functions import functions_among
+from backgraft.regression.graft.moves.snapping import snaps
 from backgraft.regression.graft.priors import Priors
-from backgraft.regression.graft.ranges import likely_ranges, output_width
-from backgraft.regression.graft.sample import Sample
-from backgraft.regression.graft.snapping import snaps
-from backgraft.regression.graft.trace import Trace
-from backgraft.regression.graft.tree import IDENTITY, affine, call, constant, fixed, unpack, variable
+from backgraft.regression.graft.trees.printing import to_formula
+from backgraft.regression.graft.trees.ranges import likely_ranges, output_width
+from backgraft.regression.graft.trees.tree import IDENTITY, affine, call, constant, fixed, unpack, variable
 
 NAMES = ("a", "b", "c")
 ALL = resolve_operators("default,abs,tan,asin,acos,atan")

@@ -9,17 +9,17 @@ import numpy as np
 from backgraft.formula.formula import Formula
 from backgraft.regression.error_bars import with_error_bars
 from backgraft.regression.graft import costs
-from backgraft.regression.graft.all_rows import AllRows, OutOfTime
+from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.front import Candidate, Front
-from backgraft.regression.graft.island import Island
 from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.lawful import Lawful
 from backgraft.regression.graft.outliers import first_sound
-from backgraft.regression.graft.pace import Pace
-from backgraft.regression.graft.printing import to_formula
-from backgraft.regression.graft.sample import Sample
-from backgraft.regression.graft.scouting import Lesson
-from backgraft.regression.graft.table import Table
+from backgraft.regression.graft.tables.all_rows import AllRows, OutOfTime
+from backgraft.regression.graft.tables.table import Table
+from backgraft.regression.graft.trees.printing import to_formula
+from backgraft.regression.graft.walking.island import Island
+from backgraft.regression.graft.walking.pace import Pace
+from backgraft.regression.graft.walking.scouting import Lesson
 from backgraft.regression.problem import Fit, FrontEntry
 from backgraft.runtime.budget import Budget
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from backgraft.regression.graft.tree import Tree
+from backgraft.regression.graft.trees.tree import Tree
 
 LEAST_PRICE = 0.0005  # of a node, as a fall in log error: however many rows there are, less is not worth reading
 SEARCH_DOUBT = 0.7  # less than the final choice usually doubts, so as to keep exploring

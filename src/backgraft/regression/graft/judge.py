@@ -7,22 +7,22 @@ import numpy as np
 
 from backgraft.formula.operators import ARITY, DIV, FIRST_EXTRA, MUL, NEG, OPERATORS, POW, SQUARE, VARIABLE
 from backgraft.regression.graft import costs
-from backgraft.regression.graft.fitting import BLOCK
+from backgraft.regression.graft.fitting.constants import BLOCK
+from backgraft.regression.graft.fitting.sample import Sample
+from backgraft.regression.graft.fitting.trace import Trace, work_shape
 from backgraft.regression.graft.front import Candidate
 from backgraft.regression.graft.knowledge.retreat import flattened, retreat
 from backgraft.regression.graft.knowledge.shape import Claim
 from backgraft.regression.graft.knowledge.template import Template
 from backgraft.regression.graft.knowledge.tied_fitting import fit_tied
 from backgraft.regression.graft.linear import Floats
-from backgraft.regression.graft.normal_form import normalize
-from backgraft.regression.graft.printing import to_program
 from backgraft.regression.graft.priors import Priors
-from backgraft.regression.graft.ranges import output_width
-from backgraft.regression.graft.redundancy import is_redundant
-from backgraft.regression.graft.sample import Sample
-from backgraft.regression.graft.terms import largest_term
-from backgraft.regression.graft.trace import Trace, work_shape
-from backgraft.regression.graft.tree import NODE, SCALE_FREE, Piece, Tree, unpack
+from backgraft.regression.graft.trees.normal_form import normalize
+from backgraft.regression.graft.trees.printing import to_program
+from backgraft.regression.graft.trees.ranges import output_width
+from backgraft.regression.graft.trees.redundancy import is_redundant
+from backgraft.regression.graft.trees.terms import largest_term
+from backgraft.regression.graft.trees.tree import NODE, SCALE_FREE, Piece, Tree, unpack
 
 POLE_RISK = 1.5  # a formula that may be undefined within the columns' ranges must cut the squared error 4.5-fold
 _ROUNDING = 1e-20  # squared error, as a share of the target's variation, below which no formula is better than another

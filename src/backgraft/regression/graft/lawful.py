@@ -9,8 +9,10 @@ import numpy as np
 
 from backgraft.formula.formula import Formula
 from backgraft.formula.operators import DIV
+from backgraft.regression.graft.fitting.sample import Sample
+from backgraft.regression.graft.fitting.screening import promising_columns
+from backgraft.regression.graft.fitting.trace import Trace
 from backgraft.regression.graft.front import Candidate
-from backgraft.regression.graft.island import Island
 from backgraft.regression.graft.judge import POLE_RISK, Judge
 from backgraft.regression.graft.laws import choice, noise
 from backgraft.regression.graft.laws.bench import FINE, Bench
@@ -18,12 +20,10 @@ from backgraft.regression.graft.laws.conversion import law_of, tree_of
 from backgraft.regression.graft.laws.law import Term
 from backgraft.regression.graft.laws.pool import LONGEST
 from backgraft.regression.graft.laws.search import LawSearch
-from backgraft.regression.graft.pace import Pace
-from backgraft.regression.graft.printing import to_formula
-from backgraft.regression.graft.sample import Sample
-from backgraft.regression.graft.screening import promising_columns
-from backgraft.regression.graft.trace import Trace
-from backgraft.regression.graft.tree import Tree
+from backgraft.regression.graft.trees.printing import to_formula
+from backgraft.regression.graft.trees.tree import Tree
+from backgraft.regression.graft.walking.island import Island
+from backgraft.regression.graft.walking.pace import Pace
 from backgraft.runtime import clock
 
 _MOST_COLUMNS, _SCREENED_COLUMNS = 12, 8

@@ -17,7 +17,7 @@ from backgraft.runtime.processes import start_early
 from backgraft.runtime.workers import process_count
 
 LARGEST_SIZE = 500
-WARM_UP = "backgraft.regression.graft.turns:warm_up"
+WARM_UP = "backgraft.regression.graft.walking.turns:warm_up"
 _EARLY_WORKERS = 5  # the search starts more if it can use them
 
 

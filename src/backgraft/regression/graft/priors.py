@@ -7,8 +7,7 @@ from itertools import chain
 from backgraft.formula.formula import Formula
 from backgraft.formula.operator_set import OperatorSet
 from backgraft.regression.findings import Guess
-from backgraft.regression.graft.count_seeds import log_linear_models
-from backgraft.regression.graft.extra_seeds import extra_seeds
+from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.knowledge.explaining import parts_of, scored
 from backgraft.regression.graft.knowledge.expressions import term_of
 from backgraft.regression.graft.knowledge.limits import Limits
@@ -18,8 +17,9 @@ from backgraft.regression.graft.knowledge.template import Template, plain_tree
 from backgraft.regression.graft.knowledge.units import Units
 from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.options import Graft
-from backgraft.regression.graft.sample import Sample
-from backgraft.regression.graft.tree import Piece, Tree
+from backgraft.regression.graft.seeds.counts import log_linear_models
+from backgraft.regression.graft.seeds.extras import extra_seeds
+from backgraft.regression.graft.trees.tree import Piece, Tree
 from backgraft.regression.problem import Dataset, Fit
 
 

@@ -12,9 +12,9 @@ from backgraft.regression.graft.front import Candidate
 from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.options import Graft
 from backgraft.regression.graft.priors import Priors
-from backgraft.regression.graft.scouting import Lesson
-from backgraft.regression.graft.table import Table
-from backgraft.regression.graft.tree import FRAME, NODE, Piece
+from backgraft.regression.graft.tables.table import Table
+from backgraft.regression.graft.trees.tree import FRAME, NODE, Piece
+from backgraft.regression.graft.walking.scouting import Lesson
 from backgraft.regression.losses import LOSSES
 from backgraft.regression.state import SavedNode, SearchState
 from backgraft.runtime.errors import InputError

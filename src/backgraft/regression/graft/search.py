@@ -5,21 +5,22 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from backgraft.regression.graft import resuming, scouting
-from backgraft.regression.graft.archipelago import Archipelago, best_of, front_of, useful_workers
+from backgraft.regression.graft import resuming
 from backgraft.regression.graft.finishing import finish, finishing_share
+from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.front import Candidate, Front
-from backgraft.regression.graft.island import Island
 from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.lawful import Lawful
 from backgraft.regression.graft.options import WARM_UP, Graft
-from backgraft.regression.graft.pace import Pace
 from backgraft.regression.graft.priors import Priors
-from backgraft.regression.graft.sample import Sample
-from backgraft.regression.graft.sampling import Sampler
-from backgraft.regression.graft.scouting import Lesson
-from backgraft.regression.graft.table import Table
-from backgraft.regression.graft.turns import plant_seeds
+from backgraft.regression.graft.tables.sampling import Sampler
+from backgraft.regression.graft.tables.table import Table
+from backgraft.regression.graft.walking import scouting
+from backgraft.regression.graft.walking.archipelago import Archipelago, best_of, front_of, useful_workers
+from backgraft.regression.graft.walking.island import Island
+from backgraft.regression.graft.walking.pace import Pace
+from backgraft.regression.graft.walking.scouting import Lesson
+from backgraft.regression.graft.walking.turns import plant_seeds
 from backgraft.regression.problem import Dataset, Fit
 from backgraft.regression.state import Keeper, SearchState
 from backgraft.runtime.context import Context

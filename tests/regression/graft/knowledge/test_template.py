@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 
 from backgraft import InputError
 from backgraft.regression import fit
+from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.knowledge.tied_fitting import fit_tied
 from backgraft.regression.graft.options import Graft
-from backgraft.regression.graft.printing import to_formula
 from backgraft.regression.graft.priors import Priors
-from backgraft.regression.graft.sample import Sample
-from backgraft.regression.graft.tree import variable
+from backgraft.regression.graft.trees.printing import to_formula
+from backgraft.regression.graft.trees.tree import variable
 from backgraft.regression.problem import Dataset
 from backgraft.regression.state import Memory
 

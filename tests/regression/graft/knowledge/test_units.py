@@ -14,10 +14,10 @@ from backgraft.formula.program import live_nodes
 from backgraft.regression.graft.knowledge.monomials import Monomials
 from backgraft.regression.graft.knowledge.unit_text import _registry, meaning, read_unit
 from backgraft.regression.graft.knowledge.units import Units
-from backgraft.regression.graft.normal_form import normalize
 from backgraft.regression.graft.options import Graft
 from backgraft.regression.graft.priors import Priors
-from backgraft.regression.graft.tree import NODE, affine, call, constant, fixed, unpack, variable
+from backgraft.regression.graft.trees.normal_form import normalize
+from backgraft.regression.graft.trees.tree import NODE, affine, call, constant, fixed, unpack, variable
 
 ONE_TO_FIVE = (1, 5)
 

@@ -12,8 +12,8 @@ from backgraft.formula.operator_set import OperatorSet
 from backgraft.formula.operators import ADD, ARITY, CONSTANT, DIV, EXP, LOG, MUL, NEG, POW, SUB, VARIABLE
 from backgraft.formula.parse import Call, parse_open
 from backgraft.formula.program import Customs, Program, ProgramBuilder
-from backgraft.regression.graft.snapping import fixed_power
-from backgraft.regression.graft.tree import Piece, call, constant, fixed, negated, variable
+from backgraft.regression.graft.moves.snapping import fixed_power
+from backgraft.regression.graft.trees.tree import Piece, call, constant, fixed, negated, variable
 from backgraft.runtime.errors import InputError
 
 LONGEST_TEXT = 5000  # characters of a guess or a template

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from backgraft.formula.operators import POW
+from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.knowledge.balance import Balance
 from backgraft.regression.graft.knowledge.template import Filling, Template
 from backgraft.regression.graft.knowledge.tied_fitting import fit_tied
-from backgraft.regression.graft.sample import Sample
-from backgraft.regression.graft.tree import FRAME, Piece, Tree, unpack
+from backgraft.regression.graft.trees.tree import FRAME, Piece, Tree, unpack
 
 _ROWS = 128  # that trials are compared on
 _STEPS, _LAST_STEPS = 12, 150

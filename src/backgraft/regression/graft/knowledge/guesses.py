@@ -15,7 +15,7 @@ from backgraft.regression.graft.knowledge.footing import best_fits, trials
 from backgraft.regression.graft.knowledge.matching import match
 from backgraft.regression.graft.knowledge.objections import objection_to, operator_objection
 from backgraft.regression.graft.knowledge.template import Filling, Template, link
-from backgraft.regression.graft.tree import Piece, Tree, unpack
+from backgraft.regression.graft.trees.tree import Piece, Tree, unpack
 
 _TRIALS = 32
 

@@ -9,14 +9,14 @@ from random import Random
 import numpy as np
 
 from backgraft.regression.graft import costs
+from backgraft.regression.graft.fitting.sample import Sample
+from backgraft.regression.graft.fitting.trace import Trace
 from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.knowledge.refilling import TERMS, laws_in, refill
 from backgraft.regression.graft.knowledge.template import Filling, Template, link
-from backgraft.regression.graft.moves import Moves
-from backgraft.regression.graft.ranges import likely_ranges
-from backgraft.regression.graft.sample import Sample
-from backgraft.regression.graft.trace import Trace
-from backgraft.regression.graft.tree import Move, Piece, constant
+from backgraft.regression.graft.trees.ranges import likely_ranges
+from backgraft.regression.graft.trees.tree import Move, Piece, constant
+from backgraft.regression.graft.walking.repertoire import Moves
 
 _SHAKE_SHARE, _REFILL_SHARE = 0.03, 0.25
 _LAW_SHARE, _CLEAN_R2, _LONG_HOLE = 0.04, 0.9999, 10  # a law is sought in a long hole of a formula that fits so well

@@ -12,6 +12,7 @@ from backgraft.formula.custom import refuse_clashes
 from backgraft.formula.operator_set import OperatorSet, resolve_operators
 from backgraft.formula.operators import CONSTANT, FIRST_CUSTOM, FIRST_EXTRA, NEG, OPCODES, OPERATORS
 from backgraft.regression.findings import Guess
+from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.knowledge.expressions import HOLE, NAMED, Written, read
 from backgraft.regression.graft.knowledge.guesses import try_guess
@@ -25,7 +26,6 @@ from backgraft.regression.graft.knowledge.units import Units
 from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.options import Graft
 from backgraft.regression.graft.priors import Priors, Scope
-from backgraft.regression.graft.sample import Sample
 from backgraft.regression.problem import Dataset
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.names import find_columns, listed, loose

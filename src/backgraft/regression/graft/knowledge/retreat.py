@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from backgraft.regression.graft.fitting.sample import Sample
+from backgraft.regression.graft.fitting.trace import Trace
 from backgraft.regression.graft.knowledge.shape import Claim
-from backgraft.regression.graft.sample import Sample
-from backgraft.regression.graft.trace import Trace
-from backgraft.regression.graft.tree import Tree
+from backgraft.regression.graft.trees.tree import Tree
 
 _DECADES, _HALVINGS = 4.0, 5  # the way back is between 1e-4 of the whole and all of it
 _ROWS = 64

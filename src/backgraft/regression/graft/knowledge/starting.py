@@ -12,8 +12,8 @@ from backgraft.regression.graft.knowledge.footing import best_fits, trials
 from backgraft.regression.graft.knowledge.monomials import values_of
 from backgraft.regression.graft.knowledge.objections import objection_to
 from backgraft.regression.graft.knowledge.template import Filling, Template, link
-from backgraft.regression.graft.printing import to_formula
-from backgraft.regression.graft.tree import Piece, Tree, affine, call, constant, unpack, variable
+from backgraft.regression.graft.trees.printing import to_formula
+from backgraft.regression.graft.trees.tree import Piece, Tree, affine, call, constant, unpack, variable
 from backgraft.regression.problem import Dataset
 from backgraft.runtime.errors import InputError
 

@@ -13,7 +13,7 @@ import numpy as np
 from backgraft.formula.operators import ARITY, CONSTANT, NEG, SUB, VARIABLE
 from backgraft.regression.graft.knowledge.expressions import HOLE, NAMED, Term, Written
 from backgraft.regression.graft.linear import Indices
-from backgraft.regression.graft.tree import FRAME, IDENTITY, NODE, Piece, Tree, unpack
+from backgraft.regression.graft.trees.tree import FRAME, IDENTITY, NODE, Piece, Tree, unpack
 from backgraft.runtime.errors import InputError
 
 MOST_CALLS = 20

@@ -10,22 +10,22 @@ import numpy as np
 
 from backgraft.formula.operators import ADD, CONSTANT
 from backgraft.regression.graft import costs
-from backgraft.regression.graft.bending import loosen
-from backgraft.regression.graft.extras import Extras
-from backgraft.regression.graft.growing import Grafts
+from backgraft.regression.graft.fitting.sample import Sample
+from backgraft.regression.graft.fitting.trace import Trace
 from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.knowledge.balance import Balance
 from backgraft.regression.graft.knowledge.monomials import Monomial, Monomials, size_of, values_of
 from backgraft.regression.graft.knowledge.template import substituted
 from backgraft.regression.graft.knowledge.units import Units
-from backgraft.regression.graft.library import Library
 from backgraft.regression.graft.linear import Floats
-from backgraft.regression.graft.moves import Moves
-from backgraft.regression.graft.ranges import likely_ranges
-from backgraft.regression.graft.sample import Sample
-from backgraft.regression.graft.trace import Trace
-from backgraft.regression.graft.tree import Move, Piece, affine, call, parent_ops, subtree
-from backgraft.regression.graft.tree import replace as replace_node
+from backgraft.regression.graft.moves.bending import loosen
+from backgraft.regression.graft.moves.extras import Extras
+from backgraft.regression.graft.moves.growing import Grafts
+from backgraft.regression.graft.moves.library import Library
+from backgraft.regression.graft.trees.ranges import likely_ranges
+from backgraft.regression.graft.trees.tree import Move, Piece, affine, call, parent_ops, subtree
+from backgraft.regression.graft.trees.tree import replace as replace_node
+from backgraft.regression.graft.walking.repertoire import Moves
 
 _TERM_SHARE, _SWAP_SHARE = 0.35, 0.4  # of grafts, and of those
 _ROOT_CHANCE = 0.3

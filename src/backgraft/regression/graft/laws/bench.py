@@ -8,13 +8,13 @@ import numpy as np
 
 from backgraft.formula.operators import ADD, CONSTANT, DIV, EXP, LOG, MUL, OPERATORS, POW, SQRT, SQUARE, VARIABLE
 from backgraft.regression.graft import costs
-from backgraft.regression.graft.fitting import BLOCK
+from backgraft.regression.graft.fitting.constants import BLOCK
+from backgraft.regression.graft.fitting.sample import Sample
+from backgraft.regression.graft.fitting.trace import work_shape
 from backgraft.regression.graft.laws.brevity import cost_of
 from backgraft.regression.graft.laws.law import ODD, PLAIN, Call, Path, Power, Term, mapped, terms_of
 from backgraft.regression.graft.linear import Floats
-from backgraft.regression.graft.sample import Sample
-from backgraft.regression.graft.trace import work_shape
-from backgraft.regression.graft.tree import NODE, Tree
+from backgraft.regression.graft.trees.tree import NODE, Tree
 from backgraft.regression.losses import SQUARED, Loss
 
 _ROUNDING = 1e-22  # of the target's variation: errors are rounding from here down

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.laws import noise
 from backgraft.regression.graft.laws.bench import Bench, Fitted
 from backgraft.regression.graft.laws.freeing import with_free_coefficients
@@ -11,7 +12,6 @@ from backgraft.regression.graft.laws.law import Term
 from backgraft.regression.graft.laws.rounding import with_round_exponents
 from backgraft.regression.graft.laws.spelling import well_spelt
 from backgraft.regression.graft.laws.tidying import tidied
-from backgraft.regression.graft.sample import Sample
 
 _LONGEST_TIDIED, _TIDIED_WITHIN = 180.0, 60.0  # nats in all, and behind the best
 

@@ -9,7 +9,7 @@ from backgraft.formula.operators import ADD, CONSTANT, DIV, MUL, POW, SQRT, SQUA
 from backgraft.regression.graft.laws.algebra import raised, simplified
 from backgraft.regression.graft.laws.bench import Bench
 from backgraft.regression.graft.laws.law import FUNCTIONS, ODD, PLAIN, Call, Power, Term, alone, call
-from backgraft.regression.graft.tree import NODE, Tree
+from backgraft.regression.graft.trees.tree import NODE, Tree
 
 _FIELDS = ["op", "column", "left", "right", "size", "scale", "offset", "scaled", "shifted"]
 _OP, _SIZE, _SCALE, _OFFSET, _SCALED, _SHIFTED = 0, 4, 5, 6, 7, 8

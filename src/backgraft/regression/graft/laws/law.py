@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from backgraft.formula.operators import EXP, LOG, OPCODES
-from backgraft.regression.graft.tree import IDENTITY
+from backgraft.regression.graft.trees.tree import IDENTITY
 
 PLAIN = IDENTITY  # in place of a function: the sum itself
 Path = tuple[int, ...]

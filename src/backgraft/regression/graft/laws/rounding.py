@@ -13,7 +13,15 @@ import numpy as np
 
 from backgraft.regression.graft.laws.algebra import simplified
 from backgraft.regression.graft.laws.bench import FEW_ROWS, FINE, Bench, Fitted, Trace
-from backgraft.regression.graft.laws.brevity import EXPONENTS, FREE_COEFFICIENT, ROUND_COSTS, ROUND_NUMBERS, TERM, base_cost, cost_of
+from backgraft.regression.graft.laws.brevity import (
+    EXPONENTS,
+    FREE_COEFFICIENT,
+    ROUND_COSTS,
+    ROUND_NUMBERS,
+    TERM,
+    base_cost,
+    cost_of,
+)
 from backgraft.regression.graft.laws.law import ODD, PLAIN, Path, Term, calls_of, mapped, terms_of
 from backgraft.regression.graft.linear import Floats
 
@@ -148,7 +156,9 @@ def _drop_terms(constants: _Constants, most: int) -> int:
             surprise = constants.values[places[path]] ** 2 / constants.variances[places[path]]
         else:
             surprise = float(trace.pull(path) @ trace.pull(path)) / constants.noise
-        return max(cost_of(trace.terms[path]), FREE_COEFFICIENT) + TERM - 3.0 - 0.5 * surprise if surprise < 400 else -1.0
+        return (
+            max(cost_of(trace.terms[path]), FREE_COEFFICIENT) + TERM - 3.0 - 0.5 * surprise if surprise < 400 else -1.0
+        )
 
     hopefuls = [path for path in trace.terms if path and gain(path) > 0]
     while hopefuls and len(constants.dropped) < most and gain(path := max(hopefuls, key=gain)) > 0:
@@ -180,7 +190,9 @@ def _round_coefficients(free_cost: float, constants: _Constants, most: int) -> i
         return 0
     magnitudes = np.array([abs(terms[constants.paths[index]].coefficient) for index in places])
     options = ROUND_NUMBERS / magnitudes[:, None]
-    prices = np.where(abs(np.log(options)) < 0.7, ROUND_COSTS - np.where(ROUND_NUMBERS == 1, _FREE_BESIDE_ONE, free_cost), np.inf)
+    prices = np.where(
+        abs(np.log(options)) < 0.7, ROUND_COSTS - np.where(ROUND_NUMBERS == 1, _FREE_BESIDE_ONE, free_cost), np.inf
+    )
     return _settle(constants, np.array(places), options, prices, most)
 
 

@@ -8,6 +8,7 @@ from itertools import chain, count, cycle
 
 import numpy as np
 
+from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.laws import noise
 from backgraft.regression.graft.laws.adding import additions, first_sums, first_tuned_sums, ripples
 from backgraft.regression.graft.laws.bench import FINE, Bench, Fitted, Trace
@@ -18,7 +19,6 @@ from backgraft.regression.graft.laws.library import Library
 from backgraft.regression.graft.laws.multiplying import envelope, factorings
 from backgraft.regression.graft.laws.pool import Pool
 from backgraft.regression.graft.linear import Floats, Indices
-from backgraft.regression.graft.sample import Sample
 
 MOST_ROWS = 1000  # once what is left looks like noise
 _FIRST_ROWS = 128  # a misfit shows on few rows as well as on many

@@ -1,0 +1,1 @@
+"""A sample of rows, and fitting and tracing a tree on it."""

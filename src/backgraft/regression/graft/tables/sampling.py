@@ -1,0 +1,45 @@
+"""Which rows the search works on: few at first, and more as the front needs them."""
+
+from backgraft.regression.graft import costs
+from backgraft.regression.graft.fitting.sample import Sample
+from backgraft.regression.graft.tables.table import Table
+from backgraft.regression.graft.trees.printing import to_formula
+from backgraft.regression.graft.walking.island import Island
+from backgraft.regression.graft.walking.pace import Pace
+
+_MOST_FIRST_ROWS, _MOST_ROWS, _MOST_CELLS = 20_000, 40_000, 4_000_000
+_REVIEWS, _REVIEWED_SECONDS = (0.2, 0.45, 0.7), 60  # shares of the budget, or of its first minute
+_SHORTEST_REVIEWED = 1.5  # seconds; in a shorter search, refitting the front would cost more than it gains
+_GROWTH = 3
+_SMALL = 0.6  # of the size limit. A best formula that stays smaller is held back by luck, which more rows dilute
+_ROUNDING = 1e4  # times a judge's floor
+
+
+class Sampler:
+    def __init__(self, table: Table, pace: Pace) -> None:
+        self._table, self._pace = table, pace
+        self._most = 200 + min(_MOST_ROWS, _MOST_CELLS // len(table.pool.columns))
+        # A longer search can tell smaller gains apart, and needs more rows to do so.
+        self._size = min(200 + int(min(2000 * pace.total**0.4, _MOST_FIRST_ROWS)), self._most)
+        span = min(_REVIEWED_SECONDS / pace.total, 1)
+        self._reviews = [span * share for share in _REVIEWS] if pace.total >= _SHORTEST_REVIEWED else []
+
+    def sample(self) -> Sample:
+        return self._table.sample(self._size)
+
+    def review(self, home: Island, is_exact: bool) -> bool:
+        """Whether the sample has changed. An exact formula is always tried on the other rows, and any now and then."""
+        table, pace, best, judge = self._table, self._pace, home.best, home.judge
+        is_due = bool(self._reviews) and self._reviews[0] <= pace.spent < 1
+        self._reviews = [share for share in self._reviews if share > pace.spent]
+        if len(home.sample) >= table.count or not (is_exact or is_due):
+            return False
+        time_left = (1 - pace.spent) * pace.total
+        everywhere = not pace.is_timed or costs.measuring(best.size, table.count) < time_left * (is_exact or 0.1)
+        formula = to_formula(best.tree, table.dataset.names, judge.operators)
+        if table.learn_misses(formula, home.sample, best.error, _ROUNDING * judge.floor, everywhere and time_left > 0):
+            return True
+        size, is_held_back = self._size, not judge.is_exact(best) and best.size < _SMALL * judge.priors.max_size
+        if is_held_back and size < len(table.pool):
+            self._size = min(_GROWTH * size, self._most)
+        return self._size > size

@@ -1,0 +1,1 @@
+"""Annealed walks on islands, and their shares of the budget."""
