@@ -89,3 +89,12 @@ def textbook(kept_aside, random):
         problem = _problem(name, formula, [field[0] for field in fields], X)
         noisy = problem.y * (1 + random.normal(0, _TEXTBOOK_NOISE[index % 4], len(problem.y)))
         yield replace(problem, y=noisy).with_irrelevant(_TEXTBOOK_EXTRAS[index % 5], random)
+
+
+def feynman_units(problem):
+    """The units of the columns, and that of the target."""
+    lines = Path(__file__).with_name("feynman_units.txt").read_text().splitlines()
+    table = {name.strip(): rest for name, *rest in (line.split("|") for line in lines if not line.startswith("#"))}
+    target, own = table[problem.name.removeprefix("feynman_")]
+    units = dict(pair.split("=") for pair in (table["usual"][1] + own).split())
+    return [units.get(name, "1") for name in problem.variables], target.strip()

@@ -20,6 +20,8 @@ from backgraft.regression.graft.laws.conversion import law_of, tree_of
 from backgraft.regression.graft.laws.law import Term
 from backgraft.regression.graft.laws.pool import LONGEST
 from backgraft.regression.graft.laws.search import LawSearch
+from backgraft.regression.graft.laws.spelling import well_spelt
+from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.trees.printing import to_formula
 from backgraft.regression.graft.trees.tree import Tree
 from backgraft.regression.graft.walking.island import Island
@@ -32,8 +34,10 @@ _FEWEST_ROWS = 5
 _LAWFUL, _SMOOTH, _CLEAN = 0.04, 1.5e-3, 3e-4
 _BRIEF = 85.0  # nats
 _USUAL_SHARE, _LARGEST_SHARE = 0.06, 0.6  # of the budget, on a table that shows no sign of a law and on one that does
+_SHORTEST_SEARCH = 0.2  # seconds
 _SHORTEST_START = 0.03  # seconds; the first step is not worth beginning with less
 _JUDGED_ROWS = 50_000
+_RUNNER_UP = 10.0  # nats by which a law may trail one that the priors forbid
 _RELATIVE_EVIDENCE = 12.0  # nats
 _BREAKDOWNS = (ArithmeticError, np.linalg.LinAlgError)  # on numbers too wild for a law. The default search goes on
 
@@ -49,7 +53,8 @@ class Lawful:
         self._has_ended = False
         self._is_allowed = True  # whether the priors let the best law be the result
         is_possible = len(sample) >= _FEWEST_ROWS and np.ptp(sample.target) > 0 and DIV in self._priors.operators
-        if is_possible and self._columns and self._priors.template is None and sample.loss.name != "log":
+        has_time = not pace.is_timed or pace.total > _SHORTEST_SEARCH
+        if has_time and is_possible and self._columns and self._priors.template is None and sample.loss.name != "log":
             if len(self._columns) > _MOST_COLUMNS:
                 self._columns = sorted(set(promising_columns(sample, _SCREENED_COLUMNS).tolist()) & {*self._columns})
             dimensions = self._priors.dimensions
@@ -129,31 +134,34 @@ class Lawful:
 
         `ranked` are the finalists, best first, and `judge` has the rows that they were fitted on.
         """
-        search = self._search
-        if search is None:
-            return None
-        sample = self._narrowed(judge.sample.head(_JUDGED_ROWS))
-        rivals = [law_of(candidate.tree, search.pool.bench, self._columns) for candidate in ranked[:3]]
-        laws = [search.pool.best, *search.pool.leaders(2 / search.pool.bench.rows, 5)]
-        laws = [*dict.fromkeys(fitted.law for fitted in laws if fitted.cost < LONGEST)]
-        if not (self._has_law or self.is_exact):
-            if not rivals[0] or judge.sample.r2(ranked[0].error) < 1 - _LAWFUL:
-                return None
-            laws = []
-        laws += [law for law in rivals if law]
-        bench = choice.bench_for(sample, laws[0], self._finds_weights)
-        best = choice.briefest(bench, laws)
-        if (
-            best is None
-            or best.cost > (LONGEST if best.is_exact else _BRIEF)
-            or (tree := self._tree_of(best.law)) is None
+        search, leader = self._search, ranked[0]
+        has_law = search is not None and (self._has_law or self.is_exact)
+        if search is None or not (
+            has_law or (leader.size < _BRIEF / 2 and judge.sample.r2(leader.error) > 1 - _LAWFUL)
         ):
             return None
-        found = _judged(tree, judge, names, has_all_rows=best.is_exact or len(judge.sample) <= _JUDGED_ROWS)
-        if found is None or (not rivals[0] and found[0].error > ranked[0].error * math.exp(30 / len(sample))):
+        pool, pace = search.pool, self._pace
+        rows = min(int(_JUDGED_ROWS * pace.total / 5), _JUDGED_ROWS) if pace.is_timed else _JUDGED_ROWS
+        part = Judge(judge.sample.head(rows), self._priors)
+        rivals = [law_of(candidate.tree, pool.bench, self._columns) for candidate in ranked[:3]]
+        own = [fitted.law for fitted in (pool.best, *pool.leaders(2 / pool.bench.rows, 5)) if fitted.cost < LONGEST]
+        laws = [*dict.fromkeys(filter(None, own * has_law + rivals))]
+        if not laws:
             return None
-        # Few rows cannot vouch for a formula that may have a pole among new ones.
-        return found if found[0].risk < POLE_RISK or best.error < 1e-3 or len(sample) > 300 else None
+        bench = choice.bench_for(self._narrowed(part.sample), laws[0], self._finds_weights)
+        fits = choice.briefest(bench, laws)
+        for fitted in fits:
+            is_brief = fitted.cost < (LONGEST if fitted.is_exact else _BRIEF)
+            if not is_brief or bench.length(fitted) > bench.length(fits[0]) + _RUNNER_UP:
+                return None
+            tree, trace = self._tree_of(well_spelt(fitted.law)), bench.trace(fitted.law)
+            if tree is not None and trace and (found := _judged(tree, trace.value(()), part, judge, names)):
+                candidate = found[0]
+                # A leader that is no law could not be compared above. Few rows cannot vouch for a possible pole.
+                leads = rivals[0] or candidate.error < leader.error * math.exp(30 / bench.rows)
+                is_safe = candidate.risk < POLE_RISK or fitted.error < 1e-3 or bench.rows > 300
+                return found if leads and is_safe else None
+        return None
 
     def _narrowed(self, sample: Sample) -> Sample:
         return replace(sample, columns=sample.columns[self._columns])
@@ -162,16 +170,24 @@ class Lawful:
         return tree_of(law, self._columns, self._priors.law_operators)
 
 
-def _judged(tree: Tree, judge: Judge, names: tuple[str, ...], has_all_rows: bool) -> tuple[Candidate, Formula] | None:
-    """None if the law breaks the priors. It keeps its spelling and constants, unless it is yet to see some rows."""
-    priors, table, part = judge.priors, judge.sample, Judge(judge.sample.head(_JUDGED_ROWS), judge.priors)
-    tidy = judge.tidy(tree.tobytes())
+def _judged(
+    tree: Tree, values: Floats, part: Judge, whole: Judge, names: tuple[str, ...]
+) -> tuple[Candidate, Formula] | None:
+    """None if the law breaks the priors, or its text does not give the `values` that it had on `part` of the rows.
+
+    It keeps its spelling and its constants, unless other rows have something to add to them.
+    """
+    priors, table, tidy = whole.priors, whole.sample, whole.tidy(tree.tobytes())
     if tidy is None or (candidate := part.weigh(tidy, Trace(tidy, part.sample))) is None:
         return None
-    if not has_all_rows and (fitted := judge.fit(tidy, steps=3, tolerance=0.01 / len(table))):
-        tree = tidy = fitted[0]
-    formula = to_formula(tidy if priors.units or priors.limits else tree, names, judge.operators)
-    error = float(np.sum(table.misses(formula) ** 2))
-    if not (error < math.inf and formula.size <= judge.largest and priors.admits(formula)):
+    formula = to_formula(tidy if priors.units or priors.limits else tree, names, priors.operators)
+    if not np.allclose(formula.predict(part.sample.columns.T), values, 1e-6, 1e-9 * abs(values).max()):
         return None
-    return replace(candidate, tree=tidy, error=error + judge.floor, is_law=True), formula
+    if len(table) > len(part.sample) and not part.is_exact(candidate):
+        if not (fitted := whole.fit(tidy, steps=3, tolerance=0.01 / len(table))):
+            return None
+        tidy, formula = fitted[0], to_formula(fitted[0], names, priors.operators)
+    error = float(np.sum(table.misses(formula) ** 2))
+    if not (error < math.inf and formula.size <= priors.max_size and priors.admits(formula)):
+        return None
+    return replace(candidate, tree=tidy, error=error + whole.floor, is_law=True), formula

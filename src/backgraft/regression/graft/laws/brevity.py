@@ -12,7 +12,8 @@ MENTION = 2.0  # of a column
 FUNCTION = 4.0
 TERM = 1.5  # for each in a sum
 FREE_COEFFICIENT, FREE_EXPONENT = 6.0, 7.0
-_IMPROPER = 6.0
+_TINY = 0.14
+_IMPROPER = 6.0  # for a power that needs a column's magnitude or sign
 _BENDING = 1.5  # for a sum under a power
 _COMPANY = 3.0  # for each function or sum in a product, after the first
 _NESTING = 3.0  # for a function directly inside another
@@ -45,7 +46,7 @@ _ROUND = {round(math.log(value), 9): float(cost) for value, cost in zip(ROUND_NU
 
 def exponent_cost(power: Power) -> float:
     if power.free:  # a tiny exponent usually stands in for a logarithm
-        return FREE_EXPONENT * (1 + 2 * (abs(power.exponent) < 0.14))
+        return FREE_EXPONENT * (1 + 2 * (abs(power.exponent) < _TINY)) + _IMPROPER * bool(power.parity)
     return EXPONENTS.get(power.exponent, FREE_EXPONENT) + _IMPROPER * (not power.is_proper)
 
 

@@ -10,7 +10,6 @@ from backgraft.regression.graft.laws.bench import Bench, Fitted
 from backgraft.regression.graft.laws.freeing import with_free_coefficients
 from backgraft.regression.graft.laws.law import Term
 from backgraft.regression.graft.laws.rounding import with_round_exponents
-from backgraft.regression.graft.laws.spelling import well_spelt
 from backgraft.regression.graft.laws.tidying import tidied
 
 _LONGEST_TIDIED, _TIDIED_WITHIN = 180.0, 60.0  # nats in all, and behind the best
@@ -26,14 +25,11 @@ def bench_for(sample: Sample, law: Term, finds_weights: bool) -> Bench:
     return bench
 
 
-def briefest(bench: Bench, laws: Iterable[Term]) -> Fitted | None:
-    """The law that describes the rows in the fewest nats. Those that come first win ties."""
+def briefest(bench: Bench, laws: Iterable[Term]) -> list[Fitted]:
+    """The laws, by the nats in which they describe the rows. Those with a chance of coming first are tidied."""
     fits = sorted(filter(None, (bench.fit(with_free_coefficients(law), steps=40) for law in laws)), key=bench.length)
-    best = None
-    for fitted in fits:
-        if fitted.cost < _LONGEST_TIDIED and (
-            best is None or bench.length(fitted) < bench.length(best) + _TIDIED_WITHIN
-        ):
-            fitted = tidied(bench, with_round_exponents(bench, fitted, bench.rows))
-        best = min(best or fitted, fitted, key=bench.length)
-    return best and best._replace(law=well_spelt(best.law))
+    bar = bench.length(fits[0]) + _TIDIED_WITHIN if fits else 0.0
+    for place, fitted in enumerate(fits):
+        if fitted.cost < _LONGEST_TIDIED and bench.length(fitted) < bar:
+            fits[place] = tidied(bench, with_round_exponents(bench, fitted, bench.rows))
+    return sorted(fits, key=bench.length)
