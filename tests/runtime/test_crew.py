@@ -102,6 +102,14 @@ def test_ctrl_c_does_not_wait_for_a_worker_that_hangs():
         assert elsewhere(crew, lambda: os.getpid() == here or time.sleep(600)) is True
 
 
+def test_the_task_of_a_frozen_worker_is_done_again(monkeypatch):
+    monkeypatch.setattr("backgraft.runtime.crew._OVERDUE_SECONDS", 0.05)
+    here = os.getpid()
+    with pair() as (crew, _):
+        assert elsewhere(crew, lambda: os.getpid() == here or time.sleep(600)) is True
+        assert crew.map(abs, [-1, -2]) == [1, 2]
+
+
 @posix
 def test_a_script_needs_no_main_guard_may_fork_and_leaves_no_orphans(tmp_path):
     def has_ended(pid):

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import logging
 import os
 import sys
 import warnings
@@ -70,8 +71,10 @@ def _flush_or_discard(stream: TextIO) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    gc.set_threshold(100_000)  # importing numba would otherwise set off several full passes
     atexit.register(gc.freeze)  # the collector's last passes over numba's objects are a tenth of a short run
     warnings.formatwarning = lambda message, *_, **__: f"backgraft: {message}\n"
+    logging.disable()  # libraries log tracebacks of faults that are handled here, such as Dask's of a lost scheduler
     sys.stdout = sys.stdout or Path(os.devnull).open("w")  # noqa: SIM115 (a closed stream is None)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # column names must survive any locale

@@ -67,7 +67,7 @@ def synth(
     report
         Write an HTML page with the circuit and its size over time.
     checkpoint
-        Keep the best result so far in this file. If it exists, the search starts from it.
+        Keep the best result so far in this file. If it exists, the search resumes with what is left of the budget.
     as_json
         Print the result's facts as one JSON object.
     """

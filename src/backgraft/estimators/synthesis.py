@@ -41,7 +41,7 @@ def synthesize(
     for a function that takes `*inputs` or one sequence. `options`, such as `gates` and `max_depth`, go to the method.
 
     The circuit search uses the Dask scheduler at `cluster`, or else the active client unless `n_jobs` is 1. It keeps
-    its best in the file `checkpoint`, and starts from what that holds.
+    its best in the file `checkpoint`, and goes on from there with what is left of the budget.
 
     A search that ends inexact raises nothing: look at the result's `exact` and `errors`.
     """
@@ -53,19 +53,26 @@ def synthesize(
         return search(loaded, chosen, kept, report, time_limit=time_limit, seed=seed, n_jobs=n_jobs, cluster=cluster)
 
 
-def search(spec: AnySpec, method: Method, checkpoint: Path | None, report: Reporter, **settings: Any) -> Result:
+def search(
+    spec: AnySpec,
+    method: Method,
+    checkpoint: Path | None,
+    report: Reporter,
+    time_limit: float | None = None,
+    **settings: Any,
+) -> Result:
     """The door's search, kept in a checkpoint if one is named."""
     if checkpoint is None:
-        return door.synthesize(spec, method, report=report, **settings)
+        return door.synthesize(spec, method, time_limit=time_limit, report=report, **settings)
     from backgraft.files.circuits.checkpoint import CircuitCheckpoint
 
-    keeper = CircuitCheckpoint(checkpoint, spec, method)
+    keeper = CircuitCheckpoint(checkpoint, spec, method, time_limit)
 
     def observe(progress: Progress) -> None:
         keeper.observe(progress)
         report(progress)
 
-    result = door.synthesize(keeper.spec, method, report=observe, **settings)
+    result = door.synthesize(keeper.spec, keeper.method, time_limit=keeper.time_limit, report=observe, **settings)
     keeper.finish(result)
     resumed = {} if keeper.resumed_size is None else {"resumed_from_size": keeper.resumed_size}
-    return replace(result, statistics={**result.statistics, **resumed})
+    return replace(result, options=method, time_limit=time_limit, statistics={**result.statistics, **resumed})

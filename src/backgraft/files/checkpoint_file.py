@@ -42,11 +42,8 @@ def load_checkpoint(path: Path, kind: type[Document], latest: Stamp) -> Document
         raise InputError(f"{path}: this checkpoint is damaged: {error}") from error
 
 
-def save_checkpoint(path: Path, document: Stamp) -> bool:
-    """Say whether it worked."""
+def save_checkpoint(path: Path, document: Stamp) -> None:
     try:
         write_atomically(path, msgspec.json.encode(document))
     except InputError as error:  # a full disk must not cost the search itself
         warnings.warn(f"The checkpoint was not saved: {error}", stacklevel=1)
-        return False
-    return True

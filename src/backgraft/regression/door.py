@@ -1,10 +1,15 @@
 """The one way into every formula search."""
 
+import warnings
+from dataclasses import replace
 from functools import partial
+
+import numpy as np
 
 from backgraft.regression.graft.options import Graft
 from backgraft.regression.problem import Dataset, Fit, Method
 from backgraft.regression.state import Memory
+from backgraft.runtime.cluster import NoClusterError
 from backgraft.runtime.context import new_context
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.progress import Reporter, silent
@@ -42,4 +47,11 @@ def fit(
     elif memory:
         run = partial(method.run, earlier=memory.states.get(part), keep=partial(memory.keep, part))
     with context.budget.interruptible(), single_threaded_blas():
-        return run(dataset, context)
+        try:
+            return run(dataset, context)
+        except NoClusterError as error:
+            if part == 0:
+                raise
+            # A cluster that went away during the earlier parts must not cost their results.
+            warnings.warn(f"The search goes on alone: {error}", stacklevel=1)
+            return run(dataset, replace(context, seed=np.random.SeedSequence(seed), cluster=None))

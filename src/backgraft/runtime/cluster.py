@@ -1,35 +1,66 @@
 """Workers on a Dask cluster. Dask is an optional extra, and is imported only when a cluster is used."""
 
+import time
+import warnings
 from collections.abc import Callable
+from concurrent.futures import Future, wait
 from contextlib import suppress
+from functools import partial
 from importlib.metadata import version
 from threading import Lock, Thread
 from typing import Any
 
 from backgraft.runtime import parcels
+from backgraft.runtime.budget import Budget
 from backgraft.runtime.errors import InputError
 
 _PIECE = 2**23  # bytes; Dask warns of a larger task
-_CONNECTING_SECONDS = 5
+_CONNECTING_SECONDS, _CLOSING_SECONDS, _GLANCE = 5, 0.3, 0.02
 _PATIENCE = 1.0  # seconds between checks that the cluster still has a worker
+
+
+class NoClusterError(InputError):
+    """The cluster that was named cannot take any work."""
 
 
 class Cluster:
     """One search's use of a cluster, given as the scheduler's address or as a client."""
 
-    def __init__(self, cluster: Any) -> None:
-        self._is_own = isinstance(cluster, str)
-        self.client = _connect(cluster) if self._is_own else cluster
+    def __init__(self, cluster: Any, budget: Budget) -> None:
+        self._address = cluster if isinstance(cluster, str) else None
+        self.client: Any = None if self._address else cluster
+        self._budget = budget
         self._sent: dict[str, Any] = {}
         self._lock = Lock()
         self._has_stopped = False
 
     def workers(self, most: int, warm_up: str | None) -> list["ClusterWorker"]:
-        threads = [address for address, count in self.client.nthreads().items() for _ in range(count)]
-        if not threads and self._is_own:  # a client that merely happens to be active is no reason to refuse
-            raise InputError(f"the cluster at {self.client.scheduler.address} has no workers")
-        addresses = list(dict.fromkeys(threads))  # a thread on each worker before a second on any
-        return [ClusterWorker(self, addresses[k % len(addresses)], warm_up) for k in range(min(most, len(threads)))]
+        """Connect. A client that merely happens to be active is no reason to refuse, so it may give no workers."""
+        try:
+            with self._budget.paused():
+                counts = self._thread_counts()
+        except (OSError, ValueError, RuntimeError) as error:
+            if self._budget.interrupted:
+                return []
+            if self._address:
+                raise NoClusterError(f"cannot reach a Dask scheduler at {self._address}: {error}") from error
+            warnings.warn(f"The active Dask client failed, so the search stays on this machine: {error}", stacklevel=1)
+            return []
+        if self._address and not counts:
+            raise NoClusterError(f"the cluster at {self._address} has no workers")
+        addresses = list(counts)  # a thread on each worker before a second on any
+        places = range(min(most, sum(counts.values())))
+        return [ClusterWorker(self, addresses[k % len(addresses)], warm_up) for k in places]
+
+    def _thread_counts(self) -> dict[str, int]:
+        ask = partial(_answer, seconds=_CONNECTING_SECONDS, budget=self._budget)
+        if self._address:
+            self.client = ask(
+                partial(_client_class(), self._address, timeout=_CONNECTING_SECONDS, set_as_default=False)
+            )
+        if self.client.status != "running":
+            raise ConnectionError("it has lost its scheduler")
+        return dict(ask(self.client.nthreads))
 
     def holding(self, name: str, sealed: parcels.Sealed) -> Any:
         """The future of a shared value. It is made by tasks, not scattered, so the scheduler can replace a lost one."""
@@ -51,8 +82,9 @@ class Cluster:
 
     def close(self) -> None:
         self._sent.clear()
-        if self._is_own:
-            self.client.close()
+        if self._address and self.client:
+            with suppress(OSError):
+                _answer(self.client.close, _CLOSING_SECONDS)
 
 
 class ClusterWorker:
@@ -93,12 +125,27 @@ def _prepare(wanted: str, warm_up: str | None) -> None:
     parcels.warm_up(warm_up)
 
 
-def _connect(address: str) -> Any:
+def _client_class() -> Any:
     try:
         from distributed import Client
     except ImportError as error:
         raise InputError("a cluster needs Dask: pip install 'backgraft[dask]'") from error
-    try:
-        return Client(address, timeout=_CONNECTING_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from error
+    return Client
+
+
+def _answer(question: Callable[[], Any], seconds: float, budget: Budget | None = None) -> Any:
+    """Ask from another thread: Dask waits for ever for a scheduler that has frozen, and hears nothing of Ctrl-C."""
+    answer: Future[Any] = Future()
+
+    def ask() -> None:
+        try:
+            answer.set_result(question())
+        except Exception as error:
+            answer.set_exception(error)
+
+    Thread(target=ask, daemon=True).start()
+    deadline = time.monotonic() + seconds
+    while not wait([answer], _GLANCE).done:
+        if time.monotonic() > deadline or (budget and budget.interrupted):
+            raise TimeoutError(f"no answer in {seconds} s")
+    return answer.result()

@@ -1,9 +1,11 @@
 """How to run a search, as opposed to what to search for."""
 
+import os
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 
@@ -11,6 +13,8 @@ from backgraft.runtime.budget import Budget
 from backgraft.runtime.options import require_whole
 from backgraft.runtime.progress import Reporter
 from backgraft.runtime.workers import worker_count
+
+_inherited: WeakSet[Any] = WeakSet()  # the clients of a parent process, whose threads a fork does not copy
 
 
 @dataclass(frozen=True)
@@ -40,5 +44,14 @@ def _active_client() -> Any:
             return None
         with suppress(ValueError):
             client = distributed.default_client()
-            return None if client.asynchronous else client
+            return None if client.asynchronous or client in _inherited else client
     return None
+
+
+def _disown_client() -> None:
+    with suppress(ValueError, KeyError, AttributeError):  # there is no client, or Dask is not (fully) imported
+        _inherited.add(sys.modules["distributed"].default_client())
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown_client)

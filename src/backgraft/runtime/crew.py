@@ -18,6 +18,7 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 _GRACE = 0.6  # seconds that other processes get to hand in their tasks once the search must end
+_OVERDUE_SECONDS, _OVERDUE_TASKS = 3.0, 10  # a wait past both, the second in this thread's longest tasks, is given up
 _GLANCE = 0.02  # seconds between looks at the budget while waiting
 
 
@@ -54,7 +55,7 @@ class Crew:
     """This thread and the workers that the context allows, `most` in all. Use it in a `with` block.
 
     A task's outcome must depend on its item alone. This thread takes tasks too, so it never waits for a worker to
-    start, and it repeats the task of a worker that fails. A task's own exception is therefore raised here.
+    start, and it repeats the task of a worker that fails or falls silent. So a task's own exception is raised here.
 
     Local workers are threads, or `processes` for tasks that hold the GIL. A task that goes to another process is
     pickled: the context's budget becomes one that follows it, and its reporter a silent one. `warm_up` names a
@@ -69,7 +70,7 @@ class Crew:
         self._faults: list[Exception] = []
         self._ready: set[Worker] = set()
         self._is_remote = processes or context.cluster is not None
-        self._cluster = None if context.cluster is None else Cluster(context.cluster)
+        self._cluster = None if context.cluster is None else Cluster(context.cluster, context.budget)
         self._workers: list[Worker] = []
         try:
             self._workers += self._hire(context, processes, warm_up, most - 1)
@@ -114,18 +115,24 @@ class Crew:
         own = waiting.get(0)
         for job in list(waiting.values())[1:]:
             self._jobs.put(job)
-        deadline = None
+        deadline, longest, busy_at = None, 0.0, time.monotonic()
         with single_threaded_blas():
             while waiting:
                 if own := own or (self._next_job() if done.empty() else None):
+                    started = time.monotonic()
                     done.put((own.place, own.task()))
-                    own = None
+                    own, busy_at = None, time.monotonic()
+                    longest = max(longest, busy_at - started)
                 try:
                     place, outcome = done.get(timeout=_GLANCE)
                 except Empty:
                     if self._is_remote and self._budget.expired:
                         deadline = deadline or self._call_in()
-                        own = next(iter(waiting.values())) if time.monotonic() > deadline else None
+                    elif self._is_remote and time.monotonic() - busy_at > max(
+                        _OVERDUE_SECONDS, _OVERDUE_TASKS * longest
+                    ):
+                        deadline = busy_at
+                    own = next(iter(waiting.values())) if deadline and time.monotonic() > deadline else None
                     continue
                 if waiting.pop(place, None):
                     yield place, outcome

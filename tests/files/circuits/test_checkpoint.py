@@ -72,3 +72,32 @@ def test_an_edited_checkpoint_and_a_foreign_file_are_refused(path):
 def test_a_method_that_cannot_resume_says_so(path):
     with pytest.raises(InputError, match="needs the method circuit or formula"):
         synthesize("maj3", "ilti", checkpoint=path)
+
+
+@pytest.mark.parametrize("form", ["circuit", "formula"])
+@pytest.mark.parametrize("budget", ["effort", "time_limit"])
+def test_a_resumed_search_does_only_what_is_left(path, monkeypatch, form, budget):
+    given, whole_search = [], door.synthesize
+
+    def recording(spec, method, **settings):
+        given.append(settings["time_limit"] or method.effort)
+        return whole_search(spec, method, **settings)
+
+    monkeypatch.setattr(door, "synthesize", recording)
+    results = [synthesize("maj5", form=form, checkpoint=path, **{budget: total}) for total in (0.02, 0.02, 0.03)]
+    assert given == pytest.approx([0.02, 0, 0.01], abs=1e-5)
+    assert results[0].size >= results[1].size >= results[2].size and results[1].proved
+    assert (results[2].time_limit or results[2].options.effort) == 0.03
+
+
+def test_ctrl_c_leaves_the_rest_of_the_budget(path, ctrl_c):
+    spec = load_spec("maj7")
+    method = choose_method(spec, "circuit", {"effort": 0.2})
+    pressed = []
+
+    def press_once(progress):
+        if progress.fraction > 0.2 and not pressed:
+            pressed.append(ctrl_c())
+
+    assert search(spec, method, path, press_once, seed=0).interrupted
+    assert 0.2 * 0.2 < json.loads(path.read_bytes())["effort"] < 0.9 * 0.2

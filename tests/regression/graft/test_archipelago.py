@@ -75,10 +75,12 @@ def test_a_dask_cluster_that_loses_a_worker(alone, punctual_workers):
         assert assassin.finished > 4 and set(assassin.pids) - set(client.nthreads())
 
 
-def test_a_scheduler_that_is_not_there_is_named(monkeypatch):
+def test_a_scheduler_that_is_not_there_is_named_and_costs_no_finished_part(alone, monkeypatch):
     monkeypatch.setattr("backgraft.runtime.cluster._CONNECTING_SECONDS", 0.1)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{deaf.getsockname()[1]}"
         with pytest.raises(InputError, match=f"cannot reach a Dask scheduler at {address}"):
             fit(DATA, OPTIONS, cluster=address)
+        with pytest.warns(UserWarning, match="goes on alone"):
+            assert fit(DATA, OPTIONS, seed=3, cluster=address, part=1).front == alone

@@ -2,9 +2,11 @@
 
 import hashlib
 import time
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+import msgspec
 from numpy.typing import NDArray
 
 from backgraft.files.checkpoint_file import Stamp, load_checkpoint, save_checkpoint
@@ -13,6 +15,7 @@ from backgraft.logic.circuit import KIND_NAMES, Circuit
 from backgraft.logic.reference import CircuitOracle, with_circuit
 from backgraft.logic.spec import Spec
 from backgraft.runtime.errors import InputError
+from backgraft.runtime.options import require_positive
 from backgraft.runtime.progress import Progress
 from backgraft.synthesis.circuits.gate_sets import GateSet
 from backgraft.synthesis.circuits.options import SmallestCircuit
@@ -23,6 +26,9 @@ from backgraft.synthesis.trees.options import SmallestFormula
 _STAMP = Stamp("backgraft-circuit-checkpoint", 1)
 _SECONDS_BETWEEN_SAVES = 2.0
 _MOST_TIME_SAVING = 0.05  # of the search's, for a large circuit
+_LEAST_BUDGET = 1e-6  # seconds or effort; a search with nothing left still has to hand back its circuit
+
+_Spent = Annotated[float, msgspec.Meta(ge=0)]
 
 
 class _Document(Stamp, kw_only=True):
@@ -30,19 +36,29 @@ class _Document(Stamp, kw_only=True):
     gates: list[tuple[int, int, int]]
     outputs: list[int]
     seal: str  # a digest of the job and the circuit. It stands in for a wide circuit's proof, which can take hours
+    seconds: _Spent = 0.0  # spent by runs with a time limit
+    effort: _Spent = 0.0  # spent by the others
 
 
 class CircuitCheckpoint:
-    """`spec` is the one to search on. It comes with the saved circuit, if `resumed_size` says that there was one."""
+    """`spec`, `method` and `time_limit` are what is left to do. Given a `resumed_size`, `spec` has that circuit."""
 
-    def __init__(self, path: Path, spec: AnySpec, method: Method) -> None:
+    def __init__(self, path: Path, spec: AnySpec, method: Method, time_limit: float | None) -> None:
         if not isinstance(method, SmallestCircuit | SmallestFormula) or not isinstance(spec, Spec | CircuitOracle):
             limit = "a checkpoint needs the method circuit or formula, and rows or a circuit as the spec"
             raise InputError(f"{limit}, but this search is by {name_of(method)}")
         self._path, self._job, self._due = path, _job_digest(spec, method), 0.0
         self.spec: AnySpec = spec
         saved = load_checkpoint(path, _Document, _STAMP)
-        self.resumed_size = self._size = saved.size if saved else None
+        self.resumed_size = saved.size if saved else None
+        self._latest = saved
+        self._seconds, self._effort = (saved.seconds, saved.effort) if saved else (0.0, 0.0)
+        self.method, self.time_limit, self._share = method, time_limit, 0.0
+        if time_limit is None:
+            self.method = replace(method, effort=max(method.effort - self._effort, _LEAST_BUDGET))
+        else:
+            require_positive("the time limit", time_limit)
+            self.time_limit = max(time_limit - self._seconds, _LEAST_BUDGET)
         if saved:
             if saved.seal != self._seal(saved.gates, saved.outputs) or not _is_circuit(saved, spec):
                 cause = "is for another spec, method, gates or depth, or was edited"
@@ -51,24 +67,38 @@ class CircuitCheckpoint:
 
     def observe(self, progress: Progress) -> None:
         started = time.monotonic()
-        if isinstance(progress, Best) and progress.circuit and self._is_gain(progress.size) and started >= self._due:
-            if circuit := progress.circuit():
-                self._save(circuit, progress.size)
+        if not isinstance(progress, Best) or not progress.circuit:
+            return
+        if progress.fraction < 1:  # Ctrl-C makes the budget look spent
+            self._share = max(self._share, progress.fraction)
+        if started >= self._due:
+            if self._is_gain(progress.size) and (circuit := progress.circuit()):
+                self._keep(circuit, progress.size)
+            self._save()
             self._due = started + max(_SECONDS_BETWEEN_SAVES, (time.monotonic() - started) / _MOST_TIME_SAVING)
 
     def finish(self, result: Result) -> None:
+        if not result.interrupted:
+            self._share = 1.0
         if result.proved and self._is_gain(result.size):
-            self._save(result.circuit, result.size)
+            self._keep(result.circuit, result.size)
+        self._save()
 
     def _is_gain(self, size: int) -> bool:
-        return self._size is None or size < self._size
+        return self._latest is None or size < self._latest.size
 
-    def _save(self, circuit: Circuit, size: int) -> None:
+    def _keep(self, circuit: Circuit, size: int) -> None:
         gates, outputs = [(kind, a, b) for kind, a, b in circuit.gates.tolist()], circuit.outputs.tolist()
         seal = self._seal(gates, outputs)
-        document = _Document(_STAMP.format, _STAMP.version, size=size, gates=gates, outputs=outputs, seal=seal)
-        if save_checkpoint(self._path, document):
-            self._size = size
+        self._latest = _Document(_STAMP.format, _STAMP.version, size=size, gates=gates, outputs=outputs, seal=seal)
+
+    def _save(self) -> None:
+        if self._latest:
+            if self.time_limit is None:
+                self._latest.effort = self._effort + self._share * self.method.effort
+            else:
+                self._latest.seconds = self._seconds + self._share * self.time_limit
+            save_checkpoint(self._path, self._latest)
 
     def _seal(self, gates: list[tuple[int, int, int]], outputs: list[int]) -> str:
         return hashlib.sha256(self._job + repr((gates, outputs)).encode()).hexdigest()

@@ -51,8 +51,7 @@ class Track:
     def relay(self, circuit: Circuit, heat: float, stint: Stint) -> Circuit:
         """Shrink one circuit on several workers: after each leg, all go on from the copy that is ahead."""
         (circuit,) = self._prepared([circuit], stint)
-        # Counted work is split in the same way on any number of workers.
-        copies = self.crew.size if stint.timed else 2 if stint.seconds > _SHORTEST_RELAY else 1
+        copies = self.crew.size if stint.timed else _counted_copies(stint.seconds)
         chains = [Chain(circuit, circuit, heat)] * copies
         return min(self._annealed(chains, stint, regroup=copies > 1), key=self.rank)
 
@@ -119,6 +118,11 @@ class Track:
 
     def _observe(self, stint: Stint, circuit: Circuit) -> None:
         self.observe(circuit, self.gate_set, stint)
+
+
+def _counted_copies(seconds: float) -> int:
+    """Counted work must not depend on the workers, so it is split more ways only as there is more of it."""
+    return 1 if seconds <= _SHORTEST_RELAY else 2 ** max(1, int(math.log2(seconds) / 2))
 
 
 def _leg(
