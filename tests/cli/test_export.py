@@ -42,6 +42,7 @@ def test_the_suffix_chooses_the_language(export):
     ("arguments", "cause"),
     [
         (["-o", "model.json"], "this is the input file"),
+        (["--to", "excel", "-o", "Data.XLSX"], "not a workbook"),
         (["--to", "fortran"], "one of python, sympy"),
         (["--digits", "0"], "from 1 to 17"),
         (["--cells", "T=B2"], "only for an export to excel"),

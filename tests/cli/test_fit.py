@@ -103,3 +103,14 @@ def test_the_loss_is_shown_and_saved(run):
 def test_refusals_come_before_the_search(run, arguments, message):
     output, errors = run("fit", "data.csv", *arguments, status=1)
     assert message in errors and "Searched" not in errors and not output
+
+
+def test_only_gaps_that_the_formula_meets_cost_test_rows(run):
+    data = pd.read_csv("data.csv").assign(y=lambda table: 2 * table["L (m)"])
+    data.to_csv("line.csv", index=False)
+    data.assign(metal="gold", **{"F (N)": None}).to_csv("unused.csv", index=False)
+    data.assign(**{"L (m)": None}).to_csv("used.csv", index=False)
+    options = ("line.csv", "--features", "metal", "L (m)", "F (N)", *QUICK)
+    assert "On the 60 test rows: RMSE <1e-12" in run("fit", *options, "--test", "unused.csv")[0]
+    output, errors = run("fit", *options, "--test", "used.csv")
+    assert "y = 2*L" in output and "used.csv: That leaves no row to test on." in errors

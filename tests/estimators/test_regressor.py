@@ -172,3 +172,29 @@ def test_bad_options(options):
 def test_bad_weights(weights):
     with pytest.raises(ValueError, match="sample_weight"):
         quick().fit(X, Y, sample_weight=weights)
+
+
+def test_a_lazy_frame_is_told_to_collect():
+    frame = pl.DataFrame(X, ["a", "b"])
+    model = quick().fit(frame, Y)
+    for attempt in (model.predict, model.model_.predict, lambda lazy: quick().fit(lazy, Y)):
+        with pytest.raises(InputError, match=r"call its collect\(\)"):
+            attempt(frame.lazy())
+
+
+def test_text_in_a_frame_is_read_as_in_a_file():
+    days = pd.date_range("2024-01-20", periods=len(X))
+    frame = pd.DataFrame(
+        {"a": [str(a).replace(".", ",") for a in X[:, 0]], "date": days.strftime("%Y%m%d").astype(int)}
+    )
+    model = quick().fit(frame, X[:, 0] + np.arange(len(X)))
+    assert model.model_.predict({"a": [2.0], "date": ["2024-02-01"]}) == pytest.approx(14)
+    with pytest.raises(InputError, match=r"2024-02-01 or 2024-01-02\. Convert"):
+        model.model_.predict({"a": [2.0], "date": ["01/02/2024"]})
+
+
+def test_a_warm_start_names_the_category_that_is_new():
+    frame = pd.DataFrame({"a": X[:, 0], "metal": ["tin", "zinc", "gold", "lead"] * 20})
+    model = quick(warm_start=True).fit(frame.replace("lead", "tin"), Y)
+    with pytest.raises(InputError, match="only one of the two has metal_is_lead"):
+        model.fit(frame, Y)

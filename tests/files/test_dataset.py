@@ -1,6 +1,6 @@
 import pytest
 
-from backgraft import InputError
+from backgraft import Formula, InputError
 from backgraft.files.dataset import find_roles, read_rows, read_test_rows
 from backgraft.files.table import read_table
 
@@ -100,9 +100,9 @@ def test_weights_are_no_input_and_no_target(fitted):
 def test_test_rows_are_read_as_the_fitted_ones_were(fitted, read):
     rows, _ = fitted(column("c", ["tin", "zinc", "zinc", "tin"]))
     table = read("Y,x,c\n1,2,zinc\n3,4,gold\n,5,tin\n")
-    test = read_test_rows(table, rows, ["y"], None)
+    test, notes = read_test_rows(table, rows, ["y"], None, [Formula.parse("c_is_zinc*x", rows.labels)])
     assert (test.inputs.tolist(), test.targets.tolist()) == ([[1, 2]], [1])
-    assert "'gold', which the fit never saw (line 3)" in table.notes[0] and "(line 4)" in table.notes[1]
+    assert "'gold', which the fit never saw (line 3)" in notes[0] and "(line 4)" in notes[1]
 
 
 @pytest.mark.parametrize(
@@ -122,3 +122,58 @@ def test_test_rows_are_read_as_the_fitted_ones_were(fitted, read):
 def test_bad_tables_name_the_file_and_the_cause(fitted, text, roles, message):
     with pytest.raises(InputError, match=rf"table\.csv.*{message}"):
         fitted(text, **roles)
+
+
+@pytest.mark.parametrize(
+    "values", [("K", "Na"), ("+", "-"), ("+", "-", "0"), ("+", "++", "-", "--"), ("1", "2", "3", "4+")], ids=str
+)
+def test_categories_that_resemble_gaps_or_numbers(fitted, read, values):
+    text = column("c", [*values * 5, "NA"])
+    rows, _ = fitted(text)
+    assert rows.encoding.sources[0].values == values and len(rows.inputs) == 5 * len(values)
+    assert rows.encoding.encode(read(text)).matrix[:-1].tolist() == rows.inputs.tolist()
+    assert fitted(text, classify=True, targets=["c"])[0].classes == values
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "reason"),
+    [
+        ("checked", ["ok", "ok", ""] * 4, "the same text on every row"),
+        ("remark", ["redo", "5", "odd"] + [""] * 9, "mostly empty"),
+        ("well", [f"{plate}{row}1" for plate in range(1, 6) for row in "ABCDEFGH"], "an identifier"),
+        ("Sample ID", ["101", "102", "102b", "103"], "an identifier"),
+    ],
+)
+def test_a_useless_column_costs_neither_rows_nor_the_fit(fitted, name, cells, reason):
+    rows, notes = fitted(column(name, cells))
+    assert len(rows.inputs) == len(cells) and notes == [f"Left out as {reason}: {name!r}."]
+
+
+@pytest.mark.parametrize("cells", [[1, 2] * 20 + ["2x"], [*range(40), *["<0.1"] * 9]])
+def test_a_slip_among_measurements_makes_no_categories(fitted, cells):
+    with pytest.raises(InputError, match="is not a number"):
+        fitted(column("dose", cells))
+
+
+def test_the_column_that_costs_many_rows_is_named(fitted):
+    assert "The gaps in 'T' cost 12 rows. Consider leaving it out." in fitted(column("T", [1, 2, ""] * 12))[1]
+
+
+def test_eight_digits_are_a_date_only_under_such_a_name(fitted):
+    days = [20240130, 20240131, 20240201]
+    assert fitted(column("Start date", days))[0].inputs[:, 0].tolist() == [0, 1, 2]
+    assert fitted(column("count", days))[0].inputs[:, 0].tolist() == days
+    assert fitted(column("date", [*days, 20240199]))[0].inputs[0, 0] == days[0]
+
+
+def test_a_closing_column_of_remarks_is_not_taken_for_the_target(fitted):
+    with pytest.raises(InputError, match="'remark', is mostly empty: name a --target"):
+        fitted("x,y,remark\n1,2,redo\n2,4,odd\n3,6,\n4,8,\n5,10,\n")
+
+
+def test_a_unit_keeps_its_letter_case_where_that_is_its_prefix(fitted, read):
+    encoding = fitted(column("Power (mW)", [1, 2, 3]))[0].encoding
+    for name in ("power (mw)", "POWER (MW)", "Power (mw)"):
+        assert encoding.encode(read(column(name, [7]))).matrix[0, 0] == 7
+    with pytest.raises(InputError, match=r"'Power \(MW\)' is in another unit"):
+        encoding.encode(read(column("Power (MW)", [7])))

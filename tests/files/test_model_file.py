@@ -82,8 +82,8 @@ def test_damage_is_named(tmp_path, old, new, cause):
 
 def test_a_huge_file_is_refused_unread(tmp_path):
     with (tmp_path / "model.json").open("wb") as stream:
-        stream.truncate(2**28 + 1)
-    with pytest.raises(InputError, match="256 M"):
+        stream.truncate(2**31 + 1)
+    with pytest.raises(InputError, match="2,048 M"):
         load_model(tmp_path / "model.json")
 
 
@@ -130,3 +130,15 @@ def opens_and_works(text):
 def test_a_mutated_file_works_or_is_refused():
     outcomes = [opens_and_works(mutant(seed)) for seed in range(600)]
     assert 20 < sum(outcomes) < 550
+
+
+def test_a_model_that_is_saved_can_be_loaded(tmp_path, monkeypatch):
+    model, path = Model(*model_file.decode(VERSION_1)), tmp_path / "model.json"
+    model.save(path)
+    monkeypatch.setattr(model_file, "MOST_BYTES", path.stat().st_size)
+    model.save(path)
+    assert load_model(path).formula == model.formula
+    monkeypatch.setattr(model_file, "MOST_BYTES", path.stat().st_size - 1)
+    for attempt in (model.save, load_model):
+        with pytest.raises(InputError, match="larger than the limit"):
+            attempt(path)

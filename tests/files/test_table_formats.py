@@ -20,6 +20,7 @@ from pyarrow import parquet
 
 from backgraft import InputError
 from backgraft.files import table_text
+from backgraft.files.dataset import find_roles, read_rows
 from backgraft.files.reading import Reading
 from backgraft.files.table import read_table
 
@@ -252,3 +253,10 @@ def test_a_small_table_loads_no_large_library():
     script = "import sys; from backgraft.files.table import read_table; read_table('-').numbers(0); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], input=b"x,y\n1,2\n", capture_output=True, check=True).stdout
     assert not {b"pyarrow", b"pandas", b"bs4", b"python_calamine"} & set(loaded.split())
+
+
+def test_columns_keep_their_place_on_the_sheet(tmp_path):
+    frame = pd.DataFrame({"a": [1, 2, 4], "": None, "b": [2, 5, 3], "y": [3, 7, 7]})
+    frame.to_excel(tmp_path / "book.xlsx", startcol=2, index=False)
+    table = read_table(tmp_path / "book.xlsx")
+    assert read_rows(table, find_roles(table)).encoding.places == (2, 4)

@@ -12,6 +12,7 @@ from backgraft.files.exports import Language
 from backgraft.runtime.errors import InputError
 
 _BY_SUFFIX: dict[str, Language] = {".tex": "latex", ".c": "c", ".h": "c", ".dot": "graphviz", ".gv": "graphviz"}
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
 def export(
@@ -47,6 +48,8 @@ def export(
     from backgraft.files.model import load_model
 
     if output:
+        if output.suffix.lower() in _WORKBOOKS:
+            raise InputError(f"{output}: an export is text, not a workbook. --to excel prints a formula to paste.")
         check_writable(output, [model])
     if strays := [pair for pair in cells if "=" not in pair]:
         raise InputError(f"--cells takes pairs such as length=B2, not {strays[0]!r}")

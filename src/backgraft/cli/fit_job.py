@@ -10,7 +10,7 @@ import numpy as np
 
 from backgraft.cli import fit_flags as flags
 from backgraft.files.checkpoint import Checkpoint
-from backgraft.files.dataset import Rows, find_roles, read_rows, read_test_rows
+from backgraft.files.dataset import Rows, check_test_table, find_roles, read_rows, read_test_rows
 from backgraft.files.encoding import row_notes
 from backgraft.files.header_units import for_each_target
 from backgraft.files.model import OUTSIDE, Model
@@ -49,10 +49,10 @@ def run(
     if rows.classes:
         chosen = _for_classes(chosen, "max_size" in options)
     methods = for_each_target(chosen, rows.encoding, targets, notes)
-    test_table = test_rows = None
+    test_table = None
     if out.test:
         test_table = read_table(out.test, targets, reading=reading)
-        test_rows = read_test_rows(test_table, rows, targets, columns.weights)
+        check_test_table(test_table, rows, targets, columns.weights)
         notes += _from(test_table, test_table.notes)
     _say(*notes, _opening(rows, targets), *[f"Resuming from {out.checkpoint}."] * bool(memory and memory.states))
 
@@ -62,7 +62,7 @@ def run(
         if found.loss == "relative" and options.get("loss", "auto").lower() == "auto":
             notes.append(f"The noise grows with {target!r}, so relative errors were minimised. --loss overrides this.")
             _say(notes[-1])
-    tested = _test(model, test_table, test_rows, notes) if test_table and test_rows else []
+    test_rows, tested = _test(model, test_table, rows, columns.weights, notes) if test_table else (None, [])
     try:
         if out.output:
             model.save(out.output)
@@ -112,15 +112,20 @@ def _search(rows: Rows, methods: list[Any], settings: dict[str, Any]) -> tuple[F
     return fits
 
 
-def _test(model: Model, table: Table, rows: Rows, notes: list[str]) -> list[Score]:
-    """The scores. Rows on which a formula is undefined are added to the notes."""
-    tested = scores(model, rows)
-    undefined = np.zeros(len(table), bool)
-    undefined[rows.kept] = np.logical_or.reduce([score.undefined for score in tested])
-    for note in _from(table, row_notes("No prediction for", table, {OUTSIDE: undefined})):
+def _test(
+    model: Model, table: Table, fitted: Rows, weights: str | None, notes: list[str]
+) -> tuple[Rows | None, list[Score]]:
+    """The test rows and their scores. Rows that lack a value or a prediction are added to the notes."""
+    rows, faults = read_test_rows(table, fitted, model.targets, weights, list(model.formulas.values()))
+    tested = scores(model, rows) if rows else []
+    if rows:
+        undefined = np.zeros(len(table), bool)
+        undefined[rows.kept] = np.logical_or.reduce([score.undefined for score in tested])
+        faults += row_notes("No prediction for", table, {OUTSIDE: undefined})
+    for note in _from(table, faults):
         notes.append(note)
         _say(note)
-    return tested
+    return rows, tested
 
 
 def _from(table: Table, notes: Iterable[str]) -> list[str]:

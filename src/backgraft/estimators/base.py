@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from backgraft.estimators.validation import FLOATS, RandomState, checked_rows, seed_from, target_labels
 from backgraft.files.checkpoint import Checkpoint
 from backgraft.files.dataset import Rows
-from backgraft.files.encoding import row_notes
+from backgraft.files.encoding import Encoding, row_notes
 from backgraft.files.frame import Frame, has_names, is_frame
 from backgraft.files.model import Model
 from backgraft.formula.evaluate import Floats
@@ -27,6 +27,8 @@ from backgraft.report.notebook import Front
 from backgraft.report.progress import progress_display
 from backgraft.report.summary import constant_messages, summary_text
 from backgraft.runtime.budget import Budget
+from backgraft.runtime.errors import InputError
+from backgraft.runtime.names import listed
 from backgraft.runtime.progress import silent
 
 _MOST_SCANNED = 100_000  # cells
@@ -68,6 +70,8 @@ class FormulaEstimator(BaseEstimator):
     ) -> Rows:
         """The rows to learn from. What a data frame loses on the way is a warning, and every decision is a note."""
         rows, self.notes_ = checked_rows(X, y, sample_weight, self, y_numeric, multi_output)
+        if getattr(self, "warm_start", False) and hasattr(self, "_model"):
+            _require_same_variables(self._model.encoding, rows.encoding)
         self.encoding_ = rows.encoding
         if losses := [note for note in self.notes_ if note.startswith("Left out")]:
             warnings.warn(" ".join(losses), stacklevel=3)
@@ -125,6 +129,14 @@ class FormulaEstimator(BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "seed_") and hasattr(self, "encoding_")
+
+
+def _require_same_variables(earlier: Encoding, now: Encoding) -> None:
+    if strays := sorted(set(earlier.names) ^ set(now.names)):
+        raise InputError(
+            "a warm start needs the same columns as the fit before it, with the same categories, "
+            f"but only one of the two has {listed(strays)}"
+        )
 
 
 def one_or_all(items: Sequence[Any]) -> Any:

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils import check_array
 
+from backgraft.files.frame import refuse_lazy
 from backgraft.runtime.errors import InputError
 from backgraft.synthesis.rules.conditions import Column
 
@@ -19,6 +20,7 @@ def read_columns(X: Any, *, keep_categories: bool = False) -> list[Column]:
 
     With `keep_categories`, numbers that a frame declares to be categories are objects too.
     """
+    refuse_lazy(X)
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     if not isinstance(frame, nw.DataFrame):
         dtype = object if isinstance(X, list | tuple) else None  # NumPy would turn the numbers beside text into text

@@ -2,16 +2,18 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from backgraft.files import numerals
 from backgraft.files.encoding import GAP, MISSING, UNSEEN, Categories, Encoding, Mask, as_text, row_notes
 from backgraft.files.features import FEW_VALUES, Words, encode_for_fit
 from backgraft.files.table import Table
 from backgraft.formula.evaluate import Floats
+from backgraft.formula.formula import Formula
 from backgraft.regression.problem import Dataset
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.names import loose
@@ -98,6 +100,8 @@ def find_target(table: Table, name: str | None, taken: Sequence[int]) -> int:
     column = max(set(columns).difference(taken), default=None)
     if column is None:
         raise InputError(f"{table.source}: the options leave no column to be the target")
+    if name is None and table.kind(column) == "text" and 2 * table.cells(column).count("") > len(table):
+        raise InputError(f"{table.source}: the last column, {table.names[column]!r}, is mostly empty: name a --target")
     return column
 
 
@@ -128,6 +132,7 @@ def read_rows(table: Table, roles: Roles, classify: bool | None = None) -> Rows:
     if not (known & weighty).any():
         raise InputError(f"{table.source}: no row has both a target and a weight above 0")
     encoding, inputs, kept = encode_for_fit(table, roles.inputs, known & weighty, roles.insist)
+    encoding = replace(encoding, places=tuple(table.positions[column] for column in roles.inputs))
     weightless = np.zeros(len(table), bool) if weights is None else weights == 0
     table.notes += row_notes("Left out", table, {MISSING: ~kept & ~weightless, "with a weight of 0": weightless})
     weights = None if weights is None else weights[kept]
@@ -138,9 +143,22 @@ def read_rows(table: Table, roles: Roles, classify: bool | None = None) -> Rows:
     return Rows(encoding, inputs, words.codes, weights, words.values)
 
 
-def read_test_rows(table: Table, fitted: Rows, targets: Sequence[str], weights: str | None) -> Rows:
-    """Another table's rows, read as the fitted ones were. They are weighted if it has the column of weights."""
-    encoded = fitted.encoding.encode(table, known=targets)
+def check_test_table(table: Table, fitted: Rows, targets: Sequence[str], weights: str | None) -> None:
+    """Refuse, before the search, a table on which its result could not be tested."""
+    fitted.encoding.encode(table, known=targets)
+    rows, notes = read_test_rows(table, fitted, targets, weights, formulas=())
+    if rows is None:
+        raise InputError(" ".join([f"{table.source}:", *notes]))
+
+
+def read_test_rows(
+    table: Table, fitted: Rows, targets: Sequence[str], weights: str | None, formulas: Sequence[Formula]
+) -> tuple[Rows | None, list[str]]:
+    """Another table's rows that have all that the formulas read, if any do, and notes on the others.
+
+    They are read as the fitted ones were, and weighted if the table has the column of weights.
+    """
+    encoded = fitted.encoding.encode(table, formulas, known=targets)
     columns = table.find_all(targets, [*fitted.encoding.columns, *targets])
     faults = dict(encoded.faults)
     values: NDArray[Any]
@@ -156,16 +174,9 @@ def read_test_rows(table: Table, fitted: Rows, targets: Sequence[str], weights: 
     kept = ~np.logical_or.reduce(list(faults.values()))
     notes = row_notes("Left out", table, faults)
     if not kept.any():
-        raise InputError(" ".join([f"{table.source}: no row to test on.", *notes]))
-    table.notes += notes
-    return Rows(
-        fitted.encoding,
-        encoded.matrix[kept],
-        values[kept],
-        None if shares is None else shares[kept],
-        fitted.classes,
-        kept,
-    )
+        return None, [*notes, "That leaves no row to test on."]
+    shares = None if shares is None else shares[kept]
+    return Rows(fitted.encoding, encoded.matrix[kept], values[kept], shares, fitted.classes, kept), notes
 
 
 def _holds_words(table: Table, column: int) -> bool:
@@ -173,9 +184,10 @@ def _holds_words(table: Table, column: int) -> bool:
 
 
 def _class_cells(table: Table, column: int) -> list[str]:
-    if table.kind(column) == "number" and not _holds_words(table, column):
-        return list(map(as_text, table.numbers(column).tolist()))  # so that 1 and 1.0 are one class
-    return table.cells(column)
+    cells = table.cells(column)
+    if table.kind(column) != "number" or any(map(numerals.is_word, set(cells))):
+        return cells
+    return list(map(as_text, table.numbers(column).tolist()))  # so that 1 and 1.0 are one class
 
 
 def _check_classes(table: Table, column: int, words: Words) -> None:

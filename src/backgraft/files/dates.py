@@ -14,7 +14,7 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from backgraft.files.numerals import CELL_END, is_gap, shapes, split_cells
+from backgraft.files.numerals import CELL_END, is_gap, is_number, shapes, split_cells
 from backgraft.runtime.errors import InputError
 
 _ORDERS = ("dmy", "mdy", "ymd")
@@ -48,7 +48,15 @@ _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?)?")
 _CLOCK = r"(\d{1,7}):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?|60))?\s?(?:([ap])\.?m\.?)?"
 _DURATION = re.compile(rf"(-)?(?:(\d{{1,7}}) days?,? )?{_CLOCK}", re.IGNORECASE)
 _MINUTES = re.compile(r"(\d{1,7}):([0-5]\d[.,]\d+)")  # a fraction shows that the second part is seconds
-_TIME_OF_DAY = re.compile(rf"(?<!\d){_CLOCK}\s?(?:Z|UTC|GMT)?(?:([-+])(\d\d?):?(\d\d)?(?!\d))?", re.IGNORECASE)
+# fmt: off
+_ZONES = {  # hours east: those of RFC 822, and Europe's and Japan's
+    "z": 0, "utc": 0, "gmt": 0, "est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7,
+    "wet": 0, "west": 1, "bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9,
+}
+# fmt: on
+_OFFSET = rf"({'|'.join(_ZONES)})?\s?(?:([-+])(\d\d?):?(\d\d)?(?!\d))?"
+_TIME_OF_DAY = re.compile(rf"(?<!\d){_CLOCK}\s?{_OFFSET}", re.IGNORECASE)
+_COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:\.0|[T_ -](\d\d):?(\d\d):?(\d\d(?:\.\d+)?)?(.*))?", re.IGNORECASE)
 _DAY_CHARACTERS = re.compile(r"[\w\s,./-]{6,48}")
 _SHORT_DAY = re.compile(r"\d\d?([-/])\d\d?\1\d\d|\d\d\.\d\d\.\d\d")  # 1.2.10 is a version
 _TOKEN = re.compile(r"\d+|[^\W\d_]+")
@@ -85,24 +93,42 @@ def _iso_moments(text: str) -> NDArray[np.datetime64] | None:
 
 def _split_moment(cell: str) -> tuple[str, int]:
     """The text of the day, and the microseconds from its start. A time with an offset is moved to UTC."""
+    if compact := _COMPACT.fullmatch(cell):
+        *day, hour, minute, second, zone = compact.groups()
+        cell = "-".join(day) + (f" {hour}:{minute}:{second or '00'}{zone}" if hour else "")
     match = _TIME_OF_DAY.search(cell) if ":" in cell else None
     if match is None or int(match[1]) > 24:
         return cell, 0
-    sign, hours, minutes = match.groups()[4:]
-    offset = int(f"{sign}1") * (3600 * int(hours) + 60 * int(minutes or 0)) if sign else 0
+    zone, sign, hours, minutes = match.groups()[4:]
+    offset = 3600 * _ZONES.get((zone or "").lower(), 0)
+    if sign:
+        offset = int(f"{sign}1") * (3600 * int(hours) + 60 * int(minutes or 0))
     return f"{cell[: match.start()]} {cell[match.end() :]}", round((_seconds(*match.groups()[:4]) - offset) * 1e6)
 
 
 def are_dates(cells: list[str]) -> bool:
-    """Whether most of the cells are dates, under any order."""
-    return 2 * sum(bool(_day_readings(_split_moment(cell)[0])) for cell in cells) > len(cells)
+    """Whether most of the cells are dates, under any order. 20240325 alone is taken for a number."""
+    return 2 * sum(not is_number(cell) and _is_date(cell) for cell in cells) > len(cells)
+
+
+def are_compact_dates(numbers: NDArray[np.float64]) -> bool:
+    """Whether all of the numbers could be dates written as 20240325."""
+    known = numbers[~np.isnan(numbers)]
+    return len(known) > 0 and known.min() > 19e6 and all(map(_is_date, map(str, np.unique(known).tolist())))
+
+
+def _is_date(cell: str) -> bool:
+    return bool(_day_readings(_split_moment(cell)[0]))
 
 
 def dates_from_text(cells: list[str], name: str) -> NDArray[np.datetime64] | None:
     """The moments of a data frame's column of strings, read as in a file, or None if they are no dates."""
-    if not are_dates(list(islice((cell for cell in map(str.strip, cells) if not is_gap(cell)), 1000))):
+    if not any(map(_is_date, islice((cell for cell in map(str.strip, cells) if not is_gap(cell)), 1000))):
         return None
-    return read_moments(CELL_END.join(cells), None, lambda row: f"column {name!r}, row {row}", lambda example: None)
+    try:
+        return read_moments(CELL_END.join(cells), None, lambda row: f"column {name!r}, row {row}", lambda example: None)
+    except InputError as error:  # a frame has no flags
+        raise InputError(re.sub(r" \(--date-order \w+\)", "", f"{error}. Convert the column to dates first.")) from None
 
 
 @lru_cache(1 << 12)

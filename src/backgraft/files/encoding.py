@@ -1,5 +1,6 @@
 """How a table's columns become the numbers that a formula reads. A model file stores these records as they are."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -17,7 +18,7 @@ from backgraft.formula.evaluate import Floats
 from backgraft.formula.formula import Formula
 from backgraft.formula.names import variable_names
 from backgraft.runtime.errors import InputError
-from backgraft.runtime.names import listed
+from backgraft.runtime.names import listed, unit_of
 
 Mask = NDArray[np.bool_]
 TimeUnit = Literal["days", "hours", "seconds"]
@@ -189,6 +190,7 @@ class Encoding:
         variables: dict[int, Floats] = {}
         gaps, faults = np.zeros(len(table), bool), {}
         for source, column in zip(needed, found, strict=True):
+            _check_unit(table, table.names[column], source.column)
             if isinstance(source, Categories):
                 cells = table.cells(column)
                 codes = source.codes(cells)
@@ -216,6 +218,15 @@ class Encoding:
             raise InputError(f"the formula reads {strays[0]!r}, but the variables are {listed(self.names)}")
         places = [known.get(label, 0) for label in formula.labels]
         return Formula(formula.program.with_columns(places or [0]), self.names, self.labels)
+
+
+def _check_unit(table: Columns, found: str, fitted: str) -> None:
+    """A name is found in any letter case, but between mW and MW that is a factor of a billion."""
+    given, wanted = unit_of(found), unit_of(fitted)
+    if not given or not wanted or found.rpartition(given)[0] != fitted.rpartition(wanted)[0]:
+        return  # a name that has changed its own case says nothing by that of its unit
+    if re.findall("[mMpP]", given) != re.findall("[mMpP]", wanted):
+        raise InputError(f"{table.source}: the fit had {fitted!r}, but {found!r} is in another unit")
 
 
 def row_notes(opening: str, table: Columns, faults: dict[str, Mask]) -> list[str]:

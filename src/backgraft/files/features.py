@@ -2,12 +2,14 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from backgraft.files import numerals
+from backgraft.files.dates import are_compact_dates
 from backgraft.files.encoding import (
     GAP,
     SECONDS,
@@ -21,16 +23,20 @@ from backgraft.files.encoding import (
     Unused,
     is_blank,
 )
+from backgraft.files.table_rows import counted
 from backgraft.formula.evaluate import Floats
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.names import listed
 
 FEW_VALUES = 30
 MOST_VALUES = 1_000  # of a text column that the user insists on
+_ONE_TEXT = "the same text on every row"
+_MANY_GAPS = 10  # rows, if they are also a tenth of all
 _IDENTIFIER = re.compile(
     r"(?i:(.*[\W_])?(id|identifier)|id[\W_].*|index|idx|row|#|nr\.?|no\.?|unnamed: 0"
     r"|(row|serial|sample|record|case|run|obs)[\W_]*(number|num|nr|no|id|#)\.?)|.*[a-z](ID|Id)"
 )
+_DATE = re.compile(r"(?i:(.*[\W_])?(date|datum|fecha|day|yyyymmdd)([\W_].*)?)|.*[a-z]Date")
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ class Words:
         counts = Counter(cells)
         spellings = defaultdict(list)
         for cell, _ in counts.most_common():
-            if not is_blank(cell):
+            if not is_blank(cell) or _only_resembles_a_gap(cell, counts):
                 spellings[cell.casefold()].append(cell)
         variants = [group for group in spellings.values() if len(group) > 1]
         usual = {cell: cell for group in spellings.values() for cell in group}
@@ -62,6 +68,11 @@ class Words:
         """Rows without gaps, with only the values that they have."""
         present, codes = np.unique(self.codes[rows], return_inverse=True)
         return Words(tuple(self.values[code] for code in present), codes)
+
+
+def _only_resembles_a_gap(cell: str, cells: Collection[str]) -> bool:
+    """Sodium, or a minus sign in a column that has the plus sign too."""
+    return cell == "Na" or (cell.startswith("-") and cell.replace("-", "+") in cells)
 
 
 def _is_one_word(spellings: list[str]) -> bool:
@@ -84,27 +95,33 @@ def encode_for_fit(
     read: dict[int, _Values] = {}
     left_out = defaultdict(list)
     kept = usable.copy()
+    lost: dict[str, int] = {}
     for column in columns:
         values = _read(table, column)
         present = usable & ~_gaps(values)
-        if not insist and (reason := _reason_against(table, column, values, present, usable, len(columns) == 1)):
+        if isinstance(values, Words) and len(values.values) == 1 and (insist or 2 * present.sum() >= usable.sum()):
+            left_out[_ONE_TEXT].append(repr(table.names[column]))  # before its gaps cost any rows
+        elif not insist and (reason := _reason_against(table, column, values, present, usable, len(columns) == 1)):
             left_out[reason].append(repr(table.names[column]))
         else:
             read[column] = values
             kept &= present
+            lost[table.names[column]] = int(usable.sum() - present.sum())
+    worst = max(lost, key=lost.__getitem__, default="")
     if not kept.any():
-        worst = max(read, key=lambda column: _gaps(read[column])[usable].sum())
-        raise InputError(f"{table.source}: every row has a gap. Leave out {table.names[worst]!r}, which has the most.")
+        raise InputError(f"{table.source}: every row has a gap. Leave out {worst!r}, which has the most.")
     sources: dict[int, Source] = {column: Unused(table.names[column]) for column in columns}
     for column, values in read.items():
         sources[column] = _source(table, column, values, kept)
         if isinstance(sources[column], Unused):
-            left_out["the same text on every row"].append(repr(table.names[column]))
+            left_out[_ONE_TEXT].append(repr(table.names[column]))
     notes = [f"Left out as {reason}: {listed(labels)}." for reason, labels in left_out.items()]
     encoding = replace(Encoding.of(sources.values()), places=tuple(sources))
     if not encoding.labels:
         raise InputError(" ".join([f"{table.source}: no column to build a formula from.", *notes]))
     table.notes += notes + [note for source in encoding.sources if (note := _note(source))]
+    if lost[worst] >= max(_MANY_GAPS, usable.sum() / 10):
+        table.notes.append(f"The gaps in {worst!r} cost {counted(lost[worst], 'row')}. Consider leaving it out.")
 
     matrix, place = np.empty((kept.sum(), len(encoding.labels)), order="F"), 0
     for column in list(read):  # each column is let go once it is copied, so that memory holds about one table
@@ -120,9 +137,27 @@ def _read(table: Columns, column: int) -> _Values:
     try:
         if kind == "text":
             return Words.of(table, column, table.cells(column))
-        return table.dates(column) if kind == "date" else table.numbers(column)
+        if kind == "date":
+            return table.dates(column)
+        numbers = table.numbers(column)
+        return table.dates(column) if _DATE.fullmatch(table.names[column]) and are_compact_dates(numbers) else numbers
     except InputError as error:
+        if kind == "number" and _are_labels(table.names[column], cells := table.cells(column)):
+            return Words.of(table, column, cells)
         raise InputError(f"{str(error).rstrip('.')}. Or leave the column out.") from None
+
+
+def _are_labels(name: str, cells: list[str]) -> bool:
+    """Whether a mixture of numbers and words is remarks, identifiers or grades, rather than measurements with slips."""
+    counts = Counter(cell for cell in cells if not numerals.is_gap(cell))
+    words = [count for cell, count in counts.items() if not numerals.is_number(cell)]
+    filled = counts.total()
+    if not words:
+        return False
+    are_remarks = 2 * filled < len(cells) and 2 * sum(words) >= filled
+    are_identifiers = len(counts) == filled > FEW_VALUES and 2 * len(words) > filled
+    are_grades = len(counts) <= min(FEW_VALUES, filled / 4) and min(words) > 1 and 10 * sum(words) >= filled
+    return are_remarks or are_identifiers or are_grades or bool(_IDENTIFIER.fullmatch(name))
 
 
 def _gaps(values: _Values) -> Mask:

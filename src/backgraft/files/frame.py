@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from backgraft.files import numerals
 from backgraft.files.dates import are_dates, dates_from_text
 from backgraft.files.encoding import Mask, as_text, is_blank
 from backgraft.formula.evaluate import Floats
@@ -16,7 +17,14 @@ from backgraft.runtime.names import default_names, find_columns, listed
 _JUDGED = 1000  # cells that decide what a column of objects holds
 
 
+def refuse_lazy(X: Any) -> None:
+    for method in ("collect", "compute"):
+        if hasattr(type(X), "columns") and hasattr(type(X), method):
+            raise InputError(f"X is a lazy frame: call its {method}() first")
+
+
 def is_frame(X: Any) -> bool:
+    refuse_lazy(X)
     return hasattr(X, "columns") and not isinstance(X, np.ndarray)
 
 
@@ -75,7 +83,7 @@ class Frame:
         start = start or [cell for cell in self.cells(column) if not is_blank(cell)][:_JUDGED]
         if are_dates(start):
             return "date"
-        words = sum(not is_blank(cell) and _number(cell) is None for cell in start)
+        words = sum(_number(cell) is None and not numerals.is_number(cell) for cell in start)
         return "text" if 5 * words > 4 * len(start) else "number"
 
     def numbers(self, column: int) -> Floats:
@@ -144,6 +152,10 @@ class Frame:
     def _parsed(self, column: int) -> list[float | None]:
         cells = self.cells(column)
         known = {cell: _number(cell) for cell in dict.fromkeys(cells) if not is_blank(cell)}
+        if None in known.values() and len(marks := numerals.proven_marks(known)) == 1:  # such as 1,5 or 1,234.5
+            (mark,) = marks
+            is_numeral = numerals.NUMERALS[mark].fullmatch
+            known = {cell: float(numerals.plain(cell, mark)) if is_numeral(cell) else None for cell in known}
         for cell, value in known.items():
             if value is None:
                 raise InputError(f"{self._title(column)}, position {cells.index(cell)}: {cell[:40]!r} is not a number")

@@ -10,7 +10,8 @@ import numpy as np
 
 from backgraft.files.atomic import write_atomically
 from backgraft.files.encoding import Categories, Encoding, Source
-from backgraft.files.text import read_text
+from backgraft.files.text import decode as decode_text
+from backgraft.files.text import read_bytes
 from backgraft.formula.custom import define, refuse_clashes
 from backgraft.formula.formula import Formula
 from backgraft.formula.operators import ARITY, CONSTANT, MOST_CUSTOM, VARIABLE
@@ -24,6 +25,7 @@ from backgraft.runtime.errors import InputError
 from backgraft.runtime.names import is_usable
 
 FORMAT, VERSION = "backgraft-formula", 1
+MOST_BYTES = 2 << 30
 Contents = tuple[Encoding, tuple[str, ...], tuple[Fit, ...], tuple[Any, ...]]  # with targets, fits and classes
 _Index = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 _Label = str | bool | Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)] | float
@@ -89,7 +91,10 @@ def write(path: Path, encoding: Encoding, targets: Sequence[str], fits: Sequence
         names=list(encoding.names),
         fits=list(map(_stored_fit, fits)),
     )
-    write_atomically(path, _json(document) + b"\n")
+    content = _json(document) + b"\n"
+    if len(content) > MOST_BYTES:
+        raise InputError(f"{path}: the model would be larger than the limit of {MOST_BYTES >> 20:,} MB")
+    write_atomically(path, content)
 
 
 def _json(value: Any) -> bytes:
@@ -133,7 +138,7 @@ def _stored_nodes(formula: Formula) -> dict[str, Any]:
 
 
 def read(path: Path) -> Contents:
-    text = read_text(path)
+    text = decode_text(read_bytes(path, MOST_BYTES))
     try:
         return decode(text)
     except InputError as error:

@@ -30,6 +30,7 @@ class Table:
         self.source = contents.source.name  # for messages
         self.names = contents.names
         self.lines = contents.lines  # of each row in the file
+        self.positions = tuple(contents.margin + column.position for column in contents.columns)  # likewise, from 0
         self.has_header = contents.header is not None
         self.index_column = contents.starts_with_index  # whether the first column is a row index saved with the data
         self.notes = contents.notes  # what the reader decided, a line each. Asking for values may add to them.

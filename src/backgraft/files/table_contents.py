@@ -66,6 +66,7 @@ class Contents:
     values_decimal: str = "."  # the mark with which the columns' `values` were read
     separator: str = ""
     notes: list[str] = field(default_factory=list)
+    margin: int = 0  # a sheet's empty columns before the first position
 
     def __post_init__(self) -> None:
         """Name the columns, and drop those that have neither a name nor a cell."""

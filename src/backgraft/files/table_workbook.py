@@ -50,11 +50,13 @@ def read_workbook(
     stream = io.TextIOWrapper(scratch, "utf-8", newline="")
     csv.writer(stream, delimiter="\t", lineterminator="\n").writerows(_spelt_rows(sheet, decimal or "."))
     stream.detach()
+    margin = sheet.start[1] if sheet.start else 0
     del sheet
     contents = read_text_table(
         source, scratch, expect, replace(reading, separator="\t", decimal=decimal, encoding="utf-8")
     )
     contents.notes[:0] = notes
+    contents.margin = margin
     return contents
 
 
