@@ -6,9 +6,11 @@ from typing import Any, TypeVar, cast
 import numba
 
 from backgraft.runtime import clock
+from backgraft.runtime.compiler import HelperCompiler, KernelCompiler
 from backgraft.runtime.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_INSIDE_KERNELS = {"no_cpython_wrapper": True, "pipeline_class": HelperCompiler}
 
 clock.watch_compiler()
 
@@ -18,25 +20,25 @@ def kernel(function: Function) -> Function:
 
     Sums may be reordered, which lets them vectorise; NaN and infinity keep their meaning.
     """
-    compiled = _compile(function, fastmath={"reassoc", "contract"})
+    compiled = _compile(function, fastmath={"reassoc", "contract"}, pipeline_class=KernelCompiler)
     if not numba.config.DISABLE_JIT:
         compiled._cache = KernelCache(function)
     return cast(Function, compiled)
 
 
 def helper(function: Function) -> Function:
-    """Compile a function that only kernels call. It skips the Python entry point, which halves its compile time."""
-    return cast(Function, _compile(function, fastmath={"reassoc", "contract"}, no_cpython_wrapper=True))
+    """Compile a function that only kernels call. It gets no Python entry point and no machine code of its own."""
+    return cast(Function, _compile(function, fastmath={"reassoc", "contract"}, **_INSIDE_KERNELS))
 
 
 def lean(function: Function) -> Function:
     """A `helper` that allocates nothing. Its array views need no reference counts, which matters in short loops."""
-    return cast(Function, _compile(function, fastmath={"reassoc", "contract"}, no_cpython_wrapper=True, _nrt=False))
+    return cast(Function, _compile(function, fastmath={"reassoc", "contract"}, _nrt=False, **_INSIDE_KERNELS))
 
 
 def scalar(function: Function) -> Function:
     """Compile a small function for use inside loops: always inlined, with its arithmetic in the order written."""
-    return cast(Function, _compile(function, fastmath={"contract"}, no_cpython_wrapper=True, forceinline=True))
+    return cast(Function, _compile(function, fastmath={"contract"}, forceinline=True, **_INSIDE_KERNELS))
 
 
 def _compile(function: Callable[..., Any], **options: Any) -> Any:

@@ -41,7 +41,7 @@ def fit_constants(
     scratch = np.empty((scratch_rows(bodies), BLOCK))
     for start in range(0, len(target) if steps < 0 else 1, BLOCK):
         count = min(BLOCK if steps < 0 else _CENTRING_ROWS, len(target) - start)
-        _forward(tree, columns, start, count, work, 0, bodies, scratch)
+        _forward(tree, columns, start, count, work, np.int64(0), bodies, scratch)  # a literal would compile it again
         for row in range(count if steps < 0 else 0):
             target[start + row] = work[nodes - 1, row]
     _centre(tree, work, 0 if steps < 0 else min(_CENTRING_ROWS, len(target)), owners, centres, gains)
