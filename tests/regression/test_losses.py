@@ -15,7 +15,7 @@ from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.options import Graft
 from backgraft.regression.graft.priors import Priors
 from backgraft.regression.graft.trees.tree import affine, call, variable
-from backgraft.regression.losses import Huber, LogLoss, Relative
+from backgraft.regression.losses import Huber, LogLoss, Relative, resolve_loss
 from backgraft.regression.problem import Dataset
 
 RANDOM = np.random.default_rng(0)
@@ -165,3 +165,8 @@ def test_parts_of_a_sample_keep_its_loss_through_pickling():
 def test_unusable_losses_are_refused(loss, target, message):
     with pytest.raises(InputError, match=message):
         fit(target, loss)
+
+
+@pytest.mark.parametrize(("alias", "name"), [("MAE", "absolute"), ("l1", "absolute"), ("squared_error", "squared")])
+def test_a_loss_by_another_tools_name(alias, name):
+    assert resolve_loss(alias).name == name

@@ -13,7 +13,7 @@ from backgraft.formula.program import live_nodes
 from backgraft.regression.derivatives import derivatives
 from backgraft.regression.losses import LogLoss, Loss, typical
 from backgraft.regression.noise import fit_noise
-from backgraft.regression.problem import Dataset, Fit, Floats
+from backgraft.regression.problem import Dataset, Fit, Floats, FrontEntry
 from backgraft.regression.rows import observations
 from backgraft.regression.uncertainty import Uncertainty
 
@@ -37,17 +37,23 @@ def with_error_bars(fit: Fit, dataset: Dataset, loss: Loss, most_rows: float = m
     return replace(fit, front=front, chosen=front[fit.front.index(fit.chosen)])
 
 
+def respelled(entry: FrontEntry, formula: Formula) -> FrontEntry:
+    """The entry with another spelling of its formula, whose own constants the error bars are then about."""
+    bars = _Deferred(formula, entry.bars.evidence) if isinstance(entry.bars, _Deferred) else None
+    return replace(entry, formula=formula, bars=bars)
+
+
 class _Deferred:
     """A formula's uncertainty, worked out once. It is pickled as the result, so that no rows leave with a model."""
 
     def __init__(self, formula: Formula, evidence: "_Evidence") -> None:
-        self._formula, self._evidence = formula, evidence
+        self._formula, self.evidence = formula, evidence
         self._results: list[Uncertainty | None] = []
 
     def __call__(self) -> Uncertainty | None:
         if not self._results:
             with np.errstate(all="ignore"):
-                self._results.append(self._evidence.uncertainty(self._formula))
+                self._results.append(self.evidence.uncertainty(self._formula))
         return self._results[0]
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -275,6 +275,10 @@ CAPTIONS = {  # what `FrontEntry.loss` holds
     "custom": "mean loss",
 }
 LOSS_NAMES = ("auto", *LOSSES)  # "auto" starts as "squared"
+_ALIASES = {  # what other tools call them
+    "squared": ("mse", "rmse", "l2", "squared_error"),
+    "absolute": ("mae", "l1", "absolute_error"),
+}
 LossChoice = str | LossFunction | Loss
 
 
@@ -283,7 +287,8 @@ def resolve_loss(choice: LossChoice) -> Loss:
         return choice
     if callable(choice):
         return Custom(function=choice)
-    if (name := str(choice).lower()) not in LOSS_NAMES:
+    name = str(choice).lower()
+    if (name := next((own for own, others in _ALIASES.items() if name in others), name)) not in LOSS_NAMES:
         raise InputError(f"the loss must be one of {', '.join(LOSS_NAMES)}, or a Python function, not {choice!r}")
     return LOSSES.get(name, SQUARED)
 

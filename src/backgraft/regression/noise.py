@@ -21,8 +21,6 @@ class _Shape(NamedTuple):
 
 def fit_noise(predictions: Floats, misses: Floats, weights: Floats | None, loss: str, freedom: int) -> Noise:
     """`misses` are residuals, enlarged by what the fit took from them."""
-    from scipy.special import ndtr, stdtrit
-
     usual_weight = 1.0 if weights is None else float(np.median(weights))
     by_weight = np.ones(len(misses)) if weights is None else np.sqrt(usual_weight / weights)
     shape, sizes = _likeliest(
@@ -30,10 +28,10 @@ def fit_noise(predictions: Floats, misses: Floats, weights: Floats | None, loss:
     )
     deviation = math.sqrt(np.mean((misses / sizes) ** 2))
 
-    chances = ndtr(SCORES)
+    chances = np.array([math.erfc(-score / math.sqrt(2)) / 2 for score in SCORES])
     seen = np.quantile(misses / sizes / (deviation or 1.0), chances, method="weibull")
     trust = -np.expm1(-freedom * np.minimum(chances, 1 - chances) / _TAIL_ROWS)
-    quantiles = np.maximum.accumulate(trust * seen + (1 - trust) * stdtrit(freedom, chances))
+    quantiles = np.maximum.accumulate(trust * seen + (1 - trust) * student_quantiles(freedom, chances))
     return Noise(
         absolute=deviation * (shape.knee if shape.exponent else 1.0),
         growth=deviation if shape.exponent else 0.0,
@@ -42,6 +40,15 @@ def fit_noise(predictions: Floats, misses: Floats, weights: Floats | None, loss:
         quantiles=tuple(quantiles.tolist()),
         is_count=loss == "poisson",
     )
+
+
+def student_quantiles(freedom: float, chances: Floats) -> Floats:
+    """To five digits. Importing SciPy's would add a tenth to a short fit."""
+    angles = np.linspace(-30 / math.sqrt(freedom), 0, 10_000)  # t = sqrt(freedom) * sinh(angle) has light tails
+    density = np.cosh(angles) ** -float(freedom)
+    below = np.cumsum(density) - density / 2
+    lower = math.sqrt(freedom) * np.sinh(np.interp(np.minimum(chances, 1 - chances), below / (2 * below[-1]), angles))
+    return np.copysign(lower, chances - 0.5)
 
 
 def _likeliest(levels: Floats, misses: Floats, by_weight: Floats, exponent: float) -> tuple[_Shape, Floats]:

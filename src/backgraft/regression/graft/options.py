@@ -1,10 +1,13 @@
 """Options of the default formula search."""
 
+import math
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
+from typing import Any
 
+from backgraft.formula.formula import Formula
 from backgraft.formula.operator_set import portable, resolve_operators
 from backgraft.formula.operators import ADD, MUL, OPCODES, OPERATORS
 from backgraft.regression.losses import Loss, LossFunction, resolve_loss
@@ -66,13 +69,19 @@ class Graft:
             require_whole("max_term_size", self.max_term_size, 1)
         if self.max_depth is not None:
             require_whole("max_depth", self.max_depth, 0)
-        bounds = {"min_output": self.min_output, "max_output": self.max_output}
-        for name, bound in bounds.items():
-            if bound is not None and not (isinstance(bound, Real) and abs(bound) <= sys.float_info.max):
+        for name, endless in {"min_output": -math.inf, "max_output": math.inf}.items():
+            if isinstance(bound := getattr(self, name), Real) and bound == endless:
+                object.__setattr__(self, name, None)
+            elif bound is not None and not (isinstance(bound, Real) and abs(bound) <= sys.float_info.max):
                 raise InputError(f"{name} must be a finite number, not {bound!r}")
         if self.min_output is not None and self.max_output is not None and self.min_output >= self.max_output:
             raise InputError(f"min_output, {self.min_output}, must be less than max_output, {self.max_output}")
         resolve_loss(self.loss)
+        if isinstance(self.loss, str):
+            object.__setattr__(self, "loss", self.loss.lower())
+        object.__setattr__(self, "template", _as_text(self.template))
+        guesses = [*map(_as_text, self.guesses)] if isinstance(self.guesses, list | tuple) else _as_text(self.guesses)
+        object.__setattr__(self, "guesses", guesses)
         object.__setattr__(self, "operators", portable(self.operators))  # so that it can be stored and sent
         operators = resolve_operators(self.operators)
         if OPCODES["protected_div"] in operators:
@@ -89,3 +98,8 @@ class Graft:
             from backgraft.regression.graft.search import search
 
         return search(dataset, self, context, earlier, keep)
+
+
+def _as_text(formula: Any) -> Any:
+    """A Formula or a SymPy expression as its text."""
+    return str(formula) if isinstance(formula, Formula) or hasattr(formula, "free_symbols") else formula

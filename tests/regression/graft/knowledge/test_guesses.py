@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import sympy
 
 from backgraft import InputError
 from backgraft.formula.formula import Formula
@@ -78,3 +79,25 @@ def test_a_guess_that_breaks_the_other_knowledge_is_no_start(table, search, gues
 def test_refusals(table, guesses, message):
     with pytest.raises(InputError, match=message):
         Priors.of(Graft(guesses=guesses), table("x", x=(1, 2), pressure=(1, 2)))
+
+
+@pytest.mark.parametrize(
+    ("guesses", "constants"),
+    [
+        ("y = a*e^(-lambda*x)", [{"a": 3, "lambda_": 0.7}]),
+        ("y(x) = e*exp(-k*x), 3*minimum(exp(-k*x), 9)", [{"e": 3, "k": 0.7}, {"k": 0.7}]),
+        ([sympy.sympify("a*exp(-0.7*x)"), Formula.parse("exp(-x)")], [{"a": 3}, {}]),
+    ],
+)
+def test_guesses_as_people_write_them(table, guesses, constants):
+    priors = Priors.of(Graft(guesses=guesses), table("3*exp(-0.7*x)", x=(1, 2)))
+    assert [guess.given.constants for guess in priors.guesses] == [pytest.approx(each) for each in constants]
+
+
+@pytest.mark.parametrize(
+    ("template", "message"),
+    [("R*x*(t + 273)", "Write T"), ("a*Exp(x)*T", "Write exp"), ("sqr(x)*T", "Write sqrt"), ("Ln(x)*T", "Write ln")],
+)
+def test_a_slip_does_not_become_a_constant_or_a_hole(table, template, message):
+    with pytest.raises(InputError, match=message):
+        Priors.of(Graft(template=template), table("x*T", x=(1, 2), T=(1, 2)))

@@ -1,6 +1,7 @@
 """Formulas as the user wrote them: nested terms with free constants and holes, in no normal form."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial, reduce
@@ -19,6 +20,7 @@ from backgraft.runtime.errors import InputError
 LONGEST_TEXT = 5000  # characters of a guess or a template
 MOST_NODES = 200
 NAMED, HOLE = -1, -2  # stand beside the opcodes
+_LEFT_SIDE = re.compile(r"\s*\w+\s*(\([^()=]*\)\s*)?=(?!=)")  # `y =` or `v(s) =`
 
 
 class Term(NamedTuple):
@@ -42,13 +44,35 @@ class Written(NamedTuple):
 
 def read(text: str, names: Sequence[str], operators: OperatorSet) -> Written:
     """An unknown name is a free constant, and an unknown function is a hole."""
-    if isinstance(text, str) and len(text) > LONGEST_TEXT:
-        raise InputError(f"the text is longer than the limit of {LONGEST_TEXT:,} characters")
+    if isinstance(text, str):
+        if len(text) > LONGEST_TEXT:
+            raise InputError(f"the text is longer than the limit of {LONGEST_TEXT:,} characters")
+        text = re.sub(r"\blambda\b", "lambda_", text[side.end() :] if (side := _LEFT_SIDE.match(text)) else text)
     program, constants, calls = parse_open(text, names, operators.customs)
     holes = tuple(dict.fromkeys(name for name, _ in calls))
     if both := set(holes) & set(constants):
         raise InputError(f"{min(both)} is used both as a constant and as a function")
-    return Written(term_of(program, len(names), len(constants), calls, MOST_NODES), constants, holes)
+    return _with_euler(Written(term_of(program, len(names), len(constants), calls, MOST_NODES), constants, holes))
+
+
+def _with_euler(written: Written) -> Written:
+    """`e**(k*t)` as `exp(k*t)`. In `d*x + e` or `e**2/r` it is a constant like any other."""
+    if "e" not in written.constants:
+        return written
+    e = Term(NAMED, place=written.constants.index("e"))
+
+    def rewritten(term: Term) -> Term:
+        if term.op == POW and term.arguments[0] == e and term.arguments[1].op != CONSTANT:
+            return Term(EXP, (rewritten(term.arguments[1]),))
+        return term._replace(arguments=tuple(map(rewritten, term.arguments)))
+
+    def renumbered(term: Term) -> Term:
+        place = term.place - (term.op == NAMED and term.place > e.place)
+        return term._replace(place=place, arguments=tuple(map(renumbered, term.arguments)))
+
+    if e in (root := rewritten(written.root)).walk():
+        return written._replace(root=root)
+    return Written(renumbered(root), tuple(name for name in written.constants if name != "e"), written.holes)
 
 
 def term_of(
@@ -73,14 +97,14 @@ def term_of(
     return terms[-1]
 
 
-def program_of(root: Term, customs: Customs) -> Program:
-    """Of a term without unknowns."""
+def program_of(root: Term, customs: Customs, folds_minus: bool = True) -> Program:
+    """Of a term without unknowns. A minus sign before a number becomes part of it, if `folds_minus`."""
     builder = ProgramBuilder(customs)
 
     def add(term: Term) -> int:
         if term.op == VARIABLE:
             return builder.variable(term.place)
-        if term.op == NEG and term.arguments[0].op == CONSTANT:
+        if folds_minus and term.op == NEG and term.arguments[0].op == CONSTANT:
             return builder.constant(-term.arguments[0].value)
         return builder.apply(term.op, *map(add, term.arguments)) if term.arguments else builder.constant(term.value)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -14,22 +15,36 @@ from backgraft.regression.graft.knowledge.expressions import NAMED, Term, Writte
 from backgraft.regression.graft.knowledge.footing import best_fits, trials
 from backgraft.regression.graft.knowledge.matching import match
 from backgraft.regression.graft.knowledge.objections import objection_to, operator_objection
+from backgraft.regression.graft.knowledge.proportion import has_relative_noise
+from backgraft.regression.graft.knowledge.signs import plainest_values, with_plain_signs
 from backgraft.regression.graft.knowledge.template import Filling, Template, link
 from backgraft.regression.graft.trees.tree import Piece, Tree, unpack
 
 _TRIALS = 32
 
 
-def try_guess(text: str, written: Written, judge: Judge, names: Sequence[str]) -> tuple[Guess, Piece | None]:
-    """The guess, its trials not yet scored, and a draft of it if the search may start from it."""
+def try_guess(
+    text: str, written: Written, judge: Judge, names: Sequence[str], finds_loss: bool
+) -> tuple[Guess, Piece | None]:
+    """The guess, its trials not yet scored, and a draft of it if the search may start from it.
+
+    If `finds_loss`, it is fitted by relative error where the noise around it is relative.
+    """
     operators, sample = judge.operators, judge.sample
 
     def fitted_values(frame: Template, trees: list[Tree]) -> list[float] | None:
         best = next(best_fits(frame, trees, sample), None)
-        return None if best is None else frame.split(best).constants
+        if best is not None and finds_loss and has_relative_noise(best, frame, sample):
+            best = next(best_fits(frame, [best], sample.with_loss("relative")), best)
+        if best is None:
+            return None
+        return plainest_values(frame.split(best).constants, partial(formula_of, frame.root), sample.columns.T)
+
+    def formula_of(root: Term, values: list[float]) -> Formula:
+        return Formula(program_of(with_values(root, values), operators.customs), names)
 
     def trial(root: Term, values: list[float]) -> Trial:
-        formula = Formula(program_of(with_values(root, values), operators.customs), names)
+        formula = with_plain_signs(formula_of(root, values))
         return Trial(formula, math.nan, math.nan, dict(zip(written.constants, values, strict=False)))
 
     frame, values = Template(written), []

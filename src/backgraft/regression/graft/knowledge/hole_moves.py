@@ -20,6 +20,7 @@ from backgraft.regression.graft.walking.repertoire import Moves
 
 _SHAKE_SHARE, _REFILL_SHARE = 0.03, 0.25
 _LAW_SHARE, _CLEAN_R2, _LONG_HOLE = 0.04, 0.9999, 10  # a law is sought in a long hole of a formula that fits so well
+_LONE_R2, _LONE_HOLE = 0.96, 6  # the same for a template's only call, whose values no other hole spoils
 
 
 class HoleMoves:
@@ -48,7 +49,8 @@ class HoleMoves:
             return [Move(self._shaken(), math.nan)]
         call = self._random.randrange(len(self._moves))
         draw, hole = self._random.random(), self._filling.holes[self._template.calls[call].place]
-        if draw < _LAW_SHARE and hole["size"][-1] > _LONG_HOLE and self._judge.sample.r2(self._trace.error) > _CLEAN_R2:
+        least_r2, long = (_LONE_R2, _LONE_HOLE) if len(self._moves) == 1 else (_CLEAN_R2, _LONG_HOLE)
+        if draw < _LAW_SHARE and hole["size"][-1] > long and self._judge.sample.r2(self._trace.error) > least_r2:
             laws, work = laws_in(self._trace, call, self._samples[call], self._judge.operators)
             self._judge.work_done += work
             return [self._framed(call, Move(law, math.nan)) for law in laws]

@@ -1,6 +1,7 @@
 """Limits on how a printed formula nests, and what its operators cost."""
 
 import re
+from collections.abc import Mapping
 from random import Random
 from typing import Any
 
@@ -21,10 +22,12 @@ class Limits:
         self._max_depth, self._table = max_depth, operators.table
         self._codes = OPCODES | {custom.name: code for code, custom in custom_opcodes(operators.customs).items()}
         self._forbidden: dict[int, set[int]] = {}
+        if isinstance(forbid_nesting, Mapping):
+            forbid_nesting = [f"{name}({' '.join(items('forbid_nesting', of))})" for name, of in forbid_nesting.items()]
         for rule in items("forbid_nesting", forbid_nesting):
             if not (parts := _RULE.fullmatch(rule[:200])):
                 raise InputError(f'forbid_nesting must look like "sin(cos), exp(any)", not {rule!r:.80}')
-            inner = {op for name in parts[2].split() for op in self._named("forbid_nesting", name)}
+            inner = {op for name in parts[2].replace(",", " ").split() for op in self._named("forbid_nesting", name)}
             for outer in self._named("forbid_nesting", parts[1]):
                 self._forbidden.setdefault(outer, set()).update(inner)
         self._surcharges: dict[int, int] = {}
@@ -32,7 +35,7 @@ class Limits:
             (self._named("operator_costs", name), name, cost) for name, cost in pairs("operator_costs", costs, "sin=4")
         ]
         for ops, name, cost in sorted(entries, key=lambda entry: -len(entry[0])):  # the most particular counts
-            cost = int(cost) if isinstance(cost, str) and re.fullmatch("[0-9]{1,9}", cost) else cost
+            cost = int(float(cost)) if re.fullmatch(r"[0-9]{1,9}(\.0*)?", str(cost)) else cost
             require_whole(f"the cost of {name}", cost, 1, HIGHEST_COST)
             self._surcharges |= dict.fromkeys(ops, int(cost) - 1)
 

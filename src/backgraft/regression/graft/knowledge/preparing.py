@@ -9,8 +9,10 @@ from dataclasses import replace
 import numpy as np
 
 from backgraft.formula.custom import refuse_clashes
+from backgraft.formula.names import FUNCTION_NAMES
 from backgraft.formula.operator_set import OperatorSet, resolve_operators
 from backgraft.formula.operators import CONSTANT, FIRST_CUSTOM, FIRST_EXTRA, NEG, OPCODES, OPERATORS
+from backgraft.formula.shorthands import SHORTHANDS
 from backgraft.regression.findings import Guess
 from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.judge import Judge
@@ -32,13 +34,14 @@ from backgraft.runtime.names import find_columns, listed, loose
 
 MOST_GUESSES = 50
 _MOST_ROWS, _MOST_CELLS = 20_000, 4_000_000  # that first formulas and guesses are fitted on
+_CUSTOMARY = frozenset("abcdekmnABCDK")
 _INVERSES = frozenset(OPCODES[name] for name in ("asin", "acos", "atan"))
 
 
 def prepare(options: Graft, dataset: Dataset, is_over: Callable[[], bool]) -> Priors:
     names, operators = dataset.names, resolve_operators(options.operators)
     refuse_clashes(operators.customs, names)
-    texts = items("guesses", options.guesses, ";")
+    texts = items("guesses", options.guesses)
     if len(texts) > MOST_GUESSES:
         raise InputError(f"there are more than the limit of {MOST_GUESSES} guesses")
     guesses = [_guess(text, names, operators) for text in texts]
@@ -56,7 +59,9 @@ def prepare(options: Graft, dataset: Dataset, is_over: Callable[[], bool]) -> Pr
     with np.errstate(all="ignore"):
         judge = Judge(replace(_sample(dataset, options), bodies=operators.bodies()), priors)
         tried = [
-            (Guess(text, None, None, "the time was up"), None) if is_over() else try_guess(text, written, judge, names)
+            (Guess(text, None, None, "the time was up"), None)
+            if is_over()
+            else try_guess(text, written, judge, names, finds_loss=options.loss == "auto")
             for text, written in zip(texts, guesses, strict=True)
         ]
         guessed = [draft for _, draft in tried if draft]
@@ -86,15 +91,20 @@ def _template(text: str, names: tuple[str, ...], operators: OperatorSet) -> Temp
 
 
 def _checked(written: Written, names: tuple[str, ...]) -> Written:
-    """A misspelt column would silently be a constant. Single letters are exempt, as in `K*k` or `T*t`."""
+    """A misspelt column would silently be a constant. The letters that people give constants are exempt."""
     used = {term.place for term in written.root.walk() if term.op > CONSTANT}
     unused = {loose(name): name for column, name in enumerate(names) if column not in used}
     for constant in written.constants:
         close = difflib.get_close_matches(loose(constant), unused, 1, 0.8 if len(constant) > 3 else 1.0)
-        if (column := close and unused[close[0]]) and (len(constant) > 1 or not used):
+        if (column := close and unused[close[0]]) and (constant not in _CUSTOMARY or not used):
             raise InputError(
                 f"{constant} would be a free constant. Write {column} for the column, or take another name"
             )
+    for hole in written.holes:
+        if len(hole) > 1 and (
+            close := difflib.get_close_matches(hole.lower(), [*FUNCTION_NAMES, *SHORTHANDS, "ln"], 1, 0.85)
+        ):
+            raise InputError(f"unknown function {hole!r}. Write {close[0]}, or give a hole another name")
     for argument in (argument for term in written.root.walk() if term.op == HOLE for argument in term.arguments):
         if argument.op == NAMED:
             name = written.constants[argument.place]

@@ -13,7 +13,7 @@ from backgraft.regression.graft.laws import noise
 from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.trees.tree import Tree
 
-_ROWS, _STEPS = 500, 20
+_ROWS, _STEPS, _MOST_VIEWS = 500, 20, 8
 _EVIDENCE = 4.0  # nats. Both fits have the same constants, so this is a plain likelihood ratio
 _ROUNDING = 1e-18  # of the target's variation
 _LARGEST_MISS = 0.5  # the relative error beyond which a formula says nothing about the noise
@@ -40,6 +40,8 @@ def has_relative_noise(tree: Tree, template: Template | None, sample: Sample) ->
         and np.median(abs(misses / values)) < _LARGEST_MISS
     ):
         return False
-    used = np.unique(tree["column"][tree["op"] == VARIABLE])  # a misfit, too, may grow with the value
-    shared = noise.pattern(misses * weights, noise.neighbours(sample.columns[used])) if len(used) else 1.0
+    # A misfit, too, may grow with the value. It is shared by rows that are near in all the columns, or in one.
+    used = sample.columns[np.unique(tree["column"][tree["op"] == VARIABLE])]
+    views = [used, *used[:_MOST_VIEWS, None]] if len(used) else []
+    shared = max((noise.pattern(misses * weights, noise.neighbours(view)) for view in views), default=1.0)
     return shared < max(_NO_PATTERN, 3 / math.sqrt(len(sample)))

@@ -25,7 +25,7 @@ from backgraft.regression.graft.trees.tree import Piece, affine, call, constant,
 
 ROWS = 128  # that terms are compared on
 TERMS = 24  # drawn for each move
-_FEWEST_ROWS, _LAW_STEPS, _LAWS = 10, 2, 4
+_FEWEST_ROWS, _LAW_STEPS, _LONE_LAW_STEPS, _LAWS = 10, 2, 4, 4
 _LAW_PRICE = 0.2  # of a nat, in log error. It is high, since the values have the other holes' faults in them
 
 
@@ -74,16 +74,21 @@ def refill(
 
 
 def laws_in(trace: Trace, call_number: int, arguments: Sample, operators: frozenset[int]) -> tuple[list[Piece], float]:
-    """What a short search for exact laws makes of a call's values, briefest first, and the work that it took."""
+    """What a short search for laws makes of a call's values, briefest first, and the work that it took.
+
+    The only call of a template answers for the whole residual, so it is given the values that would remove that.
+    """
     top = np.flatnonzero(trace.tree["part"] == call_number + 1)[-1]
     sensitivity, columns = trace.sensitivities[top], np.flatnonzero(arguments.spreads > 0).tolist()
     rows = np.flatnonzero(abs(sensitivity) > 1e-6 * abs(sensitivity).max())[:ROWS]
     if not columns or len(rows) < _FEWEST_ROWS or not np.ptp(trace.values[top, rows]) > 0:
         return [], 0.0
     weights = abs(sensitivity[rows]) / np.sqrt(np.mean(sensitivity[rows] ** 2))
-    sample = Sample(arguments.take(rows).columns[columns], trace.values[top, rows], weights, arguments.ranges[columns])
+    is_alone = trace.tree["part"].max() == 1
+    values = trace.values[top, rows] + is_alone * trace.residual[rows] / sensitivity[rows]
+    sample = Sample(arguments.take(rows).columns[columns], values, weights, arguments.ranges[columns])
     search = LawSearch(sample, operators)
-    for _ in islice(search.steps(), _LAW_STEPS):
+    for _ in islice(search.steps(), _LONE_LAW_STEPS if is_alone else _LAW_STEPS):
         pass
     laws = sorted(search.pool.leaders(_LAW_PRICE, _LAWS), key=lambda fitted: fitted.cost)
     freed = (with_free_coefficients(fitted.law) for fitted in laws)

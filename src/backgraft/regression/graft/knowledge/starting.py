@@ -5,7 +5,7 @@ from itertools import chain, islice, product
 
 import numpy as np
 
-from backgraft.formula.operators import POW
+from backgraft.formula.operators import DIV, POW
 from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.knowledge.balance import Balance
 from backgraft.regression.graft.knowledge.footing import best_fits, trials
@@ -86,7 +86,8 @@ def _seedlings(template: Template, hole: int, plainest: Tree, judge: Judge) -> l
         lines = (affine(variable(k), _ANY, offset) for k in arguments for offset in (None, _ANY))
         exponents = (-1.1, 0.6, 1.6) if POW in judge.operators else ()
         powers = [affine(call(POW, variable(k), constant(power)), _ANY) for k in arguments for power in exponents]
-        return [constant(_ANY), *lines, *powers]
+        levellings = [affine(call(DIV, variable(k), affine(variable(k), None, _ANY)), _ANY) for k in arguments]
+        return [constant(_ANY), *lines, *powers, *levellings * (DIV in judge.operators)]
     balance = Balance(plainest, units.columns, units.target, template.originals(plainest))
     fitted = [k for k, (node, _) in enumerate(balance.unknowns) if plainest["shifted"][node]]
     place = [plainest["part"][balance.unknowns[k].node] for k in fitted].index(first + 1)

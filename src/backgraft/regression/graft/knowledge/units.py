@@ -184,7 +184,7 @@ def _read(what: str, text: Any) -> Powers:
 
 
 def _column_units(units: Any, variables: Sequence[str]) -> dict[int, Powers]:
-    if not isinstance(units, Mapping) and not any("=" in text for text in items("units", units)):
+    if not isinstance(units, Mapping) and not any({"=", ":"} & {*text} for text in items("units", units)):
         texts = units.split(",") if isinstance(units, str) else [part for text in units for part in text.split(",")]
         if len(texts) != len(variables):
             raise InputError(f'units lists {len(texts)} for {len(variables)} columns: name them, as in "L=m, t=s"')
