@@ -4,6 +4,7 @@ import errno
 import multiprocessing
 import os
 import resource
+import shutil
 import subprocess
 import sys
 import threading
@@ -13,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import backgraft
 from backgraft import InputError, SymbolicRegressor, load_model, read_circuit, synthesize, write_circuit
 from backgraft.cli.app import main
 
@@ -178,6 +180,29 @@ def test_a_search_after_a_fork_though_another_thread_was_compiling():
     threading.Thread(target=compile_slowly).start()
     holding.wait()
     assert forked(in_child) == 0
+
+
+@pytest.mark.parametrize(("command", "name", "load"), [(SYNTH, "new.v", read_circuit)])
+def test_ctrl_c_during_a_save_loses_nothing(command, name, load, ctrl_c, monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda _: ctrl_c())
+    with pytest.raises(SystemExit, match=r"^0$"):
+        main([*command.split(), "-o", name])
+    assert load(name)
+
+
+def test_a_read_only_install_is_left_as_it_is(tmp_path):
+    install = tmp_path / "install"
+    shutil.copytree(Path(backgraft.__file__).parent, install / "backgraft")
+    before = {path: path.stat().st_mtime_ns for path in install.rglob("*")}  # root could write all the same
+    for path in before:
+        path.chmod(0o555)
+    environment = os.environ | {"PYTHONPATH": str(install)}
+    try:
+        subprocess.run([sys.executable, "-B", "-m", "backgraft", *FIT.split()], env=environment, check=True)
+        assert {path: path.stat().st_mtime_ns for path in install.rglob("*")} == before
+    finally:
+        for path in before:
+            path.chmod(0o755)
 
 
 def test_two_first_runs_at_once_and_one_with_no_home(tmp_path):

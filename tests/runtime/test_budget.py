@@ -3,7 +3,7 @@ import signal
 import pytest
 
 from backgraft.runtime import clock
-from backgraft.runtime.budget import Budget
+from backgraft.runtime.budget import Budget, results_at_stake
 
 
 @pytest.fixture
@@ -58,3 +58,24 @@ def test_nothing_is_compiled_after_an_early_ctrl_c(compiler, ctrl_c):
     with Budget().interruptible():
         ctrl_c()
         assert interrupts(compiler.announce)
+
+
+def test_ctrl_c_between_searches_ends_the_next_one_and_a_second_is_obeyed(ctrl_c):
+    with results_at_stake():
+        ctrl_c()
+        with Budget().interruptible() as budget:
+            assert budget.interrupted
+        with Budget().interruptible() as budget, budget.paused():
+            assert not budget.interrupted
+            ctrl_c()
+        assert budget.interrupted
+        ctrl_c()
+        with pytest.raises(KeyboardInterrupt):
+            ctrl_c()
+    with pytest.raises(KeyboardInterrupt):
+        ctrl_c()
+
+
+def test_ctrl_c_before_a_search_has_begun_gives_no_result(ctrl_c):
+    with pytest.raises(KeyboardInterrupt), Budget().interruptible() as budget, budget.paused():
+        ctrl_c()

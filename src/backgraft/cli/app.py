@@ -3,7 +3,6 @@
 import atexit
 import gc
 import io
-import logging
 import os
 import sys
 import warnings
@@ -34,10 +33,13 @@ _INTERRUPTED, _BROKEN_PIPE = 130, 141  # the statuses that shells give these sig
 
 
 def _dispatch(arguments: Sequence[str] | None) -> None:
-    from cyclopts import App  # here, so that Ctrl-C during the import gives no traceback
+    import logging  # here, so that Ctrl-C during the imports gives no traceback
+
+    from cyclopts import App
 
     from backgraft.cli.help import Rewrapped
 
+    logging.disable()  # libraries log tracebacks of faults that are handled here, such as Dask's of a lost scheduler
     app = App(name="backgraft", help=_HELP, help_format="plaintext", help_formatter=Rewrapped())
     for place, (name, function, summary) in enumerate(_COMMANDS):
         app.command(function, name=name, help=summary, sort_key=place)
@@ -74,7 +76,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
     gc.set_threshold(100_000)  # importing numba would otherwise set off several full passes
     atexit.register(gc.freeze)  # the collector's last passes over numba's objects are a tenth of a short run
     warnings.formatwarning = lambda message, *_, **__: f"backgraft: {message}\n"
-    logging.disable()  # libraries log tracebacks of faults that are handled here, such as Dask's of a lost scheduler
     sys.stdout = sys.stdout or Path(os.devnull).open("w")  # noqa: SIM115 (a closed stream is None)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # column names must survive any locale

@@ -11,6 +11,7 @@ from cyclopts import Parameter
 from backgraft.cli.method_flags import given, method_flags
 from backgraft.cli.parameters import ReadingFlags
 from backgraft.files.atomic import check_outputs
+from backgraft.runtime.budget import results_at_stake
 from backgraft.synthesis.methods import METHODS
 
 if TYPE_CHECKING:
@@ -97,6 +98,7 @@ def synth(
     with ExitStack() as afterwards:  # neither a full disk nor a closed pipe may cost the other outputs
         if report:
             afterwards.callback(_write_report, report, result, spec, notes)
+        afterwards.enter_context(results_at_stake())
         afterwards.callback(present)
         saved = output is not None and save(result, loaded, output)
     if not (result.exact or result.approximate):

@@ -10,6 +10,7 @@ from typing import Any
 from backgraft.files.atomic import check_outputs
 from backgraft.files.specs import AlgebraLike, load_spec
 from backgraft.report.progress import progress_display
+from backgraft.runtime.budget import results_at_stake
 from backgraft.runtime.progress import Progress, Reporter, silent
 from backgraft.synthesis import door
 from backgraft.synthesis.choice import choose_method
@@ -73,6 +74,7 @@ def search(
         report(progress)
 
     result = door.synthesize(keeper.spec, keeper.method, time_limit=keeper.time_limit, report=observe, **settings)
-    keeper.finish(result)
+    with results_at_stake():
+        keeper.finish(result)
     resumed = {} if keeper.resumed_size is None else {"resumed_from_size": keeper.resumed_size}
     return replace(result, options=method, time_limit=time_limit, statistics={**result.statistics, **resumed})

@@ -2,7 +2,7 @@
 
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 
@@ -12,6 +12,39 @@ from backgraft.runtime.options import require_positive
 _WORTH_KEEPING = 2.0  # seconds of search, whose result Ctrl-C waits out a compilation for
 
 
+class _Held:
+    """A handler that notes the first Ctrl-C, and lets the second through."""
+
+    is_pressed = False
+
+    def __call__(self, _signal: int, _frame: FrameType | None) -> None:
+        if self.is_pressed:
+            raise KeyboardInterrupt
+        self.is_pressed = True
+
+
+@contextmanager
+def results_at_stake() -> Iterator[None]:
+    """Between searches, and until their results are saved, Ctrl-C loses nothing: it only ends the next search."""
+    with _handling(_Held() if _handler() is signal.default_int_handler else None):
+        yield
+
+
+def _handler() -> object:
+    """What Ctrl-C calls now, if this thread may change that."""
+    return signal.getsignal(signal.SIGINT) if threading.current_thread() is threading.main_thread() else None
+
+
+@contextmanager
+def _handling(handler: Callable[[int, FrameType | None], None] | None) -> Iterator[None]:
+    previous = handler and signal.signal(signal.SIGINT, handler)
+    try:
+        yield
+    finally:
+        if previous:
+            signal.signal(signal.SIGINT, previous)
+
+
 class Budget:
     """A deadline and a stop flag, shared by all the workers of one search. The clock starts on creation."""
 
@@ -19,7 +52,7 @@ class Budget:
         if time_limit is not None:
             require_positive("the time limit", time_limit)
         self.time_limit = time_limit
-        self.interrupted = False
+        self.interrupted = self._is_paused = False
         self._started = clock.now() - elapsed
 
     @property
@@ -36,40 +69,45 @@ class Budget:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """Leave this block's time uncounted. It is for importing the compiler, before any worker has started."""
-        elapsed = self.elapsed
+        """Leave this block's time uncounted. It is for imports and connections, before the search has begun."""
+        elapsed, self._is_paused = self.elapsed, True
         try:
             yield
         finally:
-            self._started = clock.now() - elapsed
+            self._started, self._is_paused = clock.now() - elapsed, False
 
     @contextmanager
     def interruptible(self) -> Iterator["Budget"]:
         """Let Ctrl-C set the stop flag, so that the search ends with its best result.
 
-        A second Ctrl-C raises KeyboardInterrupt as usual. So does one that would otherwise have to wait for the
-        compiler with next to nothing found. Loading a cached kernel is quick, and is waited for.
+        A second Ctrl-C raises KeyboardInterrupt as usual. So does one before the search has begun, or one that would
+        have to wait for the compiler with next to nothing found, unless earlier results are at stake. Loading a cached
+        kernel is quick, and is waited for.
         """
-        has_compiled = False
+        outer, has_compiled = _handler(), False
+        held = outer if isinstance(outer, _Held) else None
+
+        def has_nothing_to_lose() -> bool:
+            return not held and self.elapsed < _WORTH_KEEPING
 
         def notice_compilation() -> None:
             nonlocal has_compiled
             has_compiled = True
-            if self.interrupted and self.elapsed < _WORTH_KEEPING:
+            if self.interrupted and has_nothing_to_lose():
                 raise KeyboardInterrupt
 
         def interrupt(_signal: int, _frame: FrameType | None) -> None:
             insisting, self.interrupted = self.interrupted, True
-            if insisting or (has_compiled and clock.compiling() and self.elapsed < _WORTH_KEEPING):
+            is_preparing = (self._is_paused and not held) or (
+                has_compiled and clock.compiling() and has_nothing_to_lose()
+            )
+            if insisting or is_preparing:
                 raise KeyboardInterrupt
 
-        in_main_thread = threading.current_thread() is threading.main_thread()
-        if not in_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        if not (held or outer is signal.default_int_handler):
             yield self
             return
-        signal.signal(signal.SIGINT, interrupt)
-        try:
-            with clock.on_compilation(notice_compilation):
-                yield self
-        finally:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
+        with _handling(interrupt), clock.on_compilation(notice_compilation):
+            if held and held.is_pressed:
+                self.interrupted, held.is_pressed = True, False
+            yield self

@@ -8,6 +8,7 @@ from cyclopts import Parameter
 
 from backgraft.files.atomic import prepare_folder, write_atomically
 from backgraft.report.progress import progress_display
+from backgraft.runtime.budget import results_at_stake
 from backgraft.runtime.options import require_choice, require_whole
 from backgraft.synthesis.paper import LIBRARY_SIZES, PAPER
 
@@ -55,9 +56,10 @@ def ilti(
     with progress_display() as report:
         study = run_study(names, library_sizes, runs, new_context(None, seed, jobs, report, cluster))
     if finished := min(map(len, study.values())):
-        files = render(study, names)
-        for name, content in files.items():
-            write_atomically(out / name, content)
+        with results_at_stake():
+            files = render(study, names)
+            for name, content in files.items():
+                write_atomically(out / name, content)
         print(files["table1.md"].decode(), end="")
         print(f"Wrote {finished} of {runs} runs to {out}", file=sys.stderr)
     if finished < runs:
