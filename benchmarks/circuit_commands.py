@@ -1,30 +1,15 @@
 """The parts of circuits.py that time the command itself. Each gives rows of what, its target and the figure."""
 
 import json
-import resource
-import subprocess
-import sys
 import tempfile
-import time
-from functools import partial
 from pathlib import Path
 
 import numpy as np
-from common import best_seconds
-
-COMMANDS = ["", "fit", "predict", "export", "synth", "verify", "reproduce ilti", "reproduce psxo"]
-CAP_BYTES, CAP_SECONDS = 2 << 30, 60
-
-
-def run(*arguments, **settings):
-    """The seconds that the command took, and the finished process."""
-    command, started = [sys.executable, "-m", "backgraft", *map(str, arguments)], time.perf_counter()
-    ended = subprocess.run(command, capture_output=True, text=True, **{"check": True} | settings)
-    return time.perf_counter() - started, ended
+from common import capped, command
 
 
 def synth(*arguments):
-    seconds, ended = run("synth", *arguments, "--json")
+    seconds, ended = command("synth", *arguments, "--json")
     return seconds, json.loads(ended.stdout)
 
 
@@ -33,13 +18,6 @@ def random_table(n_inputs):
 
 
 def start(folder):
-    for command in COMMANDS:
-        words = [*command.split(), "--help"]
-        yield (
-            f"`backgraft {' '.join(words)}`",
-            "" if command else "0.3 s",
-            f"{best_seconds(partial(run, *words), 3):.2f} s",
-        )
     beyond = min(seconds - facts["seconds"] for seconds, facts in (synth(folder / "ex00.truth") for _ in range(4)))
     yield "`synth` on a table of 6 inputs, beyond its search", "1 s", f"{beyond:.2f} s"
 
@@ -57,7 +35,7 @@ def overrun(_folder):
     with tempfile.TemporaryDirectory() as scratch:
         (path := Path(scratch, "random.truth")).write_bytes(random_table(20))
         synth("maj5", "--effort", 0.01)
-        seconds, ended = run("synth", path, "--time", 1, "-o", path.with_suffix(".aig"))
+        seconds, ended = command("synth", path, "--time", 1, "-o", path.with_suffix(".aig"))
     yield (
         "a random table of 20 inputs with `--time 1`, read, checked and written",
         "",
@@ -87,16 +65,12 @@ OVERSIZED = {
 
 
 def limits(_folder):
-    def cap():
-        resource.setrlimit(resource.RLIMIT_DATA, (CAP_BYTES, CAP_BYTES))
-
     synth("maj5", "--effort", 0.01)
     for name, content in OVERSIZED.items():
         with tempfile.TemporaryDirectory() as scratch:
             Path(scratch, name).write_bytes(content())
-            seconds, ended = run("synth", name, cwd=scratch, check=False, preexec_fn=cap, timeout=CAP_SECONDS)
-        message = ended.stderr.strip().rpartition("\n")[2]
-        refused = ended.returncode == 1 and message.startswith("backgraft: ") and "memory" not in message
+            seconds, status, message = capped("-m", "backgraft", "synth", name, cwd=scratch)
+        refused = status == 1 and message.startswith("backgraft: ") and "memory" not in message
         yield (
             f"{name}, under a cap of 2 GB",
             "refused",

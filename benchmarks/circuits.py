@@ -1,23 +1,23 @@
 """Circuit sizes beside ABC's and the IWLS records: python benchmarks/circuits.py DATA --abc PATH [--part PART ...]
 
-DATA holds iwls2022/. The ABC must have `rewire`, as Yosys's does. We and ABC each run pinned to a core of our own.
+DATA holds iwls2022/. The ABC must have `rewire`, as Yosys's does. We and ABC take turns, on one core.
 The parts start, cores, overrun and limits time the command itself, and need no ABC.
 """
 
-import argparse
 import csv
-import os
 import resource
 import subprocess
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, mean
 from typing import NamedTuple
 
 import circuit_commands
+from common import header, new_parser, plot_against_time, row
+
+from backgraft import synthesize, write_circuit
 
 PARTS = ["panel", "narrow", "wide", *circuit_commands.PARTS]
 PANEL = [f"ex{n:02}" for n in (0, 2, 3, 5, 8, 13, 19, 28, 29, 37, 43, 46, 53, 55, 57, 60, 68, 84, 94, 97)]
@@ -35,22 +35,10 @@ class Ours(NamedTuple):
 
 class Theirs(NamedTuple):
     size: int
-    seconds: float
-
-
-def start_worker(core):
-    """Pin the process, and load every kernel and library, so that no timed run pays for them."""
-    os.sched_setaffinity(0, {core})
-    import scipy.optimize  # noqa: F401
-
-    from backgraft import synthesize
-
-    synthesize("maj5", effort=0.1)
+    seconds: float  # of one script, in the mean
 
 
 def run_ours(path, seconds, seed, record, abc):
-    from backgraft import synthesize, write_circuit
-
     result = synthesize(path, time_limit=seconds, seed=seed)
     if not result.proved:
         raise SystemExit(f"{path}: {result.verdict}")
@@ -63,8 +51,18 @@ def run_ours(path, seconds, seed, record, abc):
     return Ours(result.size, result.seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024, confirmed)
 
 
-def run_abc(abc, path, scripts, seconds):
+def abc_scripts(seconds, apart):
+    """The steps after the quick flow. With no time there are none."""
+    if not seconds:
+        return [[]]
+    if apart:
+        return [[DEEPSYN.format(seconds)], [REWIRE.format(seconds)]]
+    return [[DEEPSYN.format(seconds // 2), REWIRE.format(seconds // 2)]]
+
+
+def run_abc(abc, path, seconds, apart):
     """The smallest circuit after any step of any script. A script that takes three times too long is stopped."""
+    scripts = abc_scripts(seconds, apart)
     started = time.perf_counter()
     with tempfile.TemporaryDirectory() as folder:
         for number, steps in enumerate(scripts):
@@ -75,46 +73,36 @@ def run_abc(abc, path, scripts, seconds):
         headers = [file.read_bytes().split(maxsplit=6) for file in Path(folder).glob("*.aig")]
     if not any(headers):
         raise SystemExit(f"{path}: ABC wrote no circuit")
-    return Theirs(min(int(header[5]) for header in headers if header), time.perf_counter() - started)
+    size = min(int(words[5]) for words in headers if words)
+    return Theirs(size, (time.perf_counter() - started) / len(scripts))
 
 
 class Race:
     def __init__(self, arguments):
         self.arguments, self.folder = arguments, arguments.data.resolve() / "iwls2022"
         with (self.folder / "best_known.csv").open() as stream:
-            rows = [row for row in csv.DictReader(stream) if not arguments.only or row["name"] in arguments.only]
-        self.records = {row["name"]: int(row["aig_best"]) for row in rows}
-        self.inputs = {row["name"]: int(row["inputs"]) for row in rows}
-        cores = sorted(os.sched_getaffinity(0))
-        self.ours = ProcessPoolExecutor(1, initializer=start_worker, initargs=(cores[0],))
-        self.ours.submit(int).result()
-        self.theirs = ThreadPoolExecutor(1, initializer=os.sched_setaffinity, initargs=(0, {cores[-1]}))
+            facts = [each for each in csv.DictReader(stream) if not arguments.only or each["name"] in arguments.only]
+        self.records = {each["name"]: int(each["aig_best"]) for each in facts}
+        self.inputs = {each["name"]: int(each["inputs"]) for each in facts}
+        import scipy.optimize  # noqa: F401  # with the kernels, so that no timed run pays for loading them
 
-    def run(self, title, names, our_times, abc_seconds, apart):
-        """Print a row for each function. Give our results at each time, and ABC's, by name."""
+        synthesize("maj5", effort=0.1)
+
+    def run(self, names, our_times, abc_times, apart):
+        """Print a row for each function. Give our results at each time, and then ABC's, by name."""
         abc, seed = self.arguments.abc, self.arguments.seed
-        if apart:
-            scripts = [[DEEPSYN.format(abc_seconds)], [REWIRE.format(abc_seconds)]]
-        else:
-            scripts = [[DEEPSYN.format(abc_seconds // 2), REWIRE.format(abc_seconds // 2)]]
-        shown = " and, apart, ".join(f"`{'; '.join(steps)}`" for steps in scripts)
-        print(f"\n## {title}\n\nABC runs `read_truth -xf F; {QUICK}`, which is not charged, and then {shown}.\n")
-        print(f"| function | record | {' | '.join(f'ours, {one:g} s' for one in our_times)} | ABC | ABC took |")
-        print("|---" * (4 + len(our_times)) + "|", flush=True)
-        paths = {name: self.folder / f"{name}.truth" for name in names if name in self.records}
-        pending = {
-            name: [
-                *(self.ours.submit(run_ours, path, one, seed, self.records[name], abc) for one in our_times),
-                self.theirs.submit(run_abc, abc, path, scripts, abc_seconds),
-            ]
-            for name, path in paths.items()
-        }
-        columns = [{} for _ in range(1 + len(our_times))]
-        for name, futures in pending.items():
-            for column, future in zip(columns, futures, strict=True):
-                column[name] = future.result()
-            sizes = " | ".join(str(column[name].size) for column in columns)
-            print(f"| {name} | {self.records[name]} | {sizes} | {columns[-1][name].seconds:.1f} s |", flush=True)
+        shown = " and, apart, ".join(f"`{'; '.join(steps)}`" for steps in abc_scripts(abc_times[-1], apart))
+        print(f"\nABC runs `read_truth -xf F; {QUICK}`, which is not charged, and then, at the most, {shown}.")
+        titles = [*(f"ours, {one:g} s" for one in our_times), *(f"ABC, {one:g} s" for one in abc_times)]
+        header("function", "record", *titles, "ABC took")
+        columns = [{} for _ in titles]
+        for name in filter(self.records.get, names):
+            path, record = self.folder / f"{name}.truth", self.records[name]
+            results = [run_ours(path, one, seed, record, abc) for one in our_times]
+            results += [run_abc(abc, path, one, apart) for one in abc_times]
+            for column, result in zip(columns, results, strict=True):
+                column[name] = result
+            row(name, record, *(result.size for result in results), f"{results[-1].seconds:.1f} s")
         return columns
 
     def ratio(self, results):
@@ -134,14 +122,20 @@ class Race:
         return f"beats: {listed(name for name in ours if ours[name].size < self.records[name])}; matches: {matched}"
 
     def panel(self):
-        quick, slow, theirs = self.run("The panel", PANEL, (0.1, 5), 5, apart=True)
+        columns = self.run(PANEL, (0.1, 1, 5), (0, 1, 5), apart=True)
+        quick, _, slow, *_, theirs = columns
+        if folder := self.arguments.pictures:
+            points = [(mean(one.seconds for one in column.values()), self.ratio(column)) for column in columns]
+            curves = {"backgraft": points[:3], "ABC, the better of two flows": points[3:]}
+            panels = {f"{len(quick)} functions of IWLS 2022": curves}
+            plot_against_time(folder / "circuits-against-time.png", "AND gates over the best known", panels)
         saving, longest = 1 - self.ratio(quick) / self.ratio(theirs), max(one.seconds for one in quick.values())
         yield "panel, our 0.1 s against ABC's 5 s", "5% smaller", f"{saving:.1%} smaller (longest run {longest:.3f} s)"
         yield "panel, 5 s, over the records", "1.15", f"{self.ratio(slow):.3f} (ABC: {self.ratio(theirs):.3f})"
 
     def narrow(self):
         names = [name for name, count in self.inputs.items() if count <= 12]
-        ours, theirs = self.run("Up to 12 inputs", names, (10,), 10, self.arguments.apart)
+        ours, theirs = self.run(names, (10,), (10,), self.arguments.apart)
         what = f"the {len(ours)} of up to 12 inputs, 10 s"
         yield f"{what}, over the records", "1.30", f"{self.ratio(ours):.3f} (ABC: {self.ratio(theirs):.3f})"
         yield f"{what}, against ABC", "none larger", self.against_abc(ours, theirs)
@@ -149,7 +143,7 @@ class Race:
 
     def wide(self):
         names = [name for name, count in self.inputs.items() if count > 12]
-        ours, theirs = self.run("More than 12 inputs", names, (30,), 30, self.arguments.apart)
+        ours, theirs = self.run(names, (30,), (30,), self.arguments.apart)
         what, ratios = f"the other {len(ours)}, 30 s", f"{self.ratio(ours):.3f} (ABC: {self.ratio(theirs):.3f})"
         yield f"{what}, over the records", "exact, below ABC", f"all exact, {ratios}"
         yield f"{what}, against ABC", "smaller", self.against_abc(ours, theirs)
@@ -158,10 +152,9 @@ class Race:
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
+    parser = new_parser(__doc__, PARTS)
     parser.add_argument("--abc", default="yosys-abc")
-    parser.add_argument("--part", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--pictures", type=Path, metavar="FOLDER", help="where the panel saves its plot")
     parser.add_argument("--apart", action="store_true", help="give &deepsyn and rewire the whole time each, not half")
     parser.add_argument("--only", nargs="+", metavar="NAME", help="these functions alone")
     parser.add_argument("--seed", type=int, default=0)
@@ -170,8 +163,9 @@ def main():
     for part in arguments.part:
         own = circuit_commands.PARTS.get(part)
         rows = list(own(arguments.data / "iwls2022") if own else getattr(race, part)())
-        print("\n| what | target | measured |\n|---|---|---|")
-        print("\n".join(f"| {' | '.join(row)} |" for row in rows), flush=True)
+        header("what", "target", "measured")
+        for cells in rows:
+            row(*cells)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ A parser may accept an input or raise InputError. Anything else is a crash, and 
 The inputs at fault are printed, and the exit status is 1 if there are any. The tests run a few hundred of each.
 """
 
-import argparse
 import json
 import logging
 import random
@@ -14,6 +13,7 @@ import sys
 import tempfile
 import time
 import traceback
+import zlib
 from functools import cache, partial
 from pathlib import Path
 
@@ -58,6 +58,8 @@ FORMULAS = [
     b"max(x, pi) * (y > 0.5)",
 ]
 TEMPLATES = [b"f(T) * exp(-c / T) + g(x, y)", b"a*x**n/(k**n + x**n) - f(x*y) * f(T)"]
+UNITS = [b"x=kg*m/s**2, y=\xc2\xb0C", b"x=W/(m2 K), T=mol L-1", b"m, %, V/Hz^(1/2)"]
+GUESSES = [b"a*x**n/(k**n + x**n)", b"exp(-0.2*x)*cos(4*y + 1.2)", b"exp(a - b/(T + c))"]
 
 
 def mutated(seeds, rng):
@@ -155,13 +157,30 @@ def _formula(_folder):
     return FORMULAS, _as_text(lambda text: str(Formula.parse(text, COLUMNS)))
 
 
-def _template(_folder):
+def _knowledge(option, seeds, _folder):
+    """Every text is read. One in 100 is also fitted, which takes a thousand times longer."""
     from backgraft.formula.operator_set import resolve_operators
     from backgraft.regression.graft.knowledge.expressions import read
     from backgraft.regression.graft.knowledge.template import Template
+    from backgraft.regression.graft.options import Graft
+    from backgraft.regression.graft.priors import Priors
+    from backgraft.regression.problem import Dataset
 
-    operators = resolve_operators(None)
-    return TEMPLATES, _as_text(lambda text: Template(read(text, tuple(COLUMNS), operators)))
+    operators, inputs = resolve_operators(None), np.random.default_rng(0).uniform(1, 5, (12, len(COLUMNS)))
+    table = Dataset(inputs, inputs[:, 0] / inputs[:, 1], tuple(COLUMNS))
+
+    def parse(text):
+        Template(read(text, table.names, operators))
+        if zlib.crc32(ascii(text).encode()) % 100 == 0:
+            Priors.of(Graft(**{option: text}), table)
+
+    return seeds, _as_text(parse)
+
+
+def _units(_folder):
+    from backgraft.regression.graft.knowledge.units import Units
+
+    return UNITS, _as_text(lambda text: Units.of(text, "m", "K", tuple(COLUMNS)))
 
 
 def _fitted(**options):
@@ -202,7 +221,9 @@ PARSERS = {
     "term": _term,
     "circuit-checkpoint": _circuit_checkpoint,
     "formula": _formula,
-    "template": _template,
+    "template": partial(_knowledge, "template", TEMPLATES),
+    "guess": partial(_knowledge, "guesses", GUESSES),
+    "units": _units,
     "model": _model,
     "formula-checkpoint": _formula_checkpoint,
 }
@@ -245,11 +266,10 @@ def fuzz(name, count, folder, seed=0):
 
 
 def main():
-    from common import header, row
+    from common import header, new_parser, row
 
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = new_parser(__doc__, PARSERS, data=False)
     parser.add_argument("--count", type=int, default=100_000)
-    parser.add_argument("--part", nargs="+", choices=PARSERS, default=PARSERS)
     parser.add_argument("--seed", type=int, default=0)
     arguments, failed = parser.parse_args(), False
     logging.disable()  # the decoder remarks on every file that is not text

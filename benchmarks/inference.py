@@ -3,14 +3,12 @@
 python benchmarks/inference.py DATA [--part NAME] [--effort 1] [--trials 24]
 """
 
-import argparse
 import time
 import warnings
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
-from common import best_seconds, header, new_ridge, row, splits
+from common import best_seconds, header, load, new_parser, new_ridge, row, splits
 from scipy.optimize import least_squares
 from sklearn import datasets
 from sklearn.linear_model import HuberRegressor, LogisticRegression
@@ -113,8 +111,8 @@ def class_tables(folder, part):
     yield "digits 3, 5 and 8", inputs[np.isin(digits, (3, 5, 8))], digits[np.isin(digits, (3, 5, 8))]
     yield "two moons", *datasets.make_moons(400, noise=0.25, random_state=0)
     for name in ("wine_red", "concrete"):
-        table = np.loadtxt(folder / "regression" / f"{name}.csv", delimiter=",", skiprows=1)
-        yield f"{name}, upper half", table[:, :-1], table[:, -1] >= np.median(table[:, -1])
+        inputs, target = load(folder / "regression" / f"{name}.csv")
+        yield f"{name}, upper half", inputs, target >= np.median(target)
 
 
 def classes(arguments, part="classes"):
@@ -189,13 +187,11 @@ PARTS = {
 }
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds regression/")
-    parser.add_argument("--part", choices=PARTS, action="append")
+    parser = new_parser(__doc__, PARTS)
     parser.add_argument("--effort", type=float, default=1.0)
     parser.add_argument("--trials", type=int, default=24, help="tables for each line of the coverage")
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
     warnings.simplefilter("ignore")
-    for part in given.part or PARTS:
+    for part in given.part:
         PARTS[part](given)

@@ -1,43 +1,41 @@
 """What the command and the estimator cost beside the search: python benchmarks/interfaces.py [--part PART]"""
 
-import argparse
 import os
-import subprocess
-import sys
 import tempfile
-import time
 from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import best_seconds, header, row
+from common import best_seconds, command, header, new_parser, row, timed
 
 from backgraft import Formula, SymbolicRegressor
 
-PARTS = ("commands", "estimator", "predict")
+SUBCOMMANDS = ("fit", "predict", "export", "synth", "verify", "reproduce ilti", "reproduce psxo")
 FORMULA = (
     "1.5*x0*x1/(x2 + 2.0) - 0.3*exp(-0.5*x3**2) + 2.0*log(x4 + 1.0)*sqrt(x5) + 0.7*tanh(x6 - x7) - (x8 - 0.5)**2*x9"
 )
 
 
-def command(*arguments, **environment):
-    line = [sys.executable, "-m", "backgraft", *map(str, arguments)]
-    return best_seconds(lambda: subprocess.run(line, env=os.environ | environment, check=True, capture_output=True), 1)
+def time_first_use(_random):
+    for words, target in ("fit --example", "20 s"), ("synth maj5", ""):
+        with tempfile.TemporaryDirectory() as empty:
+            seconds, _ = command(*words.split(), env=os.environ | {"NUMBA_CACHE_DIR": empty})
+        row(f"`{words}`, first use", target, f"{seconds:.1f} s")
 
 
-def time_commands(folder, first_use):
-    tiny, model = folder / "tiny.csv", folder / "model.json"
-    tiny.write_text("a,b,y\n" + "".join(f"{a},{b},{2 * a * b + 1}\n" for a in range(1, 6) for b in range(1, 5)))
-    if first_use:
-        row("`fit` on 20 rows, first use", "20 s", f"{command('fit', tiny, NUMBA_CACHE_DIR=str(folder)):.1f} s")
-    for what, target, arguments in (
-        ("`fit` on 20 rows of an exact law", "2 s", ("fit", tiny, "-o", model)),
-        ("`fit --example`, 150 noisy rows", "2 s", ("fit", "--example")),
-        ("`predict` on 20 rows", "", ("predict", model, tiny)),
-        ("`--help`", "", ("--help",)),
-    ):
-        row(what, target, f"{min(command(*arguments) for _ in range(3)):.2f} s")
+def time_commands(_random):
+    with tempfile.TemporaryDirectory() as folder:
+        tiny, model = Path(folder, "tiny.csv"), Path(folder, "model.json")
+        tiny.write_text("a,b,y\n" + "".join(f"{a},{b},{2 * a * b + 1}\n" for a in range(1, 6) for b in range(1, 5)))
+        for what, target, arguments in (
+            ("`fit` on 20 rows of an exact law", "2 s", ("fit", tiny, "-o", model)),
+            ("`fit --example`, 150 noisy rows", "2 s", ("fit", "--example")),
+            ("`predict` on 20 rows", "", ("predict", model, tiny)),
+            ("`--help`", "0.3 s", ("--help",)),
+            *((f"`{name} --help`", "", (*name.split(), "--help")) for name in SUBCOMMANDS),
+        ):
+            row(what, target, f"{best_seconds(partial(command, *arguments), 3):.2f} s")
 
 
 def time_estimator(random):
@@ -47,9 +45,7 @@ def time_estimator(random):
     for kind, table in ("array", inputs), ("pandas frame", pd.DataFrame(inputs).add_prefix("c")):
         runs = []
         for _ in range(7):
-            started = time.perf_counter()
-            model.fit(table, target)
-            seconds = time.perf_counter() - started
+            seconds, _ = timed(model.fit, table, target)
             runs.append((seconds, seconds - model.result_.seconds))
         seconds, overhead = np.median(runs, axis=0)
         outside = f"{1e3 * overhead:.1f} ms outside the search"
@@ -89,23 +85,15 @@ def race(*tasks):
     return np.min([[best_seconds(task, 2) for task in tasks] for _ in range(7)], axis=0)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--skip-first-use", action="store_true", help="do not time the compilation")
-    parser.add_argument("--part", choices=PARTS, help="run only this part")
-    arguments = parser.parse_args()
-    random = np.random.default_rng(0)
-    header("what", "target", "measured")
-    with tempfile.TemporaryDirectory() as folder:
-        tasks = (
-            partial(time_commands, Path(folder), not arguments.skip_first_use),
-            partial(time_estimator, random),
-            partial(time_predictions, random),
-        )
-        for part, task in zip(PARTS, tasks, strict=True):
-            if arguments.part in (None, part):
-                task()
-
+PARTS = {
+    "first-use": time_first_use,
+    "commands": time_commands,
+    "estimator": time_estimator,
+    "predict": time_predictions,
+}
 
 if __name__ == "__main__":
-    main()
+    parts = new_parser(__doc__, PARTS, data=False).parse_args().part
+    header("what", "target", "measured")
+    for part in parts:
+        PARTS[part](np.random.default_rng(0))

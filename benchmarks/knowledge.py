@@ -1,24 +1,15 @@
 """Does each kind of prior knowledge help, and does it hold? Budgets are counted work, so only the seconds vary.
 
-python benchmarks/knowledge.py [--part templates|guesses|units|shape|fuzz] [--seeds N] [--inputs N]
-The fuzzing runs only when asked for.
+python benchmarks/knowledge.py [--part templates|guesses|units|shape] [--seeds N]
 """
 
-import argparse
-import random
 import time
 
 import numpy as np
-from common import header, row
+from common import header, new_parser, row
 
-from backgraft import InputError
-from backgraft.formula.operator_set import resolve_operators
 from backgraft.regression import fit
-from backgraft.regression.graft.knowledge.expressions import read
-from backgraft.regression.graft.knowledge.template import Template
-from backgraft.regression.graft.knowledge.units import Units
 from backgraft.regression.graft.options import Graft
-from backgraft.regression.graft.priors import Priors
 from backgraft.regression.problem import Dataset
 
 U, TP, ARRHENIUS = (1, 5), {"T": (280, 600), "P": (1, 10)}, {"template": "f(T)*exp(-c/T) + g(P)"}
@@ -131,85 +122,19 @@ def shape(seeds):
         row(f"`{law}`", *(figure for pair in zip(*figures, strict=True) for figure in pair))
 
 
-def mutated(seeds, words, generator):
-    text = generator.choice(seeds)
-    for _ in range(generator.choice((1, 1, 2, 3, 6))):
-        at = generator.randrange(len(text) + 1)
-        word = generator.choice(words) if generator.random() < 0.95 else chr(generator.randrange(0x2100))
-        text = text[:at] + word * generator.choice((0, 1, 1, 1, 1, 2, 40)) + text[at + generator.choice((0, 0, 1, 3)) :]
-    return text
-
-
-def fuzz(inputs):
-    """Every input is read. One formula in 100 is also fitted, which takes a thousand times longer."""
-    names, operators, data = (
-        ("x", "y", "z", "T", "P"),
-        resolve_operators(None),
-        table("x/y", dict.fromkeys("xyzTP", U), 12, 0),
-    )
-    formulas = [known.get("template") or known["guesses"] for _, _, known in TEMPLATES + GUESSES]
-    words = [
-        *"xyTafg()+-*/,.;:=<[]019 ",
-        "**",
-        "**9",
-        "1e308",
-        "1e-320",
-        "exp(",
-        "log(",
-        "f(x)",
-        "sinh(x)",
-        "*c",
-        "+x",
-        "/0",
-    ]
-    units = ["x=kg*m/s**2, y=°C", "x=W/(m2 K), T=mol L-1", "m, s, %, 1, V/Hz^(1/2)"]
-    unit_words = [*"ms()*/^-.,=019 °µ²⁻%_", "**", "**9", "dB", "degF", "Nm", "nan", "delta_", "k", "pi", "e", "inf"]
-
-    def formula(option):
-        def attempt(text, count):
-            Template(read(text, names, operators))
-            if count % 100 == 0:
-                Priors.of(Graft(**{option: text}), data)
-
-        return attempt
-
-    header("text", "inputs", "accepted", "crashes (target 0)", "slowest, CPU s")
-    for title, seeds, vocabulary, attempt in [
-        ("template", formulas, words, formula("template")),
-        ("guess", formulas[len(TEMPLATES) :], words, formula("guesses")),
-        ("units", units, unit_words, lambda text, _: Units.of(text, "m", "K", names)),
-    ]:
-        generator, accepted, crashes, slowest = random.Random(title), 0, 0, 0.0
-        for _ in range(inputs):
-            text, start = mutated(seeds, vocabulary, generator), time.process_time()
-            try:
-                attempt(text, generator.randrange(100))
-                accepted += 1
-            except InputError:
-                pass
-            except Exception as error:
-                crashes += 1
-                print(f"{text!r}: {error!r}"[:300])
-            slowest = max(slowest, time.process_time() - start)
-        row(title, inputs, accepted, crashes, f"{slowest:.2f}")
-
-
 def main():
     parts = {
         "templates": lambda: recovery("templates", TEMPLATES, seeds),
         "guesses": lambda: recovery("partial guesses", GUESSES, seeds),
         "units": lambda: recovery("units", UNITS, seeds),
         "shape": lambda: shape(range(4 * arguments.seeds)),
-        "fuzz": lambda: fuzz(arguments.inputs),
     }
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--part", choices=parts, action="append")
+    parser = new_parser(__doc__, parts, data=False)
     parser.add_argument("--seeds", type=int, default=1)
-    parser.add_argument("--inputs", type=int, default=100_000)
     arguments = parser.parse_args()
     seeds = range(arguments.seeds)
     fit(table("x", XY, 20, 0, 0.1), Graft(effort=0.1), seed=0)  # loads the kernels
-    for part in arguments.part or [part for part in parts if part != "fuzz"]:
+    for part in arguments.part:
         parts[part]()
 
 

@@ -7,17 +7,14 @@ results report: the search with its library, without start-up, compilation or th
 a term that is proved minimal.
 """
 
-import argparse
 from functools import partial
-from pathlib import Path
 
 import numpy as np
-from common import best_seconds
+from common import best_seconds, header, met, new_parser, row
 
 from backgraft import synthesize
 from backgraft.logic.bits import ONES, Words, popcount
 from backgraft.logic.library import scan
-from backgraft.report.tables import markdown_table
 from backgraft.runtime.jit import kernel
 from backgraft.synthesis.paper import PAPER
 
@@ -41,8 +38,8 @@ TERMS = {
 MOST_OPERATIONS = {"Mal'cev": (11, 12, 13, 12, 8), "discriminator": (27, 20, 22, 33, 23)}
 
 
-def verdict(what, target, figure, met):
-    return {"what": what, "target": target, "measured": figure, "met": "yes" if met else "NO"}
+def verdict(what, target, figure, is_met):
+    return what, target, figure, met(is_met)
 
 
 def table1(_):
@@ -101,23 +98,23 @@ def large(_):
 
 def rivals(arguments):
     """A 6-bit problem gets all the runs, or three times as many for a target, and a larger one a fifth."""
-    rows, verdicts = [], []
+    header("solved, nodes, seconds", *PAPER)
+    verdicts = []
     for title, (method, options) in RIVALS.items():
-        row, small = {"solved, nodes, seconds": title}, []
+        cells, small = [], []
         for name in PAPER:
             runs = arguments.runs if name.endswith("6") else max(1, arguments.runs // 5)
             runs *= 3 if name.endswith("6") and title in MUST_SOLVE_SMALL else 1
             results = [synthesize(name, method, seed=seed, **options) for seed in range(runs)]
             sizes = [result.size for result in results if result.proved]
             size, seconds = f"{np.mean(sizes):.0f}" if sizes else "-", np.mean([result.seconds for result in results])
-            row[name] = f"{len(sizes)}/{runs}, {size}, {seconds:.2g}"
+            cells.append(f"{len(sizes)}/{runs}, {size}, {seconds:.2g}")
             small += [result.proved for result in results if name.endswith("6")]
-        rows.append(row)
+        row(title, *cells)
         if title in MUST_SOLVE_SMALL:
             verdicts.append(
                 verdict(f"{title} on the 6-bit problems", "every run", f"{sum(small)}/{len(small)}", all(small))
             )
-    print(markdown_table(rows), flush=True)
     return verdicts
 
 
@@ -137,18 +134,19 @@ def algebras(arguments):
                 f"{count}{'*' * result.statistics['minimal']}" for count, result in zip(counts, results, strict=True)
             ]
             figure = f"{', '.join(marked)} operations, slowest {slowest:.1f} s"
-            met = slowest <= 10 and np.isfinite(counts).all() and (np.array(counts) <= (limits or np.inf)).all()
+            is_met = slowest <= 10 and np.isfinite(counts).all() and (np.array(counts) <= (limits or np.inf)).all()
             target = f"{', '.join(map(str, limits)) if limits else 'found'} in 10 s"
-            rows.append(verdict(f"{term} terms of {', '.join(names)}", target, figure, met))
+            rows.append(verdict(f"{term} terms of {', '.join(names)}", target, figure, is_met))
     return rows
 
 
 PARTS = {"table1": table1, "scan": library_scan, "large": large, "rivals": rivals, "algebras": algebras}
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--part", nargs="+", choices=PARTS, default=list(PARTS))
+    parser = new_parser(__doc__, PARTS)
     parser.add_argument("--runs", type=int, default=10, help="of each rival on each 6-bit problem")
     options = parser.parse_args()
-    print(markdown_table([row for part in options.part for row in PARTS[part](options)]))
+    verdicts = [cells for part in options.part for cells in PARTS[part](options)]
+    header("what", "target", "measured", "met")
+    for cells in verdicts:
+        row(*cells)

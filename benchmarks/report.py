@@ -1,15 +1,12 @@
-"""The time and the size of a report, on small and large inputs. `python benchmarks/report.py`"""
+"""The time and the size of a report, on small and large inputs. `python benchmarks/report.py [--part ...]`"""
 
-import subprocess
-import sys
 import tempfile
-import time
 from dataclasses import replace
-from importlib.resources import files
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from common import best_seconds, header, row
+from common import best_seconds, command, header, new_parser, row, timed
 
 import backgraft
 from backgraft.logic.circuit import AND, Circuit
@@ -43,27 +40,25 @@ CASES = {
 }
 
 
-def command_seconds(*words):
-    command = [sys.executable, "-m", "backgraft", *map(str, words)]
-    return best_seconds(lambda: subprocess.run(command, check=True, capture_output=True), 3)
-
-
-def main(path):
-    header("write_report", "target", "seconds", "CPU seconds", "kB")
+def pages(path):
+    header("write_report", "target", "seconds", "kB")
     write_report = backgraft.write_report  # which loads matplotlib
     for name, make in CASES.items():
         model, *rows = make()
-        started, work = time.perf_counter(), time.process_time()
-        write_report(model, path, *rows)
-        seconds, work = time.perf_counter() - started, time.process_time() - work
-        row(name, TARGET, f"{seconds:.2f}", f"{work:.2f}", path.stat().st_size // 1000)
-    header("command", "target", "seconds that --report adds, with loading matplotlib")
-    example = files("backgraft") / "examples" / "pendulum.csv"
-    for words in (("fit", example), ("synth", "maj7")):
-        plain = (*words, "--effort", 0.1)
-        row(words[0], TARGET, f"{command_seconds(*plain, '--report', path) - command_seconds(*plain):.2f}")
+        seconds, _ = timed(write_report, model, path, *rows)
+        row(name, TARGET, f"{seconds:.2f}", path.stat().st_size // 1000)
 
+
+def commands(path):
+    header("command", "target", "seconds that --report adds, with loading matplotlib")
+    for words in ("fit", "--example"), ("synth", "maj7"):
+        plain = partial(command, *words, "--effort", 0.1)
+        row(words[0], TARGET, f"{best_seconds(partial(plain, '--report', path), 3) - best_seconds(plain, 3):.2f}")
+
+
+PARTS = {"pages": pages, "commands": commands}
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        main(Path(folder) / "report.html")
+        for part in new_parser(__doc__, PARTS, data=False).parse_args().part:
+            PARTS[part](Path(folder) / "report.html")

@@ -1,20 +1,14 @@
-"""Formulas, learning from examples and rules: python benchmarks/rules.py DATA [--part PART ...] [--cores N]
+"""Formulas, learning from examples and rules: python benchmarks/rules.py DATA [--part PART ...]
 
-DATA holds iwls2020/ and uci/. Each problem runs on one pinned core, and problems share the cores.
+DATA holds iwls2020/ and uci/. Every search uses one core.
 """
 
-import argparse
 import csv
-import multiprocessing
-import os
-import time
-from concurrent.futures import ProcessPoolExecutor
-from functools import partial
-from pathlib import Path
 from statistics import mean
 
 import numpy as np
 import pandas as pd
+from common import header, met, new_parser, row, timed
 from sklearn.model_selection import StratifiedKFold
 from sklearn.tree import DecisionTreeClassifier
 
@@ -39,18 +33,10 @@ MUST_BE_PERFECT = ("ex00", "ex30", "ex74", "ex75")
 TABLES = ("monks-1", "monks-2", "monks-3", "car", "kr-vs-kp", "mushroom", "tic-tac-toe", "vote")
 
 
-def start_worker(cores):
-    os.sched_setaffinity(0, {cores.get()})
-
-
-def print_table(header, rows):
-    for row in (header, ["---"] * len(header), *rows):
-        print("|", " | ".join(map(str, row)), "|")
-    print(flush=True)
-
-
-def verdict(met):
-    return "met" if met else "MISSED"
+def print_table(titles, rows):
+    header(*titles)
+    for cells in rows:
+        row(*cells)
 
 
 def shuffled(spec, seed):
@@ -66,14 +52,13 @@ def run_formula(name, seed):
     return result.size, result.seconds
 
 
-def formulas(pool, _data, seeds):
-    print(f"The smallest formula over AND, OR, NAND and NOR: inputs shuffled, 10 s at most, {seeds} seeds.\n")
-    runs = {name: pool.map(partial(run_formula, name), range(seeds)) for name in FORMULA_SIZES}
+def formulas(_data, seeds):
+    print(f"\nThe smallest formula over AND, OR, NAND and NOR: inputs shuffled, 10 s at most, {seeds} seeds.")
     rows = []
     for name, (paper, target) in FORMULA_SIZES.items():
-        sizes, seconds = zip(*runs[name], strict=True)
+        sizes, seconds = zip(*(run_formula(name, seed) for seed in range(seeds)), strict=True)
         rows.append(
-            [name, paper, target, ", ".join(map(str, sizes)), f"{mean(seconds):.1f}", verdict(max(sizes) <= target)]
+            [name, paper, target, ", ".join(map(str, sizes)), f"{mean(seconds):.1f}", met(max(sizes) <= target)]
         )
     print_table(["problem", "paper's mean", "target", "our sizes", "seconds", ""], rows)
 
@@ -89,15 +74,14 @@ def run_learning(folder, seconds, shuffle, name):
     return accuracy, result.size, result.seconds, result.statistics.get("learned", "a circuit for the whole table")
 
 
-def learning(pool, data, _seeds):
-    print("IWLS 2020: the training file alone, AND gates, 60 s at most; with shuffled inputs, 10 s at most.\n")
+def learning(data, _seeds):
+    print("\nIWLS 2020: the training file alone, AND gates, 60 s at most; with shuffled inputs, 10 s at most.")
     with (data / "iwls2020/reference.csv").open(newline="") as file:
-        peers = {row["name"]: row for row in csv.DictReader(file)}
-    longest_first = sorted(peers, key=lambda name: -int(peers[name]["inputs"]))
-    pending = [
-        pool.map(partial(run_learning, data / "iwls2020", *setting), longest_first) for setting in ((60, 0), (10, 1))
-    ]
-    given, mixed = (dict(zip(longest_first, runs, strict=True)) for runs in pending)
+        peers = {peer["name"]: peer for peer in csv.DictReader(file)}
+    given, mixed = (
+        {name: run_learning(data / "iwls2020", seconds, shuffle, name) for name in peers}
+        for seconds, shuffle in ((60, False), (10, True))
+    )
     rows = []
     for name, peer in peers.items():
         accuracy, gates, seconds, kind = given[name]
@@ -105,13 +89,13 @@ def learning(pool, data, _seeds):
         rows.append(
             [name, kind, f"{accuracy:.2f}", gates, f"{seconds:.1f}", f"{mixed[name][0]:.2f}", mixed[name][1], *theirs]
         )
-    header = ["problem", "learned", "test %", "gates", "seconds", "shuffled: test %", "gates", "best team %", "CART %"]
-    print_table(header, rows)
+    titles = ["problem", "learned", "test %", "gates", "seconds", "shuffled: test %", "gates", "best team %", "CART %"]
+    print_table(titles, rows)
     (accuracy, gates, perfect), others = map(learning_summary, (given, mixed))
     rows = [
-        ["mean test accuracy", "95%", f"{accuracy:.2f}%", verdict(accuracy >= 95), f"{others[0]:.2f}%"],
-        ["mean gates", "under 500", f"{gates:.0f}", verdict(gates < 500), f"{others[1]:.0f}"],
-        [f"100% on {', '.join(MUST_BE_PERFECT)}", "all 4", perfect, verdict(perfect == 4), others[2]],
+        ["mean test accuracy", "95%", f"{accuracy:.2f}%", met(accuracy >= 95), f"{others[0]:.2f}%"],
+        ["mean gates", "under 500", f"{gates:.0f}", met(gates < 500), f"{others[1]:.0f}"],
+        [f"100% on {', '.join(MUST_BE_PERFECT)}", "all 4", perfect, met(perfect == 4), others[2]],
     ]
     print_table(["what", "target", "ours", "", "with shuffled inputs"], rows)
 
@@ -136,9 +120,7 @@ def run_rules(folder, name):
     for train, test in splits(folder, name):
         (X, y), (X_test, y_test) = ((part.drop(columns="class"), part["class"]) for part in (train, test))
         RuleClassifier(random_state=0, effort=0.01).fit(X, y)  # loads the kernels
-        started = time.perf_counter()
-        model = RuleClassifier(random_state=0).fit(X, y)
-        seconds = time.perf_counter() - started
+        seconds, model = timed(RuleClassifier(random_state=0).fit, X, y)
         coded = pd.get_dummies(X)
         tree = DecisionTreeClassifier(random_state=0).fit(coded, y)
         tree_score = tree.score(pd.get_dummies(X_test).reindex(columns=coded.columns, fill_value=False), y_test)
@@ -148,40 +130,26 @@ def run_rules(folder, name):
     return np.mean(figures, axis=0)
 
 
-def rules(pool, data, _seeds):
-    print("RuleClassifier and scikit-learn's decision tree, both with their defaults.\n")
-    figures = np.array(list(pool.map(partial(run_rules, data / "uci"), TABLES)))
+def rules(data, _seeds):
+    print("\nRuleClassifier and scikit-learn's decision tree, both with their defaults.")
+    figures = np.array([run_rules(data / "uci", name) for name in TABLES])
     rows = []
     for name, (accuracy, conditions, seconds, tree_accuracy, tree_conditions) in zip(TABLES, figures, strict=True):
         target = 100 if name.startswith("monks") else tree_accuracy - 1
         numbers = [
             f"{number:.1f}" for number in (accuracy, tree_accuracy, target, conditions, tree_conditions, seconds)
         ]
-        rows.append([name, *numbers, verdict(accuracy >= target)])
+        rows.append([name, *numbers, met(accuracy >= target)])
     ours, theirs = figures[:, 1].sum(), figures[:, 4].sum()
-    rows.append(["all", "", "", "half the conditions", f"{ours:.1f}", f"{theirs:.1f}", "", verdict(2 * ours <= theirs)])
+    rows.append(["all", "", "", "half the conditions", f"{ours:.1f}", f"{theirs:.1f}", "", met(2 * ours <= theirs)])
     print_table(["table", "test %", "tree's", "target", "conditions", "tree's", "seconds a fit", ""], rows)
 
 
 PARTS = {"formulas": formulas, "learning": learning, "rules": rules}
 
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--part", nargs="+", choices=PARTS, default=list(PARTS))
-    parser.add_argument("--cores", type=int, default=2)
+if __name__ == "__main__":
+    parser = new_parser(__doc__, PARTS)
     parser.add_argument("--seeds", type=int, default=3, help="for the formulas")
     arguments = parser.parse_args()
-    cores = sorted(os.sched_getaffinity(0))[: arguments.cores]
-    context = multiprocessing.get_context("spawn")
-    free = context.Queue()
-    for core in cores:
-        free.put(core)
-    with ProcessPoolExecutor(len(cores), context, start_worker, (free,)) as pool:
-        for part in arguments.part:
-            PARTS[part](pool, arguments.data, arguments.seeds)
-
-
-if __name__ == "__main__":
-    main()
+    for part in arguments.part:
+        PARTS[part](arguments.data, arguments.seeds)

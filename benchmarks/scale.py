@@ -1,10 +1,9 @@
 """The formula search on long tables, wide tables and two cores: python benchmarks/scale.py DATA [--part ...]
 
-DATA holds regression/NAME.csv, each with a header and the target last. `memory` takes ten minutes, so it runs only
-when it is named. `cluster` needs the `dask` extra. Linux only.
+DATA holds regression/NAME.csv, each with a header and the target last. `memory` takes ten minutes.
+`cluster` needs the `dask` extra. Linux only.
 """
 
-import argparse
 import json
 import subprocess
 import sys
@@ -15,7 +14,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from common import best_seconds, header, row
+from common import best_seconds, command, header, load, new_parser, python, row, timed
 
 from backgraft import SymbolicRegressor
 
@@ -44,17 +43,8 @@ WIDE_LAWS = (  # on positive columns, and on columns with a mean of zero
 TWO_CORE_SETS = ("yacht", "concrete", "tower")
 
 
-def load(path):
-    table = np.loadtxt(path, delimiter=",", skiprows=1)
-    return table[:, :-1], table[:, -1]
-
-
 def fitted(X, y, **options):
     return SymbolicRegressor(random_state=0, **options).fit(X, y)
-
-
-def run(*arguments):
-    return subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True).stdout
 
 
 def long(_):
@@ -64,7 +54,7 @@ def long(_):
         (10**7, "float64", "30 s, 2x"),
         (10**7, "float32", "30 s, 2x"),
     ):
-        seconds, peak, rmse = json.loads(run("-c", LONG_FIT, rows, kind))
+        seconds, peak, rmse = json.loads(python("-c", LONG_FIT, rows, kind)[1].stdout)
         row(f"{rows:,}, {kind}", f"{seconds:.1f}", f"{peak:.2f}x", f"{rmse:.4f}", target)
 
 
@@ -75,9 +65,7 @@ def wide(_):
         X = random.uniform(1, 5, (1000, 10_000)) if kind == "uniform" else random.normal(size=(1000, 10_000))
         columns = dict(zip("abc", X[:, random.choice(10_000, 3, replace=False)].T, strict=True))
         y = eval(law, vars(np) | columns | {"noise": random.normal(size=1000)})
-        started = time.perf_counter()
-        model = fitted(X[:500], y[:500])
-        seconds = time.perf_counter() - started
+        seconds, model = timed(fitted, X[:500], y[:500])
         row(f"`{law}`", kind, f"{seconds:.1f}", f"{model.score(X[500:], y[500:]):.6f}", model.formula_.to_text(3))
 
 
@@ -90,17 +78,16 @@ def cores(folder):
         one, two = (best_seconds(partial(fitted, X, y, n_jobs=jobs), 2) for jobs in (1, 2))
         row(name, "Python", f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}x", same, "")
 
-    def command(effort, jobs):
-        return run("-m", "backgraft", "fit", folder / "concrete.csv", "--effort", effort, "--jobs", jobs)
+    def printed(effort, jobs):
+        return command("fit", folder / "concrete.csv", "--effort", effort, "--jobs", jobs)[1].stdout
 
     with ThreadPoolExecutor(2) as pool:
-        together = best_seconds(lambda: list(pool.map(command, (1, 1), (1, 1))), 1)
+        together = best_seconds(lambda: list(pool.map(printed, (1, 1), (1, 1))), 1)
     for effort in (1, 4):
-        outputs = set()
-        one, two = (best_seconds(lambda e=effort, j=j, o=outputs: o.add(command(e, j)), 1) for j in (1, 2))
+        (one, alone), (two, shared) = (timed(printed, effort, jobs) for jobs in (1, 2))
         ceiling = f"{2 * one / together:.2f}x" if effort == 1 else ""
         interface = f"command, effort {effort}, with its start"
-        row("concrete", interface, f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}x", len(outputs) == 1, ceiling)
+        row("concrete", interface, f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}x", alone == shared, ceiling)
 
 
 def cluster(folder):
@@ -126,8 +113,8 @@ def memory(folder, seconds=600):
         return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * 4 / 1024
 
     header("seconds", "command, MB", "its worker, MB", "target")
-    command = [sys.executable, "-m", "backgraft", "fit", folder / "tower.csv", "--time", str(seconds), "--jobs", "2"]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as search:
+    words = [sys.executable, "-m", "backgraft", "fit", folder / "tower.csv", "--time", str(seconds), "--jobs", "2"]
+    with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as search:
         for tenth in range(1, 10):
             time.sleep(seconds / 10)
             if search.poll() is not None:
@@ -139,10 +126,7 @@ def memory(folder, seconds=600):
 PARTS = {part.__name__: part for part in (long, wide, cores, cluster, memory)}
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--part", nargs="+", choices=PARTS, default=["long", "wide", "cores", "cluster"])
-    arguments = parser.parse_args()
+    arguments = new_parser(__doc__, PARTS).parse_args()
     fitted(np.arange(30.0)[:, None], np.sin(np.arange(30)), effort=0.3)  # compiles
     for name in arguments.part:
         PARTS[name](arguments.data / "regression")

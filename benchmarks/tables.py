@@ -3,11 +3,7 @@
 python benchmarks/tables.py [--part ways|shapes|formats|limits] [--scale 0.1]
 """
 
-import argparse
 import io
-import resource
-import subprocess
-import sys
 import tempfile
 import zipfile
 from pathlib import Path
@@ -15,18 +11,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from common import best_seconds, header, peak_megabytes, row
+from common import CAP_BYTES, best_seconds, capped, header, new_parser, peak_megabytes, python, row
 from pyarrow import parquet
 
 from backgraft.files.table import read_table
 
-READ = """import sys
-from backgraft.files.table import read_table
+READ = """from backgraft.files.table import read_table
 table = read_table(sys.argv[1])
 values = [table.numbers(k) for k in range(len(table.names)) if table.kind(k) == "number"]
 """
 DISTINCT_ROWS = 10_000  # repeated to make a long table, since writing numbers is slower than reading them
-MEMORY_CAP = 2 << 30
 
 
 def read_everything(path):
@@ -111,21 +105,7 @@ def time_formats(path, scale):
     row(f"xlsx, {len(frame) // 50:,} by 20, both by calamine", *(f"{taken:.2f} s" for taken in times))
     write(path, *clean_text(30, 3))
     scripts = READ, "import pandas, sys; pandas.read_csv(sys.argv[1])"
-    row("CSV, 30 by 3, in a new process", *(f"{run_capped(script, path)[0]:.2f} s" for script in scripts))
-
-
-def run_capped(script, path):
-    """The processor time and last message of a script that may use only so much memory."""
-
-    def cap():
-        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
-
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    done = subprocess.run(
-        [sys.executable, "-c", script, path], preexec_fn=cap, capture_output=True, text=True, timeout=120
-    )
-    message = done.stderr.strip().rpartition("\n")[2].replace(str(path), "FILE").rpartition("InputError: ")[2]
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, message
+    row("CSV, 30 by 3, in a new process", *(f"{seconds(python, '-c', script, path):.2f} s" for script in scripts))
 
 
 def write_sheet(path, parts):
@@ -156,10 +136,11 @@ def try_limits(path, scale):
         "Parquet of 101 million equal rows": lambda: write_parquet(pa.array(np.zeros(10**6, np.int8)), 101),
         "Parquet that unpacks to 100 GB of text": lambda: write_parquet(long_text, 1),
     }
-    header(f"past a limit, with {MEMORY_CAP >> 30} GB of memory", "refused in", "message")
+    header(f"past a limit, with {CAP_BYTES >> 30} GB of memory", "refused in", "message")
     for name, make in files.items():
         make()
-        taken, message = run_capped(READ, path)
+        taken, _, message = capped("-c", READ, path)
+        message = message.replace(str(path), "FILE").rpartition("InputError: ")[2]
         row(name, f"{taken:.1f} s", message or "NOT REFUSED")
 
 
@@ -167,12 +148,11 @@ PARTS = {"ways": time_ways, "shapes": time_shapes, "formats": time_formats, "lim
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--part", choices=PARTS, action="append", help="run only this part")
+    parser = new_parser(__doc__, PARTS, data=False)
     parser.add_argument("--scale", type=float, default=1, help="make the timed tables this many times as large")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        for part in arguments.part or PARTS:
+        for part in arguments.part:
             PARTS[part](Path(folder) / "table", arguments.scale)
 
 

@@ -1,11 +1,26 @@
+import re
 import signal
 
 import numpy as np
 import pytest
 
-signal.signal(
-    signal.SIGINT, signal.default_int_handler
-)  # a shell ignores it in background jobs, and tests press Ctrl-C
+# A shell ignores it in background jobs, and tests press Ctrl-C.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+LOGIC_TESTS = re.compile(r"tests/(logic/|synthesis/|files/circuits/)|circuit|synth|ilti|rule_")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    """With `-n`, one worker takes the whole logic wing first, so that the workers compile different kernels."""
+    from xdist.scheduler import LoadScopeScheduling
+
+    class ByWing(LoadScopeScheduling):
+        def _split_scope(self, nodeid):
+            file = nodeid.partition("::")[0]
+            return "logic" if LOGIC_TESTS.search(file) else file
+
+    return ByWing(config, log)
 
 
 @pytest.fixture

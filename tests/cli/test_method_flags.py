@@ -11,6 +11,4 @@ def test_each_meaning_of_a_flag_stands_beside_its_methods():
     hints = get_type_hints(get_args(get_args(flags)[0])[0], include_extras=True)
     helps = {option: hint.__metadata__[0].help for option, hint in hints.items()}
     assert helps["max_depth"] == "Greatest depth of a tree. [gp: 17; memetic: 100]"
-    assert helps["effort"].endswith(
-        "[formula: 1.0] Multiplies the default amount of work. A time limit replaces it. [meet: 1.0]"
-    )
+    assert helps["effort"] == "Scales the work that the search may do. [formula, meet: 1.0]"

@@ -111,7 +111,7 @@ def test_fit_runs_a_method_whose_model_predicts_and_exports(run):
     [
         (["--method", "pinv"], "gpinv-mod"),
         (["--method", "inv", "--generations", "5"], "no option generations"),
-        (["--method", "gsgp", "--effort", "2"], "belong to the default search"),
+        (["--method", "gsgp", "--effort", "2"], "belongs to the default search"),
         (["--population-size", "5"], "no option population_size"),
     ],
 )
