@@ -45,10 +45,11 @@ def _rounded(expression):
 
     def rounded(number):
         simple = sympy.Rational(float(number)).limit_denominator(12)
-        return simple if abs(simple - number) < 5e-4 * abs(number) else sympy.Rational(f"{float(number):.3g}")
+        is_simple = abs(simple - number) < 5e-4 * abs(number) < 0.01
+        return simple if is_simple else sympy.Rational(f"{float(number):.3g}")
 
-    numeric = expression.evalf()
-    return numeric.xreplace({number: rounded(number) for number in numeric.atoms(sympy.Float)})
+    numeric = expression.xreplace({sympy.pi: sympy.Float(np.pi)}).evalf()
+    return numeric.xreplace({number: rounded(number) for number in numeric.atoms(sympy.Number) if number})
 
 
 def has_the_form(problem, formula):

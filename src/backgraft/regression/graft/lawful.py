@@ -86,8 +86,8 @@ class Lawful:
         start, before = meter() - self._seconds, self._seconds
         while not (self._has_ended or pace.is_stopped) and meter() - start + _SHORTEST_START < self._allowance(home):
             if before and not stepped:
-                laws = (law_of(member.tree, search.pool.bench, self._columns) for member in home.front)
-                search.offer([law for law in laws if law][-6:])
+                found = (law_of(member.tree, search.pool.bench, self._columns) for member in home.front)
+                search.offer([law for law in found if law][-6:])
             self._has_ended = stepped = True
             with suppress(*_BREAKDOWNS):
                 self._has_ended = next(self._steps, True) or self.is_settled

@@ -181,7 +181,7 @@ def _common_power(
     if all(power.free for power in powers):  # else the sum and the product could trade exponents without end
         options = powers[:1]
     else:
-        options = [nothing, *(power for power in powers if not power.free)]
+        options = [nothing, *(power for power in powers if outside.free or not power.free)]
         if outside.exponent and not (outside.free or of_sum.free):
             exponent = round(-outside.exponent / of_sum.exponent, 14)
             options.append(Power(base, exponent, False, nothing.parity and (ODD if exponent % 2 == 1 else EVEN)))

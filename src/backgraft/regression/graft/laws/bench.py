@@ -17,7 +17,7 @@ from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.trees.tree import NODE, Tree
 from backgraft.regression.losses import SQUARED, Loss
 
-_ROUNDING = 1e-22  # of the target's variation: errors are rounding from here down
+_ROUNDING = 1e-24  # of the target's variation: errors are rounding from here down
 # Smaller errors come from digits that were cut off. Like a smooth misfit, they are worth few independent rows.
 FINE, FEW_ROWS = 1e-8, 16
 _MOST_NODES, _MOST_TERMS = 220, 100
@@ -34,7 +34,7 @@ class Fitted(NamedTuple):
 
     @property
     def is_exact(self) -> bool:
-        return self.error < 100 * _ROUNDING
+        return self.error < 10 * _ROUNDING
 
 
 class Bench:
@@ -43,7 +43,7 @@ class Bench:
     def __init__(self, columns: Floats, target: Floats, weights: Floats, loss: Loss | None = None) -> None:
         self.columns, self.target, self.rows = columns, target, len(target)
         self.logs = np.log(np.maximum(abs(columns), 1e-40 * abs(columns).max(axis=1, keepdims=True)))
-        self.is_signed = (columns < 0).any(axis=1).tolist()
+        self.is_signed = [bool(column.min() < 0) for column in columns]
         self.work_done = 0.0
         self.price = 2 / self.rows  # of a nat, in log error
         centred = target - np.average(target, weights=weights**2)

@@ -1,11 +1,11 @@
 """How surprising a law is, in nats: the length of its description, if simple numbers have short names."""
 
 import math
-from fractions import Fraction
 
 import numpy as np
 
 from backgraft.formula.operators import EXP
+from backgraft.formula.round_numbers import round_values_near
 from backgraft.regression.graft.laws.law import PLAIN, Call, Power, Term, calls_of
 
 MENTION = 2.0  # of a column
@@ -23,24 +23,14 @@ _EXPONENTS |= {2.5: 5.0} | dict.fromkeys((7, 8, 9, 10, 11, 12, 0.75, 3.5, 4 / 3,
 EXPONENTS = {0.0: 0.0} | {sign * float(value): cost for value, cost in _EXPONENTS.items() for sign in (1, -1)}
 
 
-def _round_numbers() -> dict[float, float]:
-    """Whole numbers and simple fractions, bare or with a power of pi, and the roots that normalise a Gaussian."""
-    costs = {}
-    for above in (*range(1, 13), 16, 20, 24, 32, 64, 100):
-        for below in (*range(1, 13), 16, 20, 32, 64, 100):
-            if Fraction(above, below).denominator == below:
-                cost = 0.7 + sum(0.7 + 1.2 * math.log(part) for part in (above, below) if part > 1)
-                costs[above / below] = cost
-                if max(above, below) <= 8 or min(above, below) == 1:
-                    for power, extra in ((1, 2.0), (2, 3.5), (3, 5.0)):
-                        costs[above * math.pi**power / below] = cost + extra
-                        costs[above / (below * math.pi**power)] = cost + extra
-    for square in (2.0, 3.0, math.pi, 2 * math.pi):
-        costs[math.sqrt(square)] = costs[1 / math.sqrt(square)] = 5.0
-    return costs
-
-
-ROUND_NUMBERS, ROUND_COSTS = np.array(sorted(_round_numbers().items())).T
+# The numbers that formulas print as such, up to 100. Those too long to be told from a fitted one are left out.
+ROUND_NUMBERS, ROUND_COSTS = np.array(
+    [
+        (value, 0.7 + (cost and 0.6 + 1.25 * cost))
+        for value, cost in round_values_near(50.0, 50.0)
+        if value and cost < 6.5
+    ]
+).T
 _ROUND = {round(math.log(value), 9): float(cost) for value, cost in zip(ROUND_NUMBERS, ROUND_COSTS, strict=True)}
 
 

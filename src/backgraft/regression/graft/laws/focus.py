@@ -53,7 +53,7 @@ def focus_of(law: Term, width: int) -> Focus:
     return Focus(tuple((halves + 0.0).tolist()), tuple(sorted({*variables, *(_unit(k, width) for k in unsure)})[::-1]))
 
 
-def _unit(column: int, width: int) -> Group:
+def _unit(column: int | np.integer, width: int) -> Group:
     return tuple(float(place == column) for place in range(width))
 
 

@@ -39,7 +39,7 @@ class Monomials:
         steps, self.costs = steps[distinct], costs[distinct]
         self.exponents = steps @ groups  # of the columns
         self.values = bench.products(self.exponents)
-        self.is_whole = ~(steps % 1).any(axis=1)
+        self.is_whole = (steps % 1).sum(axis=1) == 0
         self.is_simple = self.is_whole & ((abs(steps).max(axis=1) <= 1) | (abs(steps).sum(axis=1) == 2))
         # Exactly one of a monomial and its reciprocal has a positive first exponent.
         self.is_forward = self.exponents[np.arange(len(steps)), (self.exponents != 0).argmax(axis=1)] > 0

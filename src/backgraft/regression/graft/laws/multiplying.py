@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterator
 from functools import partial
+from typing import cast
 
 import numpy as np
 
 from backgraft.formula.operators import EXP, OPERATORS
 from backgraft.regression.graft.laws.algebra import simplified
 from backgraft.regression.graft.laws.bench import Bench, Trace
-from backgraft.regression.graft.laws.law import (
+from backgraft.regression.graft.laws.law import Call, (
     ODD,
     PLAIN,
     SIN,
@@ -87,7 +88,7 @@ def _multiplied(trace: Trace, path: Path, wish: Wish, columns: tuple[int, ...], 
     ]
     whole = []
     for power in powers:
-        function, terms = power.base
+        function, terms = cast(Call, power.base)
         found = bench.trace(alone(call(PLAIN, *terms)))
         if found is None:
             return None
@@ -98,10 +99,10 @@ def _multiplied(trace: Trace, path: Path, wish: Wish, columns: tuple[int, ...], 
             free.append((power, values if function == EXP else np.log(values)))
         else:
             whole.append((power, np.log(abs(values if function == PLAIN else OPERATORS[function].numpy(values)))))
-    term = _rescaled(term, wish.weights, wish.residual, whole, free)
-    if term is None:
+    product = _rescaled(term, wish.weights, wish.residual, whole, free)
+    if product is None:
         return None
-    return simplified(edited(trace.law, path, term)) if path else _signed(bench, simplified(term))
+    return simplified(edited(trace.law, path, product)) if path else _signed(bench, simplified(product))
 
 
 def _rescaled(term: Term, weights: Floats, residual: Floats, whole: list[_Factor], free: list[_Factor]) -> Term | None:
@@ -111,7 +112,7 @@ def _rescaled(term: Term, weights: Floats, residual: Floats, whole: list[_Factor
     level, *exponents = solve(np.vstack([weights, (logs - centres[:, None]) * weights]), residual)
     if whole:
         exponent = math.copysign(
-            np.clip(np.round(abs(exponents[0])), 1, 4 if whole[0][0].base[0] in (PLAIN, SIN) else 2), exponents[0]
+            np.clip(np.round(abs(exponents[0])), 1, 4 if cast(Call, whole[0][0].base).function in (PLAIN, SIN) else 2), exponents[0]
         )
         if not abs(exponent - exponents[0]) < 0.6:
             return None

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,11 @@ _NEARLY_BEST = 25.0  # nats behind the best law, within which tidying may still 
 _BRIEF = 70.0  # an exact law this brief is not worth improving on
 # How the children of a law are ranked for rounding: whether with free exponents, and at what multiple of the price.
 _RANKINGS = ((True, 1), (False, 4), (True, 4), (False, 1), (False, 8))
+
+
+class _Child(NamedTuple):
+    added_cost: float
+    versions: tuple[Fitted, Fitted]  # as proposed, and with free exponents
 
 
 class Pool:
@@ -86,7 +92,7 @@ class Pool:
     def grow(self, groups: Iterable[list[Proposal]], cost: float, count: int) -> None:
         """Fit `count` of the proposals for a law of this cost, and keep the best. Each group is in order of merit."""
         bench, price = self.bench, 1.5 * self.bench.price
-        children: dict[float, tuple[float, Fitted, Fitted]] = {}  # by error: the added cost, the law, and it loosened
+        children: dict[float, _Child] = {}  # by error
         for proposal in islice(self._in_order(groups, price), 2 * count):
             if len(children) >= count:
                 break
@@ -97,15 +103,13 @@ class Pool:
                 if self.is_exact and self.best.cost < _BRIEF:
                     return
             elif child and (key := round(math.log(child.error), 3)) not in children:
-                children[key] = proposal.cost, child, self._loosened(child, len(children) < 3)
+                children[key] = _Child(proposal.cost, (child, self._loosened(child, len(children) < 3)))
 
+        waiting = list(children.values())
         for is_loose, multiple in _RANKINGS:
-            if children and not self.is_exact:
-                merit = {
-                    key: math.log(entry[1 + is_loose].error) + multiple * price * entry[0]  # type: ignore[union-attr]
-                    for key, entry in children.items()
-                }
-                self.refine(children.pop(min(merit, key=merit.__getitem__))[2 if is_loose else 1])
+            if waiting and not self.is_exact:
+                merits = [math.log(versions[is_loose].error) + multiple * price * added for added, versions in waiting]
+                self.refine(waiting.pop(merits.index(min(merits))).versions[is_loose])
 
     def _in_order(self, groups: Iterable[list[Proposal]], price: float) -> Iterable[Proposal]:
         """The most promising proposals and the briefest promising ones, in turn."""

@@ -35,10 +35,32 @@ def _of_power(power: Power, inner: Call) -> Iterator[Power]:
         yield call(PLAIN, *(a.times(*b.powers).scaled(b.coefficient) for a, b in product(inner.terms, repeat=2)))
     if power.exponent == 2 and inner.function in (SIN, COS):
         yield call(PLAIN, ONE, Term(-1.0, (call(SIN + COS - inner.function, *inner.terms, exponent=2.0),), False))
+        doubled = call(COS, *(term._replace(coefficient=2 * term.coefficient) for term in inner.terms))
+        yield call(PLAIN, Term(0.5, (), False), alone(doubled, 0.5 if inner.function == COS else -0.5))
+    if inner.function == PLAIN and len(inner.terms) == 2:
+        yield from _half_angles(power, *inner.terms)
     if inner.function != PLAIN and len(inner.terms) > 1 and all(term.powers for term in inner.terms):
         yield power._replace(base=Call(inner.function, (alone(call(PLAIN, *inner.terms)),)))  # with a common factor
     for terms in chain(_completed_squares(inner.terms), _common_denominators(inner.terms), _factored(inner.terms)):
         yield power._replace(base=Call(inner.function, terms))
+
+
+def _half_angles(power: Power, constant: Term, wave: Term) -> Iterator[Power]:
+    """`2*sin(u/2)**2` for `1 - cos(u)`, where the half costs nothing as u has a free coefficient."""
+    for _, (function, terms) in calls_of(wave):
+        is_bare = not constant.powers and len(wave.powers) == 1 and wave.powers[0].exponent == 1
+        if (
+            is_bare
+            and function == COS
+            and terms[0].free
+            and abs(abs(wave.coefficient / constant.coefficient) - 1) < 0.05
+        ):
+            half = call(
+                SIN if wave.coefficient * constant.coefficient < 0 else COS,
+                *(term.scaled(0.5) for term in terms),
+                exponent=2.0,
+            )
+            yield power._replace(base=Call(PLAIN, (Term(2 * constant.coefficient, (half,), constant.free),)))
 
 
 def _completed_squares(terms: tuple[Term, ...]) -> Iterator[tuple[Term, ...]]:

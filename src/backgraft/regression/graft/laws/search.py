@@ -82,8 +82,8 @@ class LawSearch:
             yield
 
     def _steps(self) -> Iterator[None]:
-        for focus in filter(None, (self._from_units, self._plain)):
-            yield from self._open(focus)
+        for first in filter(None, (self._from_units, self._plain)):
+            yield from self._open(first)
         ceilings, weightings, exact_steps = cycle(_CEILINGS), cycle(self._weightings[1:] + self._weightings[:1]), 0
         for step in count(1):
             exact_steps += self.pool.is_exact

@@ -74,7 +74,7 @@ class Shapes:
         """Each argument that is a product of columns also stands for a few of its powers."""
         self._bench = bench
         self._shapes = [shape for shape in _SHAPES if shape.needs == PLAIN or shape.needs in operators]
-        variants = {}
+        variants: dict[Term, Floats] = {}
         for term in arguments:
             if term.powers and (trace := bench.trace(term)):
                 values = trace.value(())

@@ -81,8 +81,10 @@ def _length(term: Term, is_inside: bool = False) -> float:
     """About the nodes in its text, and a little more for what reads badly, such as a fraction inside a sum."""
     has_number = not math.isclose(abs(term.coefficient), 1.0, rel_tol=1e-13)
     length = 2.0 * has_number + 0.01 * abs(math.log(abs(term.coefficient))) - 1
+    if is_inside and not term.powers and not 1e-4 < abs(term.coefficient) < 1e5:
+        length += 4.5  # 1 - v**2/c**2 is better than c**2 - v**2, where c is a number
     if not any(power.exponent > 0 for power in term.powers):
-        length += 2.0 * (not has_number) + is_inside * bool(term.powers)
+        length += 2.0 * (not has_number) + 2.2 * is_inside * bool(term.powers)
     for power in term.powers:
         size = abs(power.exponent)
         length += 1 + (0 if size == 1 else 1 if size in (2, 0.5) else 2) + 0.4 * (is_inside and power.exponent < 0)

@@ -1,16 +1,20 @@
 """The briefest version of a fitted law."""
 
+from functools import partial
+
 from backgraft.regression.graft.laws.algebra import simplified
 from backgraft.regression.graft.laws.bench import Bench, Fitted
 from backgraft.regression.graft.laws.brevity import cost_of
 from backgraft.regression.graft.laws.freeing import with_free_coefficients
-from backgraft.regression.graft.laws.law import Term, terms_of
+from backgraft.regression.graft.laws.law import Path, Term, edited, mapped, terms_of
 from backgraft.regression.graft.laws.rewriting import respellings
 from backgraft.regression.graft.laws.rounding import with_round_coefficients, with_round_exponents
 
 
 def tidied(bench: Bench, fitted: Fitted) -> Fitted:
     """With its coefficients rounded where the rows allow, in its best spelling. Its exponents are already rounded."""
+    if any(bench.is_signed):
+        fitted = bench.fit(mapped(fitted.law, partial(_with_proper_signs, bench)), steps=0) or fitted
     best = with_round_coefficients(bench, fitted, bench.rows)
     for law in map(simplified, respellings(fitted.law)):
         if (
@@ -27,3 +31,15 @@ def tidied(bench: Bench, fitted: Fitted) -> Fitted:
 def _is_briefer(law: Term, other: Term) -> bool:
     """Whether it might be, once its coefficients are rounded and its needless terms dropped."""
     return cost_of(law) < cost_of(other) or len(list(terms_of(law))) <= len(list(terms_of(other))) + 1
+
+
+def _with_proper_signs(bench: Bench, path: Path, term: Term) -> Term:
+    """`-x` for the magnitude of a column that is never positive."""
+    for place, power in enumerate(term.powers):
+        is_whole = not power.free and power.exponent % 1 == 0
+        if isinstance(power.base, int) and is_whole and not power.is_proper and bench.columns[power.base].max() <= 0:
+            turned = power._replace(parity=-power.parity) if power.exponent else None
+            return _with_proper_signs(
+                bench, path, edited(term._replace(coefficient=-term.coefficient), (place,), turned)
+            )
+    return term
