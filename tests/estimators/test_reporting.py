@@ -93,3 +93,18 @@ def test_rows_outside_the_domain_are_counted_and_left_out(regressor, tmp_path):
     text = BeautifulSoup((tmp_path / "r.html").read_text(encoding="utf-8"), "html.parser").text
     outside = (X["cost ($^$)"] <= 2).sum()
     assert f"undefined on {outside} of the given rows" in text and f"{80 - outside} given rows" in text
+
+
+def test_a_gap_costs_a_row_only_where_the_chosen_formula_reads_it(regressor):
+    short = regressor.model_.with_formulas([backgraft.Formula.parse("2*cost", ["cost ($^$)"])])
+    assert len(backgraft.plot_predictions(short, X.assign(wood=None), y).lines[-1].get_xydata()) == len(X)
+
+
+def test_exported_python_matches_categories_as_the_model_does():
+    frame = pd.DataFrame({"c": ["Na", "caf\u00e9"] * 10})
+    model = SymbolicRegressor(effort=0.05, random_state=0).fit(frame, [1, 2] * 10).model_
+    exec(backgraft.export_model(model, "python")[0], module := {})
+    new = {"c": ["Na", "NA", "CAFE\u0301"]}
+    with pytest.warns(UserWarning, match="missing"):
+        for values in (module["predict"](new), model.predict(new)):
+            np.testing.assert_allclose(values, [1, np.nan, 2])

@@ -8,7 +8,7 @@ from backgraft.files.table import read_table
 @pytest.fixture
 def read(tmp_path):
     def read(text):
-        (tmp_path / "table.csv").write_text(text)
+        (tmp_path / "table.csv").write_text(text, "utf-8")
         return read_table(tmp_path / "table.csv")
 
     return read
@@ -177,3 +177,10 @@ def test_a_unit_keeps_its_letter_case_where_that_is_its_prefix(fitted, read):
         assert encoding.encode(read(column(name, [7]))).matrix[0, 0] == 7
     with pytest.raises(InputError, match=r"'Power \(MW\)' is in another unit"):
         encoding.encode(read(column("Power (MW)", [7])))
+
+
+def test_an_accent_is_one_however_it_is_encoded(fitted, read):
+    text = column("c", ["caf\u00e9", "cafe\u0301", "tea", "tea"])
+    rows, _ = fitted(text)
+    assert rows.encoding.sources[0].values == ("caf\u00e9", "tea")
+    assert rows.encoding.encode(read(text)).matrix[:, 0].tolist() == [0, 0, 1, 1]

@@ -20,6 +20,7 @@ SOURCES = (
     [
         ("headers", {"L": "mm", "t": "days"}, ["N", "1"]),
         (["Headers", "l=m, ratio=kg"], {"L": "m", "t": "days"}, ["N", "kg"]),
+        ("L: m; F=N; ratio=kg", {"L": "m"}, ["N", "kg"]),
         ({"L (mm)": "m", "F": "kN", "ratio": "1"}, {"L": "m"}, ["kN", "1"]),
     ],
 )

@@ -49,7 +49,7 @@ def write_report(
         write_synthesis_report(path, model, Run())
         return
     fitted, notes = _model(model), list(getattr(model, "notes_", ()))
-    rows = _rows(fitted, X, y, sample_weight)
+    rows = _rows(fitted, X, y, sample_weight, for_front=True)
     others = None if test is None else _rows(fitted, *test)
     for name, part in {"given": rows, "test": others}.items():
         if part and part.kept is not None and (lost := int((~part.kept).sum())):
@@ -180,15 +180,15 @@ def _points(model: Model, rows: Rows) -> list[fit_charts.Points]:
     return [fit_charts.Points.of("rows", rows.targets, model.formula.predict(rows.inputs))]
 
 
-def _rows(model: Model, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> Rows:
-    """The rows that have a target, a weight, and every input that the front reads."""
+def _rows(model: Model, X: Any, y: Any, sample_weight: ArrayLike | None = None, for_front: bool = False) -> Rows:
+    """The rows that have a target, a weight, and every input that the chosen formulas read, or the whole front."""
     if X is None or y is None:
         raise InputError("X and y are needed: a model does not keep its rows")
     inputs, (targets, known) = model.inputs(X), _targets(model, y)
     if len(targets) != len(inputs):
         raise InputError(f"X has {counted(len(inputs), 'row')}, but y has {len(targets):,}")
     weights = checked_weights(sample_weight, len(inputs))
-    kept = known & _is_complete(model, inputs) & (True if weights is None else weights > 0)
+    kept = known & _is_complete(model, inputs, for_front) & (True if weights is None else weights > 0)
     some = _usable(kept)
     return Rows(
         model.encoding, inputs[some], targets[some], None if weights is None else weights[some], model.classes, kept
@@ -213,8 +213,9 @@ def _targets(model: Model, y: Any) -> tuple[Any, Any]:
     return values[:, 0] if len(model.targets) == 1 else values, ~np.isnan(values).any(axis=1)
 
 
-def _is_complete(model: Model, inputs: Any) -> Any:
-    read = {label for fit in model.fits for entry in fit.front for label in entry.formula.variables.values()}
+def _is_complete(model: Model, inputs: Any, for_front: bool = False) -> Any:
+    entries = (entry for fit in model.fits for entry in (fit.front if for_front else [fit.chosen]))
+    read = {label for entry in entries for label in entry.formula.variables.values()}
     complete = np.ones(len(inputs), bool)
     for place, label in enumerate(model.encoding.labels):
         if label in read:

@@ -193,7 +193,9 @@ def _class_cells(table: Table, column: int) -> list[str]:
 def _check_classes(table: Table, column: int, words: Words) -> None:
     count, rows, target = len(words.values), len(words.codes), f"{table.source}: the target {table.names[column]!r}"
     if count == 1:
-        raise InputError(f"{target} is {words.values[0]!r} on every row, so there is nothing to tell apart")
+        raise InputError(
+            f"{target} is {words.values[0]!r} on every row, so there is nothing to tell apart: name a --target"
+        )
     if (count > FEW_VALUES and 2 * count > rows) or count == rows > 2:
         raise InputError(f"{target} has {count:,} values in {rows:,} rows, too many for classes: name a --target")
 

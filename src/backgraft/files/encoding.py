@@ -1,6 +1,7 @@
 """How a table's columns become the numbers that a formula reads. A model file stores these records as they are."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -94,14 +95,24 @@ class Categories(_Source, frozen=True, tag="categories"):
 
     def codes(self, cells: list[str]) -> NDArray[np.intp]:
         """Each cell's place among the values. Another letter case counts where it can mean only one."""
-        folded = Counter(value.casefold() for value in self.values)
-        loosely = {value.casefold(): code for code, value in enumerate(self.values) if folded[value.casefold()] == 1}
-        known = {cell: GAP if is_blank(cell) else loosely.get(cell.casefold(), UNSEEN) for cell in set(cells)}
-        known |= {value: code for code, value in enumerate(self.values)}
+        rivals = Counter(map(folded, self.values))
+        loosely = {folded(value): code for code, value in enumerate(self.values) if rivals[folded(value)] == 1}
+        known = {cell: GAP if is_blank(cell) else loosely.get(folded(cell), UNSEEN) for cell in set(cells)}
+        exactly = {composed(value): code for code, value in enumerate(self.values)}
+        known = {cell: exactly.get(composed(cell), code) for cell, code in known.items()}
         return np.fromiter(map(known.__getitem__, cells), np.intp, len(cells))
 
 
 Source = Numbers | Unused | Dates | Categories
+
+
+def composed(cell: str) -> str:
+    """An accent can be a character of its own or part of its letter's, and looks the same."""
+    return unicodedata.normalize("NFC", cell)
+
+
+def folded(cell: str) -> str:
+    return composed(cell).casefold()
 
 
 def is_blank(cell: str) -> bool:

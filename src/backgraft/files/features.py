@@ -21,6 +21,7 @@ from backgraft.files.encoding import (
     Numbers,
     Source,
     Unused,
+    composed,
     is_blank,
 )
 from backgraft.files.table_rows import counted
@@ -48,6 +49,8 @@ class Words:
 
     @classmethod
     def of(cls, table: Columns, column: int, cells: list[str]) -> "Words":
+        if not all(cell.isascii() for cell in set(cells)):
+            cells = list(map(composed, cells))
         counts = Counter(cells)
         spellings = defaultdict(list)
         for cell, _ in counts.most_common():

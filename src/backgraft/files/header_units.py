@@ -1,5 +1,6 @@
 """Units taken from headers such as "length (m)", for a search that is asked to respect them."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -44,7 +45,12 @@ def _items(units: str | Mapping[str, str] | Sequence[str]) -> list[str | tuple[s
     if isinstance(units, Mapping):
         return [(str(key), unit) for key, unit in units.items()]
     texts = [units] if isinstance(units, str) else map(str, units)
-    parts = (item.rpartition("=") for text in texts for item in text.split(",") if item.strip())
+    parts = (
+        item.rpartition("=" if "=" in item else ":")
+        for text in texts
+        for item in re.split("[,;]", text)
+        if item.strip()
+    )
     return [(key.strip(), unit.strip()) if sign else unit.strip() for key, sign, unit in parts]
 
 

@@ -1,6 +1,7 @@
 """Charts of a classifier. Each draws on the axes that it is given."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -27,7 +28,7 @@ def draw_confusion(axes: Axes, counts: NDArray[np.intp], classes: Sequence[str])
     if len(classes) > MOST_CLASSES:
         name_axes(axes, "predicted class, by number", "actual class, by number")
         return
-    small = {"fontsize": 7} if len(classes) > 5 else {}
+    small: dict[str, Any] = {"fontsize": 7} if len(classes) > 5 else {}
     for (row, column), count in np.ndenumerate(counts):
         colour = "white" if shares[row, column] > 0.6 else "black"
         axes.text(column, row, f"{count:,}", ha="center", va="center", color=colour, **small)

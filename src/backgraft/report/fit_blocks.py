@@ -58,7 +58,7 @@ def copies(name: str, entry: FrontEntry, scale: Scale) -> Html:
 
 def front_table(fit: Fit, scale: Scale) -> Html:
     figures = [entry_figures(entry, fit.loss, scale) for entry in fit.front]
-    captions = list(max(figures, key=len))
+    captions = list(dict.fromkeys(caption for shown in figures for caption in shown))
     rows = [
         (
             f"{entry.size:,}",

@@ -13,11 +13,14 @@ _NUMBERS = """def _numbers(cells):
 
 _INDICATOR = '''def _indicator(cells, value, values):
     """1 where the cell is `value`, 0 where it is another of `values`, and NaN elsewhere."""
+    from unicodedata import normalize
+
     known = {other: float(other == value) for other in values}
     folded = [other.casefold() for other in values]
     loosely = {other.casefold(): known[other] for other in values if folded.count(other.casefold()) == 1}
+    loosely.pop("na", None)  # NA is a gap, and no spelling of Na
     texts = (str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell).strip() for cell in cells)
-    texts = ("" if cell is None else text for cell, text in zip(cells, texts))
+    texts = ("" if cell is None else normalize("NFC", text) for cell, text in zip(cells, texts))
     return numpy.array([known.get(text, loosely.get(text.casefold(), numpy.nan)) for text in texts])'''
 
 _ELAPSED = '''def _elapsed(cells, origin, seconds):
