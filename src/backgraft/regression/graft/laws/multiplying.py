@@ -10,10 +10,11 @@ import numpy as np
 from backgraft.formula.operators import EXP, OPERATORS
 from backgraft.regression.graft.laws.algebra import simplified
 from backgraft.regression.graft.laws.bench import Bench, Trace
-from backgraft.regression.graft.laws.law import Call, (
+from backgraft.regression.graft.laws.law import (
     ODD,
     PLAIN,
     SIN,
+    Call,
     Path,
     Power,
     Term,
@@ -112,7 +113,8 @@ def _rescaled(term: Term, weights: Floats, residual: Floats, whole: list[_Factor
     level, *exponents = solve(np.vstack([weights, (logs - centres[:, None]) * weights]), residual)
     if whole:
         exponent = math.copysign(
-            np.clip(np.round(abs(exponents[0])), 1, 4 if cast(Call, whole[0][0].base).function in (PLAIN, SIN) else 2), exponents[0]
+            np.clip(np.round(abs(exponents[0])), 1, 4 if cast(Call, whole[0][0].base).function in (PLAIN, SIN) else 2),
+            exponents[0],
         )
         if not abs(exponent - exponents[0]) < 0.6:
             return None
