@@ -182,7 +182,7 @@ def test_a_search_after_a_fork_though_another_thread_was_compiling():
     assert forked(in_child) == 0
 
 
-@pytest.mark.parametrize(("command", "name", "load"), [(SYNTH, "new.v", read_circuit)])
+@pytest.mark.parametrize(("command", "name", "load"), [(FIT, "new.json", load_model), (SYNTH, "new.v", read_circuit)])
 def test_ctrl_c_during_a_save_loses_nothing(command, name, load, ctrl_c, monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda _: ctrl_c())
     with pytest.raises(SystemExit, match=r"^0$"):

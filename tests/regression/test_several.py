@@ -31,3 +31,13 @@ def test_ctrl_c_ends_every_search_with_a_formula(ctrl_c):
 def test_a_bad_time_limit_is_refused():
     with pytest.raises(InputError, match="time limit"):
         fit_several(DATASETS, time_limit=-1)
+
+
+def test_ctrl_c_between_two_searches_keeps_the_first(ctrl_c):
+    def datasets():
+        yield DATASETS[0]
+        ctrl_c()
+        yield DATASETS[1]
+
+    first, second = fit_several(datasets(), QUICK, count=2, seed=0)
+    assert first.stop_reason != second.stop_reason == "interrupted"

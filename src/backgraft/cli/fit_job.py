@@ -27,6 +27,7 @@ from backgraft.report.progress import progress_display
 from backgraft.report.record import summary_record
 from backgraft.report.scores import Score, scores
 from backgraft.report.summary import constant_messages, summary_text
+from backgraft.runtime.budget import results_at_stake
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.names import listed
 from backgraft.runtime.options import method_named
@@ -57,22 +58,24 @@ def run(
     _say(*notes, _opening(rows, targets), *[f"Resuming from {out.checkpoint}."] * bool(memory and memory.states))
 
     settings = {"time_limit": effort.time, "seed": effort.seed, "n_jobs": effort.jobs, "cluster": effort.cluster}
-    model = Model.of(rows.encoding, targets, _search(rows, methods, settings | {"memory": memory}), rows.classes)
-    for target, found in zip(targets, model.fits, strict=False):
-        if found.loss == "relative" and options.get("loss", "auto").lower() == "auto":
-            notes.append(f"The noise grows with {target!r}, so relative errors were minimised. --loss overrides this.")
-            _say(notes[-1])
-    test_rows, tested = _test(model, test_table, rows, columns.weights, notes) if test_table else (None, [])
-    try:
-        if out.output:
-            model.save(out.output)
-            _say(f"Saved the model to {out.output}.")
-    finally:  # a disk that has filled up must not cost the result
-        if out.json:
-            run = {"rows": len(rows.inputs), "seed": effort.seed, "notes": notes + constant_messages(model, rows)}
-            print(msgspec.json.encode(summary_record(model, rows, tested) | run, enc_hook=float).decode())
-        else:
-            print(summary_text(model, rows, tested))
+    fits = _search(rows, methods, settings | {"memory": memory})
+    test_rows: Rows | None = None
+    tested: list[Score] = []
+    with results_at_stake():
+        _say_how_it_ended(fits, targets, options.get("loss", "auto"), notes)
+        model = Model.of(rows.encoding, targets, fits, rows.classes)
+        try:
+            if out.output:
+                model.save(out.output)
+                _say(f"Saved the model to {out.output}.")
+            if test_table:
+                test_rows, tested = _test(model, test_table, rows, columns.weights, notes)
+        finally:  # a disk or a memory that has filled up must not cost the result
+            if out.json:
+                run = {"rows": len(rows.inputs), "seed": effort.seed, "notes": notes + constant_messages(model, rows)}
+                print(msgspec.json.encode(summary_record(model, rows, tested) | run, enc_hook=float).decode())
+            else:
+                print(summary_text(model, rows, tested))
     if out.report:
         from backgraft.report.fit_page import write_fit_report  # which loads matplotlib
 
@@ -104,12 +107,17 @@ def _opening(rows: Rows, targets: list[str]) -> str:
 def _search(rows: Rows, methods: list[Any], settings: dict[str, Any]) -> tuple[Fit, ...]:
     with progress_display() as report:
         if rows.classes:
-            fits = classify(rows.dataset(rows.targets), methods[0], report=report, **settings)
-        else:
-            fits = fit_several(rows.datasets(), methods, report=report, **settings)
+            return classify(rows.dataset(rows.targets), methods[0], report=report, **settings)
+        return fit_several(rows.datasets(), methods, report=report, **settings)
+
+
+def _say_how_it_ended(fits: tuple[Fit, ...], targets: list[str], asked_loss: str, notes: list[str]) -> None:
     reasons = ", ".join(dict.fromkeys(found.stop_reason for found in fits))
     _say(f"Searched for {sum(found.seconds for found in fits):.2f} s ({reasons}).")
-    return fits
+    for target, found in zip(targets, fits, strict=False):
+        if found.loss == "relative" and asked_loss.lower() == "auto":
+            notes.append(f"The noise grows with {target!r}, so relative errors were minimised. --loss overrides this.")
+            _say(notes[-1])
 
 
 def _test(

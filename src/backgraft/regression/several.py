@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from backgraft.regression.door import DEFAULT_METHOD, fit
 from backgraft.regression.problem import Dataset, Fit, Method
-from backgraft.runtime.budget import Budget
+from backgraft.runtime.budget import Budget, results_at_stake
 from backgraft.runtime.progress import Progress, Reporter, silent
 
 _NO_TIME = math.ulp(1.0)  # a search still tries its first formulas
@@ -34,15 +35,18 @@ def fit_several(
     Budget(time_limit)  # refuses a bad limit before it is divided
     fits: list[Fit] = []
     methods = method if isinstance(method, Sequence) else [method] * count
-    for place, dataset in enumerate(datasets):
-        share = None
-        if interrupted := bool(fits) and fits[-1].stop_reason == "interrupted":
-            share = _NO_TIME
-        elif time_limit is not None:
-            share = max((time_limit - sum(done.seconds for done in fits)) / (count - place), _NO_TIME)
-        reporter = partial(_report_part, report, place, count)
-        found = fit(dataset, methods[place], time_limit=share, report=reporter, part=place, **settings)
-        fits.append(replace(found, stop_reason="interrupted") if interrupted else found)
+    with ExitStack() as stack:
+        for place, dataset in enumerate(datasets):
+            share = None
+            if interrupted := bool(fits) and fits[-1].stop_reason == "interrupted":
+                share = _NO_TIME
+            elif time_limit is not None:
+                share = max((time_limit - sum(done.seconds for done in fits)) / (count - place), _NO_TIME)
+            reporter = partial(_report_part, report, place, count)
+            found = fit(dataset, methods[place], time_limit=share, report=reporter, part=place, **settings)
+            fits.append(replace(found, stop_reason="interrupted") if interrupted else found)
+            if place == 0:
+                stack.enter_context(results_at_stake())
     return tuple(fits)
 
 
