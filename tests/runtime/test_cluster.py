@@ -11,6 +11,7 @@ import pytest
 from backgraft.runtime import cluster
 from backgraft.runtime.context import new_context
 from backgraft.runtime.crew import Crew
+from backgraft.runtime.errors import InputError
 from backgraft.runtime.progress import silent
 
 
@@ -31,6 +32,11 @@ def test_an_active_client_that_is_silent_leaves_the_work_here(monkeypatch, statu
     monkeypatch.setattr(FrozenClient, "status", status)
     with pytest.warns(UserWarning, match=cause), Crew(context_with(FrozenClient())) as crew:
         assert crew.map(abs, [-1, -2]) == [1, 2]
+
+
+def test_what_is_no_cluster_is_refused():
+    with pytest.raises(InputError, match=r"address, such as .* not 8786"):
+        Crew(context_with(8786))
 
 
 @pytest.mark.filterwarnings("error")

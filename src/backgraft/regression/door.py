@@ -19,6 +19,12 @@ DEFAULT_METHOD = Graft()
 MOST_ROWS, MOST_COLUMNS = 1_000_000_000, 100_000
 
 
+def require_size(shape: tuple[int, ...]) -> None:
+    for count, most, what in zip(shape, (MOST_ROWS, MOST_COLUMNS), ("rows", "columns"), strict=False):
+        if count > most:
+            raise InputError(f"the table has {count:,} {what}, and the limit is {most:,}")
+
+
 def fit(
     dataset: Dataset,
     method: Method = DEFAULT_METHOD,
@@ -36,9 +42,7 @@ def fit(
     `cluster` is the address of a Dask scheduler. The search goes on from what `memory` holds for this `part` of the
     job, and keeps its state there at intervals and at the end.
     """
-    for count, most, what in zip(dataset.inputs.shape, (MOST_ROWS, MOST_COLUMNS), ("rows", "columns"), strict=True):
-        if count > most:
-            raise InputError(f"the table has {count:,} {what}, and the limit is {most:,}")
+    require_size(dataset.inputs.shape)
     context = new_context(time_limit, seed, n_jobs, report, cluster)
     run = method.run
     if not isinstance(method, Graft):

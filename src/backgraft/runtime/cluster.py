@@ -27,6 +27,8 @@ class Cluster:
     """One search's use of a cluster, given as the scheduler's address or as a client."""
 
     def __init__(self, cluster: Any, budget: Budget) -> None:
+        if not isinstance(cluster, str) and not hasattr(cluster, "nthreads"):
+            raise InputError(f"a cluster is a scheduler's address, such as tcp://127.0.0.1:8786, not {cluster!r}")
         self._address = cluster if isinstance(cluster, str) else None
         self.client: Any = None if self._address else cluster
         self._budget = budget

@@ -16,6 +16,7 @@ NAMES = [f"x{index}" for index in range(40)]
     [
         ("a.expr", "&".join(NAMES), "line 1: a circuit may have 20 gates"),
         ("a.expr", "~(" * 70 + "a" + ")" * 70, "line 1: a circuit may have 20 gates"),
+        ("a.expr", "~" * 121 + "a", "a circuit may have 20 gates"),
         ("a.expr", "nonsense\t(\n" + "f = a\n" * 25, "a.expr: a circuit may have 20 gates"),
         ("a.blif", "nonsense\n" + ".names f\n" * 25, "a.blif: a circuit may have 20 gates"),
         ("a.v", "nonsense;" + "assign f = a;" * 25, "a.v: a circuit may have 20 gates"),

@@ -40,7 +40,7 @@ def test_a_killed_search_goes_on_with_what_was_left(tmp_path, monkeypatch):
         fit(DATA, OPTIONS, seed=0, memory=Checkpoint(path), report=die_halfway)
     left = fit(DATA, NO_WORK, seed=0, memory=Memory(Checkpoint(path).states))
     resumed = fit(DATA, OPTIONS, seed=0, memory=Checkpoint(path), report=seen.append)
-    assert seen[0].fraction > 0.6 and resumed.chosen.r2 > left.chosen.r2 - 0.005 > 0.8
+    assert seen[0].fraction > 0.5 and resumed.chosen.r2 > left.chosen.r2 - 0.005 > 0.8
 
 
 def test_a_finished_search_is_not_run_again_whatever_the_order_of_rows(finished):

@@ -137,3 +137,9 @@ def test_the_default_method_follows_the_spec_and_the_form():
 def test_gates_that_cannot_build_everything_are_refused(gates, cause):
     with pytest.raises(InputError, match=cause):
         GateSet.parse(gates)
+
+
+def test_a_long_counted_relay_has_more_copies_and_still_one_result(monkeypatch):
+    assert [track._counted_copies(seconds) for seconds in (0.1, 0.2, 15, 16, 64)] == [1, 2, 2, 4, 8]
+    monkeypatch.setattr(track, "_counted_copies", lambda _: 4)
+    assert len({synthesize("maj7", effort=0.1, seed=0, n_jobs=jobs).formula for jobs in (1, 3)}) == 1

@@ -80,7 +80,7 @@ def define(netlist: Netlist, name: str, expression: str, line: int, dialect: Dia
 
 def _least_gates(text: str) -> int:
     """Brackets and inversions are counted too, which bounds the nesting. `~(~a && ~b)` has the most for one gate."""
-    return sum(map(text.count, "&|^+*~!'(")) // 6
+    return (sum(map(text.count, "&|^+*~!'(")) + 5) // 6
 
 
 def plain_name(token: str) -> str:
