@@ -15,7 +15,7 @@ from backgraft.regression.graft.fitting.trace import Trace
 from backgraft.regression.graft.front import Candidate
 from backgraft.regression.graft.judge import POLE_RISK, Judge
 from backgraft.regression.graft.laws import choice, noise
-from backgraft.regression.graft.laws.bench import FINE, Bench
+from backgraft.regression.graft.laws.bench import FEW_ROWS, FINE, Bench
 from backgraft.regression.graft.laws.conversion import law_of, tree_of
 from backgraft.regression.graft.laws.law import Term
 from backgraft.regression.graft.laws.pool import LONGEST
@@ -38,7 +38,9 @@ _SHORTEST_SEARCH = 0.2  # seconds
 _SHORTEST_START = 0.03  # seconds; the first step is not worth beginning with less
 _JUDGED_ROWS = 50_000
 _RUNNER_UP = 10.0  # nats by which a law may trail one that the priors forbid
-_RELATIVE_EVIDENCE = 12.0  # nats
+_NATS_A_NODE = 3.0
+# The nats by which relative errors must be likelier, for a law that leaves at most so much of the variation.
+_RELATIVE_EVIDENCE = {_LAWFUL: 4.0, 0.1: 40.0}
 _BREAKDOWNS = (ArithmeticError, np.linalg.LinAlgError)  # on numbers too wild for a law. The default search goes on
 
 
@@ -51,7 +53,7 @@ class Lawful:
         self._finds_weights, self._seconds = finds_weights, 0.0
         self._search: LawSearch | None = None
         self._has_ended = False
-        self._is_allowed = True  # whether the priors let the best law be the result
+        self._may_end_search = not self._priors.operators.extras  # which no law has, though they may be briefer
         is_possible = len(sample) >= _FEWEST_ROWS and np.ptp(sample.target) > 0 and DIV in self._priors.operators
         has_time = not pace.is_timed or pace.total > _SHORTEST_SEARCH
         if has_time and is_possible and self._columns and self._priors.template is None and sample.loss.name != "log":
@@ -65,12 +67,12 @@ class Lawful:
 
     @property
     def is_exact(self) -> bool:
-        return bool(self._search and self._search.pool.is_exact and self._is_allowed)
+        return bool(self._search and self._search.pool.is_exact and self._may_end_search)
 
     @property
     def is_settled(self) -> bool:
         """Whether a brief law leaves little, and only noise, and no better one has turned up for a while."""
-        return bool(self._search and self._has_law and self._is_allowed and self._search.has_settled)
+        return bool(self._search and self._has_law and self._may_end_search and self._search.has_settled)
 
     @property
     def _has_law(self) -> bool:
@@ -98,7 +100,8 @@ class Lawful:
             laws = [search.pool.best.law, *islice((fitted.law for fitted in search.pool.front()), 12)]
             best = self._tree_of(laws[0])
             candidate = None if best is None else home.judge.assess(best.tobytes())
-            self._is_allowed = candidate is not None and candidate.size <= self._priors.max_size
+            is_allowed = candidate is not None and candidate.size <= self._priors.max_size
+            self._may_end_search = is_allowed and not self._priors.operators.extras
             home.plant(tree.tobytes() for tree in map(self._tree_of, laws) if tree is not None)
         return stepped
 
@@ -119,15 +122,15 @@ class Lawful:
 
     def calls_for_relative_loss(self, sample: Sample) -> bool:
         """Whether the loss is ours to choose, and the noise around a law clearly grows in proportion to it."""
-        if not (
-            self._finds_weights and sample.is_squared and self._search and self._has_law and self._search.is_at_noise
-        ):
+        search = self._search
+        if not (search and self._finds_weights and sample.is_squared):
             return False
-        if self._search.pool.best.error < FINE:
+        best, part = search.pool.best, self._narrowed(sample)
+        needed = min((nats for share, nats in _RELATIVE_EVIDENCE.items() if best.error < share), default=None)
+        if needed is None or best.error < FINE or best.cost > _BRIEF or not search.is_at_noise:
             return False
-        part = self._narrowed(sample)
-        trace = Bench(part.columns, part.target, part.weights).trace(self._search.pool.best.law)
-        return trace is not None and noise.relative_evidence(trace.residual, trace.value(())) > _RELATIVE_EVIDENCE
+        trace = Bench(part.columns, part.target, part.weights).trace(best.law)
+        return trace is not None and noise.relative_evidence(trace.residual, trace.value(())) > needed
 
     def law(self, ranked: list[Candidate], judge: Judge, names: tuple[str, ...]) -> tuple[Candidate, Formula] | None:
         """The formula to choose, if the table follows a law.
@@ -148,7 +151,7 @@ class Lawful:
         laws = [*dict.fromkeys(filter(None, own * has_law + rivals))]
         if not laws:
             return None
-        bench = choice.bench_for(self._narrowed(part.sample), laws[0], self._finds_weights)
+        bench = choice.bench_for(self._narrowed(part.sample), laws[0], self._finds_weights and pool.best.error < FINE)
         fits = choice.briefest(bench, laws)
         for fitted in fits:
             is_brief = fitted.cost < (LONGEST if fitted.is_exact else _BRIEF)
@@ -158,9 +161,11 @@ class Lawful:
             if tree is not None and trace and (found := _judged(tree, trace.value(()), part, judge, names)):
                 candidate = found[0]
                 # A leader that is no law could not be compared above. Few rows cannot vouch for a possible pole.
-                leads = rivals[0] or candidate.error < leader.error * math.exp(30 / bench.rows)
+                nats = _RUNNER_UP + _NATS_A_NODE * max(leader.size - candidate.size, 0)
+                worth = FEW_ROWS if fitted.error < FINE else bench.rows
+                leads = rivals[0] or math.log(candidate.error / leader.error) < 2 * nats / worth
                 is_safe = candidate.risk < POLE_RISK or fitted.error < 1e-3 or bench.rows > 300
-                return found if leads and is_safe else None
+                return found if leads and is_safe and not _has_briefer(ranked, candidate, part) else None
         return None
 
     def _narrowed(self, sample: Sample) -> Sample:
@@ -168,6 +173,15 @@ class Lawful:
 
     def _tree_of(self, law: Term) -> Tree | None:
         return tree_of(law, self._columns, self._priors.law_operators)
+
+
+def _has_briefer(ranked: list[Candidate], law: Candidate, judge: Judge) -> bool:
+    """Whether a rare or custom operator, which no law can have, says the same in fewer nodes. Each is worth a nat."""
+    return any(
+        other.size < law.size and other.error < law.error * math.exp(2 * (law.size - other.size) / len(judge.sample))
+        for other in ranked
+        if np.isin(other.tree["op"], list(judge.operators.extras)).any()
+    )
 
 
 def _judged(

@@ -10,6 +10,7 @@ from backgraft.regression.graft.finishing import finish, finishing_share
 from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.front import Candidate, Front
 from backgraft.regression.graft.judge import Judge
+from backgraft.regression.graft.knowledge.proportion import has_relative_noise
 from backgraft.regression.graft.lawful import Lawful
 from backgraft.regression.graft.options import WARM_UP, Graft
 from backgraft.regression.graft.priors import Priors
@@ -93,7 +94,10 @@ class _Search:
 
     def _seek_law(self) -> None:
         """Give the law search what time it has earned, and measure errors as relative if it finds that they are."""
-        if self.laws.advance(self.home) and self.laws.calls_for_relative_loss(self.home.sample):
+        is_relative = self.laws.advance(self.home) and self.laws.calls_for_relative_loss(self.home.sample)
+        if self.options.loss == "auto" and (
+            is_relative or has_relative_noise(self.home.best.tree, self.priors.template, self.home.sample)
+        ):
             self.table.restate("relative")
             self._move_home()
         self._report(self.home.front, self.home.sample)

@@ -98,3 +98,8 @@ def test_a_rare_indicator_does_not_stop_the_law_search():
     X, y = table("a*b", rows=900)
     X[:, 3] = np.arange(900) % 300 == 299
     assert str(fitted(X, y + 5 * X[:, 3]).chosen.formula) in ("a*b + 5*d", "5*d + a*b")
+
+
+def test_a_reciprocal_sum_is_not_given_as_the_root_of_its_square():
+    X, y = table("7.3*a/(2.4 + a + a**2/11)", rows=60, low=0.1, high=10)
+    assert "sqrt" not in str(fitted(X[:, :1], y).chosen.formula)

@@ -189,7 +189,7 @@ def _common_power(
         options = [option._replace(parity=abs(option.parity)) for option in options]
 
     def cost(option: Power) -> float:
-        left = (_combined(power, option, -1.0, False) for power in powers)
+        left = (_combined(power, option, -1.0, False) for power in powers if power is not option)
         total = sum(_gauge_cost(power) + 0.3 * (power.exponent < 0) for power in left)
         return total + _gauge_cost(_combined(outside, option, of_sum.exponent, of_sum.free and option != nothing))
 

@@ -17,6 +17,7 @@ from backgraft.regression.graft.laws.selection import Proposal
 
 LONGEST = 130.0  # nats. A longer formula is an approximation, however close
 _NEARLY_BEST = 25.0  # nats behind the best law, within which tidying may still close the gap
+_UNRESOLVED = 1e-12  # a forecast from single precision cannot tell smaller errors apart
 _BRIEF = 70.0  # an exact law this brief is not worth improving on
 # How the children of a law are ranked for rounding: whether with free exponents, and at what multiple of the price.
 _RANKINGS = ((True, 1), (False, 4), (True, 4), (False, 1), (False, 8))
@@ -116,9 +117,11 @@ class Pool:
         ranked: list[tuple[float, Proposal]] = []  # with a cost that favours the best of each group
         for group in groups:
             ranked += [(proposal.cost + 3 * rank, proposal) for rank, proposal in enumerate(group)]
-            if group and group[0].error < min(1e-13, 1e-7 * self.best.error):
+            if group and group[0].error < min(0.1 * _UNRESOLVED, 1e-4 * self.best.error):
                 break
-        orders = (sorted(ranked, key=lambda pair: math.log(pair[1].error) + k * price * pair[0]) for k in (1, 6))
+        orders = (
+            sorted(ranked, key=lambda pair: math.log(pair[1].error + _UNRESOLVED) + k * price * pair[0]) for k in (1, 6)
+        )
         return dict.fromkeys(proposal for pairs in zip(*orders, strict=True) for _, proposal in pairs)
 
     def _loosened(self, fitted: Fitted, with_every_column: bool) -> Fitted:
