@@ -170,3 +170,9 @@ def test_unusable_losses_are_refused(loss, target, message):
 @pytest.mark.parametrize(("alias", "name"), [("MAE", "absolute"), ("l1", "absolute"), ("squared_error", "squared")])
 def test_a_loss_by_another_tools_name(alias, name):
     assert resolve_loss(alias).name == name
+
+
+@pytest.mark.parametrize("function", [lambda miss: miss**2, lambda y, prediction: max(y - prediction, 0)])
+def test_a_loss_that_does_not_take_two_arrays_is_refused(function):
+    with pytest.raises(InputError, match="must take two arrays"):
+        resolve_loss(function).check(np.arange(5.0))

@@ -224,7 +224,14 @@ class Custom(Loss):
 
     def check(self, target: Floats) -> None:
         some = target[:_TRIAL_ROWS]
-        perfect, usual = self.rows(some, some, 0.0), self.rows(some, np.roll(some, 1), 0.0)
+        try:
+            perfect, usual = self.rows(some, some, 0.0), self.rows(some, np.roll(some, 1), 0.0)
+        except InputError:
+            raise
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"loss(y, prediction) must take two arrays, so use np.abs, np.maximum and np.where: {error}"
+            ) from error
         rounding = 1e-9 * abs(usual[np.isfinite(usual)]).max(initial=1e-3)
         if (abs(perfect) > rounding).any() or (usual < -rounding).any():
             raise InputError("loss(y, prediction) must be 0 where the prediction is y, and never negative")

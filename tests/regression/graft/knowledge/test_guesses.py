@@ -85,6 +85,7 @@ def test_refusals(table, guesses, message):
     ("guesses", "constants"),
     [
         ("y = a*e^(-lambda*x)", [{"a": 3, "lambda_": 0.7}]),
+        ("a·exp(\N{MINUS SIGN}k\N{MULTIPLICATION SIGN}x²/x)", [{"a": 3, "k": 0.7}]),
         ("y(x) = e*exp(-k*x), 3*minimum(exp(-k*x), 9)", [{"e": 3, "k": 0.7}, {"k": 0.7}]),
         ([sympy.sympify("a*exp(-0.7*x)"), Formula.parse("exp(-x)")], [{"a": 3}, {}]),
     ],

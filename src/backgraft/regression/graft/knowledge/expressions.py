@@ -13,6 +13,7 @@ from backgraft.formula.operator_set import OperatorSet
 from backgraft.formula.operators import ADD, ARITY, CONSTANT, DIV, EXP, LOG, MUL, NEG, POW, SUB, VARIABLE
 from backgraft.formula.parse import Call, parse_open
 from backgraft.formula.program import Customs, Program, ProgramBuilder
+from backgraft.regression.graft.knowledge.unit_text import with_plain_powers
 from backgraft.regression.graft.moves.snapping import fixed_power
 from backgraft.regression.graft.trees.tree import Piece, call, constant, fixed, negated, variable
 from backgraft.runtime.errors import InputError
@@ -20,6 +21,7 @@ from backgraft.runtime.errors import InputError
 LONGEST_TEXT = 5000  # characters of a guess or a template
 MOST_NODES = 200
 NAMED, HOLE = -1, -2  # stand beside the opcodes
+_TYPESET = str.maketrans("·⋅×÷−–", "***/--")  # noqa: RUF001
 _LEFT_SIDE = re.compile(r"\s*\w+\s*(\([^()=]*\)\s*)?=(?!=)")  # `y =` or `v(s) =`
 
 
@@ -47,12 +49,18 @@ def read(text: str, names: Sequence[str], operators: OperatorSet) -> Written:
     if isinstance(text, str):
         if len(text) > LONGEST_TEXT:
             raise InputError(f"the text is longer than the limit of {LONGEST_TEXT:,} characters")
-        text = re.sub(r"\blambda\b", "lambda_", text[side.end() :] if (side := _LEFT_SIDE.match(text)) else text)
+        text = _as_python(text)
     program, constants, calls = parse_open(text, names, operators.customs)
     holes = tuple(dict.fromkeys(name for name, _ in calls))
     if both := set(holes) & set(constants):
         raise InputError(f"{min(both)} is used both as a constant and as a function")
     return _with_euler(Written(term_of(program, len(names), len(constants), calls, MOST_NODES), constants, holes))
+
+
+def _as_python(text: str) -> str:
+    """A formula as it is copied from a paper. Python would take `a·x` for one name."""
+    text = text[side.end() :] if (side := _LEFT_SIDE.match(text)) else text
+    return re.sub(r"\blambda\b", "lambda_", with_plain_powers(text).translate(_TYPESET))
 
 
 def _with_euler(written: Written) -> Written:

@@ -38,7 +38,7 @@ def read_unit(text: Any) -> Powers:
         raise InputError(f"a unit must be text of at most {LONGEST_UNIT} characters, not {text!r:.60}")
     if text.strip().lower() in _PURE:
         return Counter()
-    rest = re.sub("[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+", lambda run: "^" + run[0].translate(_SUPERSCRIPTS), text.strip())
+    rest = with_plain_powers(text.strip())
     tokens = []
     while rest and (token := _TOKEN.match(rest)):
         tokens.append(token)
@@ -52,6 +52,11 @@ def read_unit(text: Any) -> Powers:
     for name in powers:
         meaning(name)
     return Counter({name: power for name, power in powers.items() if power})
+
+
+def with_plain_powers(text: str) -> str:
+    """With `^-2` for `⁻²`."""
+    return re.sub("[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+", lambda run: "^" + run[0].translate(_SUPERSCRIPTS), text)
 
 
 def _product(tokens: list[re.Match[str]]) -> Powers | None:
