@@ -198,3 +198,9 @@ def test_a_warm_start_names_the_category_that_is_new():
     model = quick(warm_start=True).fit(frame.replace("lead", "tin"), Y)
     with pytest.raises(InputError, match="only one of the two has metal_is_lead"):
         model.fit(frame, Y)
+
+
+def test_too_many_rows_are_refused_before_any_is_copied():
+    column = np.broadcast_to(np.float32(1), (10**9 + 1, 1))
+    with pytest.raises(InputError, match="1,000,000,001 rows"):
+        quick().fit(column, column[:, 0])

@@ -14,6 +14,7 @@ from backgraft.files.encoding import MISSING, Encoding, Numbers, as_text, row_no
 from backgraft.files.features import encode_for_fit
 from backgraft.files.frame import Frame, has_names, is_frame
 from backgraft.formula.evaluate import Floats
+from backgraft.regression.door import require_size
 from backgraft.regression.problem import Dataset
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.names import default_names
@@ -35,6 +36,7 @@ def checked_rows(
 
     A data frame is read as a file is. Anything else must hold finite numbers.
     """
+    require_size(X.shape if isinstance(X, np.ndarray) else ())
     if not is_frame(X):
         inputs, targets = validate_data(estimator, X, y, dtype=FLOATS, multi_output=multi_output)
         return _weighty_rows(inputs, _as_numbers(targets) if y_numeric else targets, sample_weight), []
@@ -59,6 +61,7 @@ def checked_rows(
 
 def checked_dataset(X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> tuple[Dataset, list[str]]:
     """The rows that have weight, and each column's label, of a table that holds nothing but finite numbers."""
+    require_size(X.shape if isinstance(X, np.ndarray) else ())
     labels = Frame(X).names if is_frame(X) and has_names(X) else None
     inputs, target = check_X_y(X, y, dtype=np.float64, y_numeric=True)
     rows = _weighty_rows(inputs, _as_numbers(target), sample_weight, labels)
