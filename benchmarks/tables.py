@@ -16,7 +16,8 @@ from pyarrow import parquet
 
 from backgraft.files.table import read_table
 
-READ = """from backgraft.files.table import read_table
+READ = """import sys
+from backgraft.files.table import read_table
 table = read_table(sys.argv[1])
 values = [table.numbers(k) for k in range(len(table.names)) if table.kind(k) == "number"]
 """
