@@ -45,7 +45,7 @@ def plot_against_time(path, measure, panels):
     """Save a row of plots. `panels` maps each title to its curves, and those map a name to (seconds, value) pairs."""
     from matplotlib.figure import Figure
 
-    figure = Figure((max(4.5, 2.4 * len(panels)), 2.8), layout="constrained")
+    figure = Figure((max(4.5, 2.4 * len(panels)), 3.2), layout="constrained")
     plots = figure.subplots(1, len(panels), squeeze=False)[0]
     for axes, (title, curves) in zip(plots, panels.items(), strict=True):
         for (name, points), style in zip(curves.items(), ("o-", "s--"), strict=True):
@@ -54,7 +54,7 @@ def plot_against_time(path, measure, panels):
         axes.xaxis.set_major_formatter("{x:g}")
         axes.grid(alpha=0.3)
     plots[0].set_ylabel(measure)
-    plots[0].legend()
+    figure.legend(handles=plots[0].get_lines(), loc="outside lower center", ncols=2, frameon=False)
     figure.savefig(path, dpi=100)
 
 
@@ -107,6 +107,14 @@ def splits(path, count=3, test_size=0.25):
     X, y = load(path)
     for seed in range(count):
         yield seed, *train_test_split(X, y, test_size=test_size, random_state=seed)
+
+
+def load_formula_kernels():
+    """One fit on noisy rows: an exact law would end the search before it had used every kernel."""
+    from backgraft import SymbolicRegressor
+
+    a, b, noise = np.random.default_rng(0).uniform(1, 3, (3, 200))
+    SymbolicRegressor(effort=0.3, random_state=0).fit(np.column_stack([a, b]), np.sin(a * b) + a / b + 0.1 * noise)
 
 
 def new_ridge():

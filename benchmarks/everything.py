@@ -64,6 +64,7 @@ class Logic:
     def __init__(self, n_inputs, n_examples, n_idle):
         self.random, self.n_inputs = np.random.default_rng(n_inputs), n_inputs
         self.name, self.path = f"{n_inputs} inputs", f"{n_inputs}.truth"
+        self.top_path = f"top-{self.path}"  # the first output alone
         self.weights = self.random.integers(1, 6, (n_inputs, 2))
         every_row = np.arange(1 << n_inputs)[::-1, None] >> np.arange(n_inputs) & 1
         lines = ["".join(map(str, output)) + "\n" for output in self.outputs(every_row).T]
@@ -73,13 +74,9 @@ class Logic:
         self.X, self.y = pd.DataFrame(bits).add_prefix("x"), self.outputs(bits[:, :n_inputs])[:, 0]
         self.X.assign(y=self.y).to_csv(f"{self.path}.csv", index=False)
 
-    @property
-    def top_path(self):
-        return f"top-{self.path}"
-
     def outputs(self, bits):
-        eighths = (bits @ self.weights).prod(axis=1) * 16 // self.weights.sum(axis=0).prod()
-        return np.minimum(eighths, 7)[:, None] >> np.array([2, 1, 0]) & 1
+        sixteenths = (bits @ self.weights).prod(axis=1) * 16 // self.weights.sum(axis=0).prod()
+        return np.minimum(sixteenths, 7)[:, None] >> np.array([2, 1, 0]) & 1
 
     @cached_property
     def algebra(self):

@@ -6,7 +6,7 @@ python benchmarks/knowledge.py [--part templates|guesses|units|shape] [--seeds N
 import time
 
 import numpy as np
-from common import header, new_parser, row
+from common import header, load_formula_kernels, new_parser, row
 
 from backgraft.regression import fit
 from backgraft.regression.graft.options import Graft
@@ -133,7 +133,7 @@ def main():
     parser.add_argument("--seeds", type=int, default=1)
     arguments = parser.parse_args()
     seeds = range(arguments.seeds)
-    fit(table("x", XY, 20, 0, 0.1), Graft(effort=0.1), seed=0)  # loads the kernels
+    load_formula_kernels()
     for part in arguments.part:
         parts[part]()
 

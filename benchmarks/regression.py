@@ -8,7 +8,17 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from common import header, new_parser, new_ridge, peak_megabytes, plot_against_time, row, splits, timed
+from common import (
+    header,
+    load_formula_kernels,
+    new_parser,
+    new_ridge,
+    peak_megabytes,
+    plot_against_time,
+    row,
+    splits,
+    timed,
+)
 from sklearn.metrics import r2_score
 from sklearn.preprocessing import StandardScaler
 
@@ -141,7 +151,7 @@ if __name__ == "__main__":
     parser.add_argument("--pictures", type=Path, metavar="FOLDER", help="where the panel saves its plot")
     arguments = parser.parse_args()
     warnings.filterwarnings("ignore", "No formula beat a constant")
-    SymbolicRegressor(effort=0.2).fit(np.arange(20.0).reshape(10, 2), np.arange(10.0) ** 0.3)  # load the kernels
+    load_formula_kernels()
     for part in arguments.part:
         options = {"pictures": arguments.pictures} if part == "panel" else {}
         PARTS[part](arguments.data / "regression", **options)

@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from common import best_seconds, command, header, load, new_parser, python, row, timed
+from common import best_seconds, command, header, load, load_formula_kernels, new_parser, python, row, timed
 
 from backgraft import SymbolicRegressor
 
@@ -127,6 +127,6 @@ PARTS = {part.__name__: part for part in (long, wide, cores, cluster, memory)}
 
 if __name__ == "__main__":
     arguments = new_parser(__doc__, PARTS).parse_args()
-    fitted(np.arange(30.0)[:, None], np.sin(np.arange(30)), effort=0.3)  # compiles
+    load_formula_kernels()
     for name in arguments.part:
         PARTS[name](arguments.data / "regression")
