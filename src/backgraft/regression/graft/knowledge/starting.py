@@ -87,7 +87,7 @@ def _seedlings(template: Template, hole: int, plainest: Tree, judge: Judge) -> l
         exponents = (-1.1, 0.6, 1.6) if POW in judge.operators else ()
         powers = [affine(call(POW, variable(k), constant(power)), _ANY) for k in arguments for power in exponents]
         levellings = [affine(call(DIV, variable(k), affine(variable(k), None, _ANY)), _ANY) for k in arguments]
-        return [constant(_ANY), *lines, *powers, *levellings * (DIV in judge.operators)]
+        return [constant(_ANY), *lines, *powers, *levellings * (DIV in judge.operators and len(template.calls) == 1)]
     balance = Balance(plainest, units.columns, units.target, template.originals(plainest))
     fitted = [k for k, (node, _) in enumerate(balance.unknowns) if plainest["shifted"][node]]
     place = [plainest["part"][balance.unknowns[k].node] for k in fitted].index(first + 1)
