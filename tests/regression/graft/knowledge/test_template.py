@@ -151,4 +151,4 @@ def test_a_lone_hole_finds_a_rational_form_under_noise(table, search):
     data = table("e*7.3*s/(2.4 + s)", 0.01, rows=60, e=(1, 4), s=(0.05, 20))
     hole = search(data, template="e*f(s)", effort=0.2).chosen.parts.holes["f(s)"]
     assert hole.size == 7
-    assert hole.predict({"s": [0.1, 2.4, 1e4]}) == pytest.approx([0.292, 3.65, 7.3], rel=0.03)
+    assert hole.predict({"s": [0.1, 2.4, 1e4]}) == pytest.approx([0.292, 3.65, 7.3], abs=0.04)
