@@ -10,7 +10,7 @@ import numpy as np
 
 from backgraft.formula.operators import EXP, LOG
 from backgraft.regression.graft.laws.algebra import raised, simplified
-from backgraft.regression.graft.laws.bench import Bench, Trace
+from backgraft.regression.graft.laws.bench import Bench, LawTrace
 from backgraft.regression.graft.laws.focus import Group
 from backgraft.regression.graft.laws.inversion import wish_at
 from backgraft.regression.graft.laws.law import (
@@ -21,6 +21,7 @@ from backgraft.regression.graft.laws.law import (
     PLAIN,
     Call,
     Path,
+    Power,
     Term,
     alone,
     call,
@@ -28,7 +29,7 @@ from backgraft.regression.graft.laws.law import (
     edited,
     is_exponential,
 )
-from backgraft.regression.graft.laws.library import Library
+from backgraft.regression.graft.laws.library import LawLibrary
 from backgraft.regression.graft.laws.selection import Pick, Proposal, Shelf, Wish, orthonormal, select, solve
 from backgraft.regression.graft.linear import Floats
 
@@ -60,41 +61,42 @@ def _inverted(bench: Bench, scale: Group, operators: frozenset[int]) -> Iterator
             yield _Root(Term(sign, outside.powers, function == LOG), function, exponent, wish)
 
 
-def first_sums(bench: Bench, library: Library, scale: Group, are_bare: bool) -> Iterator[list[Proposal]]:
+def first_sums(bench: Bench, library: LawLibrary, scale: Group, are_bare: bool) -> Iterator[list[Proposal]]:
     """The best sums of one term, two, and so on, for the target over its `scale`: bare, or inside each other root."""
-    for root in islice(_inverted(bench, scale, library.operators), *((1,) if are_bare else (1, None))):
+    roots = _inverted(bench, scale, library.operators)
+    for root in islice(roots, 1) if are_bare else islice(roots, 1, None):
         # Among few entries a wide beam is cheap. Among all, a long entry must not be priced out by short ones.
         tiers = ((_BRIEFEST, 6, 16, 1.0), (None, 5, 8, 0.3)) if root.function == PLAIN else ((None, 3, 4, 0.5),)
         for count, depth, width, thrift in tiers:
             error = math.inf
-            for size, picks in enumerate(
-                select(bench, library.terms, root.wish._replace(thrift=thrift), depth, width, count)
-            ):
+            beams = select(bench, library.terms, root.wish._replace(thrift=thrift), depth, width, count)
+            for size, picks in enumerate(beams):
                 if picks and (size < 3 or picks[0].error < 0.01 * error):  # a long sum must be a sudden success
                     yield [_first_proposal(root, library.terms, pick) for pick in picks[: 1 + are_bare]]
                 error = min((pick.error for pick in picks), default=0.0)
 
 
-def first_tuned_sums(bench: Bench, library: Library, scale: Group) -> Iterator[list[Proposal]]:
+def first_tuned_sums(bench: Bench, library: LawLibrary, scale: Group) -> Iterator[list[Proposal]]:
     """As `first_sums`, with decays and poles. Their forecasts are rough, as their rates are not yet fitted."""
     for root in _inverted(bench, scale, library.operators):
-        for shelf in library.tuned * (root.function == EXP or (abs(root.exponent) == 1 and root.function == PLAIN)):
-            for picks in select(bench, shelf, root.wish, 2, 12):
+        is_tuned = root.function == EXP or (abs(root.exponent) == 1 and root.function == PLAIN)
+        for shelf in library.tuned if is_tuned else ():
+            for picks in select(bench, shelf, root.wish, depth=2, width=12):
                 yield [_first_proposal(root, shelf, pick) for pick in picks[:2]]
 
 
 def _first_proposal(root: _Root, shelf: Shelf, pick: Pick) -> Proposal:
     # An inverted problem weighs the rows rightly only near a fit, so a poor one fares worse than it seems to.
-    error = pick.error if root[1:3] == (PLAIN, 1) else pick.error + pick.error**1.5 * 10
+    error = pick.error if (root.function, root.exponent) == (PLAIN, 1) else pick.error + pick.error**1.5 * 10
     return Proposal(error, pick.cost + 6 * (root.function != PLAIN), partial(root.around, shelf, pick))
 
 
-def ripples(trace: Trace, library: Library) -> Iterator[list[Proposal]]:
+def ripples(trace: LawTrace, library: LawLibrary) -> Iterator[list[Proposal]]:
     """A wave added to the law, with a steady height or one that follows the law."""
     if opened := trace.bench.trace(alone(call(PLAIN, trace.law))):
         wish = wish_at(opened, (0,))
         for beside in (0, None):
-            yield from _add_at(opened, (0,), wish, library.waves, 1, 2, beside)
+            yield from _add_at(opened, (0,), wish, library.waves, depth=1, width=2, beside=beside)
 
 
 def _roots(target: Floats, operators: frozenset[int]) -> Iterator[tuple[int, float, float, Floats, Floats]]:
@@ -117,28 +119,29 @@ def _roots(target: Floats, operators: frozenset[int]) -> Iterator[tuple[int, flo
         yield ATAN, 1.0, 1.0, np.tan(target), np.cos(target) ** -2.0
 
 
-def additions(trace: Trace, library: Library) -> Iterator[list[Proposal]]:
+def additions(trace: LawTrace, library: LawLibrary) -> Iterator[list[Proposal]]:
     """For each sum of a law, and each place where one could open, the best terms to add."""
     for path, term in trace.terms.items():
         for place, inner in calls_of(term):
             site = (*path, place)
             wish = wish_at(trace, site)
-            yield from _add_at(trace, site, wish, library.terms, 2, 4)
-            yield from _add_at(trace, site, wish, library.terms, 1, 1, count=1)
+            yield from _add_at(trace, site, wish, library.terms, depth=2, width=4)
+            yield from _add_at(trace, site, wish, library.terms, depth=1, width=1, count=1)
             for index, member in enumerate(inner.terms):
                 if member.powers:
-                    yield from _add_at(trace, site, wish, library.terms, 1, 2, beside=index)
+                    yield from _add_at(trace, site, wish, library.terms, depth=1, width=2, beside=index)
     for law, site, count in _opened(trace):
         if other := trace.bench.trace(law):
             wish = wish_at(other, site)
-            yield from _add_at(other, site, wish, library.terms, 1 if count else 2, 2 if count else 4, count=count)
-            yield from _add_at(other, site, wish, library.terms, 1, 1, count=1)
+            depth, width = (1, 2) if count else (2, 4)
+            yield from _add_at(other, site, wish, library.terms, depth, width, count=count)
+            yield from _add_at(other, site, wish, library.terms, depth=1, width=1, count=1)
             if not count and law.powers[0].exponent == 1:
                 for shelf in library.tuned:
-                    yield from _add_at(other, site, wish, shelf, 1, 1)
+                    yield from _add_at(other, site, wish, shelf, depth=1, width=1)
 
 
-def _opened(trace: Trace) -> Iterator[tuple[Term, Path, int | None]]:
+def _opened(trace: LawTrace) -> Iterator[tuple[Term, Path, int | None]]:
     """The same law with a sum of one term around the whole, its reciprocal or its square, or around one base."""
     law, sign = trace.law, np.sign(trace.law.coefficient)
     is_sum = [inner.function for _, inner in calls_of(law)] == [PLAIN] and len(law.powers) == 1
@@ -155,19 +158,16 @@ def _opened(trace: Trace) -> Iterator[tuple[Term, Path, int | None]]:
             if isinstance(power.base, int) and power.exponent == 1 and len(term.powers) == 1:
                 continue
             for way in (1.0, -1.0) if is_exponential(power) else (1.0,):
-                inner = (
-                    trace.bench.power(power.base)
-                    if isinstance(power.base, int)
-                    else power._replace(exponent=way, free=False)
-                )
-                opened = call(PLAIN, Term(1.0, (inner,), False))._replace(
-                    exponent=way * power.exponent, free=power.free
-                )
+                if isinstance(power.base, int):
+                    inner = trace.bench.power(power.base)
+                else:
+                    inner = power._replace(exponent=way, free=False)
+                opened = Power(Call(PLAIN, (alone(inner),)), way * power.exponent, power.free)
                 yield edited(law, (*path, place), opened), (*path, place), _BRIEFEST
 
 
 def _add_at(
-    trace: Trace,
+    trace: LawTrace,
     site: Path,
     wish: Wish,
     shelf: Shelf,

@@ -24,10 +24,9 @@ _STEEPEST = 14  # a higher power of a sum is only mimicking an exponential
 def simplified(law: Term) -> Term | None:
     """An equal law in its usual form, or None if its constants make it undefined."""
     try:
-        law = _product(law)
+        return _product(law)
     except (ArithmeticError, ValueError):
         return None
-    return law
 
 
 def raised(term: Term, exponent: float, free: bool = False) -> Term:
@@ -55,7 +54,9 @@ def _merged(powers: tuple[Power, ...]) -> tuple[Power, ...]:
             power = Power(power.base, exponent, twin.free or power.free, twin.parity * power.parity)
         by_base[power.base] = power
     kept = [power for power in by_base.values() if power.exponent or power.free or power.parity == ODD]
-    return tuple(sorted(kept, key=lambda power: power.base if isinstance(power.base, int) else 1e9 + power.base[0]))
+    return tuple(
+        sorted(kept, key=lambda power: power.base if isinstance(power.base, int) else 1e9 + power.base.function)
+    )
 
 
 def _product(term: Term) -> Term:
@@ -106,7 +107,7 @@ def _exponential(terms: tuple[Term, ...]) -> Term:
     """Constants leave an exponential as a factor, and so do logarithms."""
     result, kept = Term(1.0, (), False), []
     for term in terms:
-        base = term.powers[0].base if len(term.powers) == 1 and term.powers[0][1:3] == (1, False) else None
+        base = term.powers[0].base if len(term.powers) == 1 and term.powers[0].is_fixed_at(1) else None
         if not term.powers and abs(term.coefficient) < 100:
             result = result.scaled(math.exp(term.coefficient))
         elif isinstance(base, Call) and base.function == LOG:
@@ -129,7 +130,7 @@ def _sum(terms: tuple[Term, ...]) -> tuple[Term, ...]:
 def _distributed(term: Term) -> list[Term]:
     """A sum times powers of columns, multiplied out."""
     calls = list(calls_of(term))
-    if len(calls) != 1 or calls[0][1].function != PLAIN or term.powers[-1][1:3] != (1, False):
+    if len(calls) != 1 or calls[0][1].function != PLAIN or not term.powers[-1].is_fixed_at(1):
         return [term]
     outside = Term(term.coefficient, term.powers[:-1], term.free)
     if any(power.free for power in outside.powers):

@@ -51,7 +51,7 @@ def round_atoms(variables: list[Variable], operators: frozenset[int]) -> Iterato
             yield from _atoms(Call(PLAIN, difference), a - b, 1.0, 2.0)
         angles.append(((first.times(*second.powers),), a * b))
         ratios.append((first.times(*raised(second, -1.0).powers), a / b))
-    for place, (term, values) in enumerate((variables + ratios) * (LOG in operators)):
+    for place, (term, values) in enumerate(variables + ratios if LOG in operators else ()):
         is_ratio = place >= len(variables)
         if values.min() > 0:
             yield from _atoms(Call(LOG, (term,)), np.log(values), 1.0)

@@ -16,6 +16,7 @@ _TINY = 0.14
 _IMPROPER = 6.0  # for a power that needs a column's magnitude or sign
 _BENDING = 1.5  # for a sum under a power
 _COMPANY = 3.0  # for each function or sum in a product, after the first
+_EXP_DISCOUNT = 1.5
 _NESTING = 3.0  # for a function directly inside another
 
 _EXPONENTS = {1: 0.7, 2: 1.8, 0.5: 2.3, 3: 2.8, 4: 3.4, 1.5: 3.8, 5: 4.2, 6: 4.5, 1 / 3: 4.8, 2 / 3: 5.0, 0.25: 5.0}
@@ -44,12 +45,10 @@ def base_cost(base: int | Call) -> float:
     if isinstance(base, int):
         return MENTION
     inside = sum(map(cost_of, base.terms)) + TERM * (len(base.terms) - 1)
-    inside += (
-        _NESTING
-        * sum(inner.function != PLAIN for term in base.terms for _, inner in calls_of(term))
-        * (base.function != PLAIN)
-    )
-    return inside + (0.0 if base.function == PLAIN else FUNCTION - 1.5 * (base.function == EXP))
+    if base.function == PLAIN:
+        return inside
+    inside += _NESTING * sum(inner.function != PLAIN for term in base.terms for _, inner in calls_of(term))
+    return inside + (FUNCTION - _EXP_DISCOUNT * (base.function == EXP))
 
 
 def cost_of(term: Term) -> float:

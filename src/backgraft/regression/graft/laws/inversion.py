@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from backgraft.formula.operators import LOG
-from backgraft.regression.graft.laws.bench import Trace
+from backgraft.regression.graft.laws.bench import LawTrace
 from backgraft.regression.graft.laws.law import ACOS, ASIN, ATAN, PLAIN, TANH, Path, is_exponential
 from backgraft.regression.graft.laws.selection import Wish, orthonormal
 from backgraft.regression.graft.linear import Floats
@@ -20,7 +20,7 @@ _INVERSES: dict[int, Callable[[Floats], Floats]] = {
 }
 
 
-def wish_at(trace: Trace, path: Path) -> Wish:
+def wish_at(trace: LawTrace, path: Path) -> Wish:
     """For the sum in the call at `path`. Rows where inversion fails get the tangent's answer instead."""
     tangent = trace.slope(path)
     change = _wanted(trace, path) - trace.value(path)
@@ -29,7 +29,7 @@ def wish_at(trace: Trace, path: Path) -> Wish:
     return Wish(tangent * stretch, trace.residual, orthonormal(trace.jacobian * stretch))
 
 
-def _wanted(trace: Trace, path: Path) -> Floats:
+def _wanted(trace: LawTrace, path: Path) -> Floats:
     """The values of a term or a sum that would give the target exactly; NaN where there are none, or many."""
     if not path:
         return trace.bench.target
@@ -39,10 +39,9 @@ def _wanted(trace: Trace, path: Path) -> Floats:
     power, ratio = trace.power(path), outer / trace.value(path[:-1])
     if is_exponential(power):
         return trace.value(path) + np.log(ratio)
-    root = (
-        np.copysign(abs(ratio) ** (1 / power.exponent), ratio)
-        if power.exponent % 2 == 1
-        else ratio ** (1 / power.exponent)
-    )
+    if power.exponent % 2 == 1:
+        root = np.copysign(abs(ratio) ** (1 / power.exponent), ratio)
+    else:
+        root = ratio ** (1 / power.exponent)
     inverse = _INVERSES.get(trace.call(path).function)
     return inverse(trace.base(path) * root) if inverse else np.full(len(ratio), np.nan)

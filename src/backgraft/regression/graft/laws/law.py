@@ -28,6 +28,9 @@ class Power(NamedTuple):
         """Whether `base**exponent` says it all, with no need for a magnitude or a sign."""
         return not self.parity or self.exponent % 2 == (self.parity == ODD)
 
+    def is_fixed_at(self, exponent: float) -> bool:
+        return self.exponent == exponent and not self.free
+
 
 class Term(NamedTuple):
     coefficient: float

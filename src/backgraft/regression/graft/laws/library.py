@@ -8,7 +8,7 @@ import numpy as np
 
 from backgraft.formula.operators import EXP, LOG, OPERATORS
 from backgraft.regression.graft.laws.atoms import Atom, could_be_angle, decays, poles, round_atoms
-from backgraft.regression.graft.laws.bench import Trace
+from backgraft.regression.graft.laws.bench import LawTrace
 from backgraft.regression.graft.laws.brevity import FREE_COEFFICIENT, FUNCTION, TERM, base_cost
 from backgraft.regression.graft.laws.focus import Group
 from backgraft.regression.graft.laws.law import COS, ONE, PLAIN, SIN, Power, Term, alone, call
@@ -41,10 +41,10 @@ class _Products:
         return monomial.times(self._atoms[atom - 1].power) if atom else monomial
 
 
-class Library:
+class LawLibrary:
     """Built on `variables`, each a product of powers of the columns. `envelope` is the best product of powers."""
 
-    def __init__(self, envelope: Trace, variables: tuple[Group, ...], operators: frozenset[int]) -> None:
+    def __init__(self, envelope: LawTrace, variables: tuple[Group, ...], operators: frozenset[int]) -> None:
         self.bench = bench = envelope.bench
         self.operators = operators
         groups = np.array(variables).reshape(-1, len(bench.columns))
@@ -66,7 +66,7 @@ class Library:
     @cached_property
     def tuned(self) -> list[Shelf]:
         """For decays and for poles: those of each variable on a grid, beside the briefest monomials."""
-        families = list(decays(self.variables * (EXP in self.operators))), list(poles(self.variables))
+        families = list(decays(self.variables if EXP in self.operators else [])), list(poles(self.variables))
         return [self._tuned_shelf(atoms) for atoms in families if atoms]
 
     def _tuned_shelf(self, atoms: list[Atom]) -> Shelf:
@@ -151,7 +151,7 @@ class Library:
         return Shelf(waves, costs.ravel(), build)
 
 
-def _costs_in_view_of(envelope: Trace, atoms: list[Atom]) -> Floats:
+def _costs_in_view_of(envelope: LawTrace, atoms: list[Atom]) -> Floats:
     """The atoms' costs, with a discount for the powers of the few bases that the target plainly varies with."""
     costs, pull = np.array([atom.cost for atom in atoms]), envelope.pull(())
     basis = orthonormal(np.vstack([envelope.bench.weights, pull * envelope.bench.centred_logs()]))

@@ -9,7 +9,7 @@ import numpy as np
 
 from backgraft.formula.operators import EXP, OPERATORS
 from backgraft.regression.graft.laws.algebra import simplified
-from backgraft.regression.graft.laws.bench import Bench, Trace
+from backgraft.regression.graft.laws.bench import Bench, LawTrace
 from backgraft.regression.graft.laws.law import (
     ODD,
     PLAIN,
@@ -23,7 +23,7 @@ from backgraft.regression.graft.laws.law import (
     calls_of,
     edited,
 )
-from backgraft.regression.graft.laws.library import Library
+from backgraft.regression.graft.laws.library import LawLibrary
 from backgraft.regression.graft.laws.selection import Proposal, Shelf, Wish, orthonormal, select, solve
 from backgraft.regression.graft.laws.shapes import Shapes
 from backgraft.regression.graft.linear import Floats
@@ -32,7 +32,7 @@ _Factor = tuple[Power, Floats]  # with the logarithm of its base
 _MOST_SIGNS = 10  # columns whose signs are tried in every combination
 
 
-def envelope(bench: Bench, weights: Floats) -> Trace:
+def envelope(bench: Bench, weights: Floats) -> LawTrace:
     """The product of powers that best follows the target's magnitude."""
     weights = weights * bench.weights * abs(bench.target)
     logs = np.log(np.maximum(abs(bench.target), 1e-300))
@@ -44,12 +44,12 @@ def envelope(bench: Bench, weights: Floats) -> Trace:
     return trace
 
 
-def factorings(trace: Trace, library: Library, inner: bool = True) -> Iterator[list[Proposal]]:
-    """For the law, and if `inner` for each term in it, the best factors to multiply by."""
+def factorings(trace: LawTrace, library: LawLibrary) -> Iterator[list[Proposal]]:
+    """For the law, and for each term in it, the best factors to multiply by."""
     bench = trace.bench
     logs = bench.centred_logs(library.columns)
     for path, term in trace.terms.items():
-        if path and not (inner and term.powers):
+        if path and not term.powers:
             continue
         weights, residual, stretch = trace.pull(path), trace.residual, 1.0
         if not path:  # the geometric mean of the two tangents leaves noise without a bias
@@ -67,13 +67,13 @@ def factorings(trace: Trace, library: Library, inner: bool = True) -> Iterator[l
                 ]
 
 
-def _shelves(wish: Wish, library: Library, is_inner: bool) -> Iterator[tuple[Shelf, int, int]]:
+def _shelves(wish: Wish, library: LawLibrary, is_inner: bool) -> Iterator[tuple[Shelf, int, int]]:
     """Where to look for factors, for how many at once, and with how wide a beam."""
     yield library.factors, 1 if is_inner else 3, 2 if is_inner else 6
     arguments = [term for term, _ in library.variables] if len(library.variables) < 3 else []
     if len(library.variables) > 1:
         for shelf in (library.bends, library.terms):
-            for picks in select(library.bench, shelf, wish, 1, 1 if is_inner else 2, 2000):
+            for picks in select(library.bench, shelf, wish, depth=1, width=1 if is_inner else 2, count=2000):
                 arguments += [shelf.entry(pick.entries[0]) for pick in picks]
     shapes = Shapes(library.bench, arguments, library.operators, is_inner or len(library.variables) > 2)
     yield shapes.tuned(wish), 1, 2 if is_inner else 3
@@ -81,7 +81,7 @@ def _shelves(wish: Wish, library: Library, is_inner: bool) -> Iterator[tuple[She
         yield shapes.binomials(), 2, 4
 
 
-def _multiplied(trace: Trace, path: Path, wish: Wish, columns: tuple[int, ...], powers: list[Power]) -> Term | None:
+def _multiplied(trace: LawTrace, path: Path, wish: Wish, columns: tuple[int, ...], powers: list[Power]) -> Term | None:
     bench, term = trace.bench, trace.terms[path]
     free = [(bench.power(column, 0.0), bench.logs[column]) for column in columns]
     free += [
@@ -112,13 +112,12 @@ def _rescaled(term: Term, weights: Floats, residual: Floats, whole: list[_Factor
     centres = logs.mean(axis=1)
     level, *exponents = solve(np.vstack([weights, (logs - centres[:, None]) * weights]), residual)
     if whole:
-        exponent = math.copysign(
-            np.clip(np.round(abs(exponents[0])), 1, 4 if cast(Call, whole[0][0].base).function in (PLAIN, SIN) else 2),
-            exponents[0],
-        )
+        power, _ = whole[0]
+        highest = 4 if cast(Call, power.base).function in (PLAIN, SIN) else 2
+        exponent = math.copysign(np.clip(np.round(abs(exponents[0])), 1, highest), exponents[0])
         if not abs(exponent - exponents[0]) < 0.6:
             return None
-        term = term.times(whole[0][0]._replace(exponent=exponent))
+        term = term.times(power._replace(exponent=exponent))
         return _rescaled(term, weights, residual - exponent * weights * logs[0], whole[1:], free)
     powers = (
         power._replace(exponent=exponent, free=True) for (power, _), exponent in zip(free, exponents, strict=True)

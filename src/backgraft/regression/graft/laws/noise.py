@@ -1,4 +1,4 @@
-"""Whether errors are absolute, relative, or absolute for small values and relative for large ones."""
+"""What a residual says: whether it is noise at all, and whether that is absolute, relative, or each in its range."""
 
 import numpy as np
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from backgraft.regression.graft.laws import tidying
 from backgraft.regression.graft.laws.algebra import simplified
-from backgraft.regression.graft.laws.bench import FEW_ROWS, Bench, Fitted, Trace
+from backgraft.regression.graft.laws.bench import FEW_ROWS, Bench, Fitted, LawTrace
 from backgraft.regression.graft.laws.freeing import with_free_coefficients, with_free_exponents
 from backgraft.regression.graft.laws.law import Term, calls_of, columns_of, edited, skeleton, terms_of
 from backgraft.regression.graft.laws.rounding import with_round_exponents
@@ -18,7 +18,7 @@ from backgraft.regression.graft.laws.selection import Proposal
 LONGEST = 130.0  # nats. A longer formula is an approximation, however close
 _NEARLY_BEST = 25.0  # nats behind the best law, within which tidying may still close the gap
 _UNRESOLVED = 1e-12  # a forecast from single precision cannot tell smaller errors apart
-_BRIEF = 70.0  # an exact law this brief is not worth improving on
+_BRIEF_ENOUGH = 70.0  # an exact law this brief is not worth improving on
 # How the children of a law are ranked for rounding: whether with free exponents, and at what multiple of the price.
 _RANKINGS = ((True, 1), (False, 4), (True, 4), (False, 1), (False, 8))
 
@@ -84,13 +84,13 @@ class Pool:
         if not fitted.is_exact and any(power.free for _, term in terms_of(fitted.law) for power in term.powers):
             self.keep(with_round_exponents(self.bench, fitted, min(FEW_ROWS, self.bench.rows)))
 
-    def prune(self, trace: Trace) -> None:
+    def prune(self, trace: LawTrace) -> None:
         """Keep the law without each of its parts, as a better part may grow in that place."""
         for cut in _cuts(trace):
             law = with_free_coefficients(simplified(cut))
             self.keep(self.bench.fit(law, steps=12, goal=min(300 * trace.error, 1.0)))
 
-    def grow(self, groups: Iterable[list[Proposal]], cost: float, count: int) -> None:
+    def grow(self, groups: Iterable[list[Proposal]], count: int, cost: float = 0.0) -> None:
         """Fit `count` of the proposals for a law of this cost, and keep the best. Each group is in order of merit."""
         bench, price = self.bench, 1.5 * self.bench.price
         children: dict[float, _Child] = {}  # by error
@@ -101,7 +101,7 @@ class Pool:
             child = None if is_hopeless else bench.fit(proposal.build())
             if child and child.is_exact:
                 self.refine(child)
-                if self.is_exact and self.best.cost < _BRIEF:
+                if self.is_exact and self.best.cost < _BRIEF_ENOUGH:
                     return
             elif child and (key := round(math.log(child.error), 3)) not in children:
                 children[key] = _Child(proposal.cost, (child, self._loosened(child, len(children) < 3)))
@@ -131,7 +131,7 @@ class Pool:
         return loose if loose and loose.error < fitted.error * math.exp(-16 / bench.rows) else fitted
 
 
-def _cuts(trace: Trace) -> Iterator[Term]:
+def _cuts(trace: LawTrace) -> Iterator[Term]:
     for path, term in trace.terms.items():
         if path and len(trace.call(path[:-1]).terms) > 1:
             yield edited(trace.law, path, None)

@@ -20,6 +20,8 @@ from backgraft.regression.graft.laws.law import (
     terms_of,
 )
 
+_NEARLY_EQUAL = 0.05  # the relative difference of two coefficients
+
 
 def respellings(law: Term) -> Iterator[Term]:
     """Equal or nearly equal laws that differ in one place. They are yet to be simplified."""
@@ -49,17 +51,10 @@ def _half_angles(power: Power, constant: Term, wave: Term) -> Iterator[Power]:
     """`2*sin(u/2)**2` for `1 - cos(u)`, where the half costs nothing as u has a free coefficient."""
     for _, (function, terms) in calls_of(wave):
         is_bare = not constant.powers and len(wave.powers) == 1 and wave.powers[0].exponent == 1
-        if (
-            is_bare
-            and function == COS
-            and terms[0].free
-            and abs(abs(wave.coefficient / constant.coefficient) - 1) < 0.05
-        ):
-            half = call(
-                SIN if wave.coefficient * constant.coefficient < 0 else COS,
-                *(term.scaled(0.5) for term in terms),
-                exponent=2.0,
-            )
+        is_cosine = is_bare and function == COS and terms[0].free
+        if is_cosine and abs(abs(wave.coefficient / constant.coefficient) - 1) < _NEARLY_EQUAL:
+            squared = SIN if wave.coefficient * constant.coefficient < 0 else COS
+            half = call(squared, *(term.scaled(0.5) for term in terms), exponent=2.0)
             yield power._replace(base=Call(PLAIN, (Term(2 * constant.coefficient, (half,), constant.free),)))
 
 
@@ -79,7 +74,7 @@ def _common_denominators(terms: tuple[Term, ...]) -> Iterator[tuple[Term, ...]]:
     """`(a*s + b)/s` for `a + b/s`."""
     for term in terms:
         for place, inner in calls_of(term):
-            if inner.function == PLAIN and term.powers[place][1:3] == (-1, False):
+            if inner.function == PLAIN and term.powers[place].is_fixed_at(-1):
                 above = (other.times(Power(inner)) for other in terms)
                 yield (Term(1.0, (call(PLAIN, *above), term.powers[place]), False),)
 

@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 from backgraft.regression.graft.laws.algebra import simplified
-from backgraft.regression.graft.laws.bench import FEW_ROWS, FINE, Bench, Fitted, Trace
+from backgraft.regression.graft.laws.bench import FEW_ROWS, FINE, Bench, Fitted, LawTrace
 from backgraft.regression.graft.laws.brevity import (
     EXPONENTS,
     FREE_COEFFICIENT,
@@ -76,7 +76,7 @@ def _repeated(bench: Bench, fitted: Fitted, rows: float, decisions: tuple[_Decis
 class _Constants:
     """The free constants of a law and their covariance. A coefficient is held as a multiple of its fitted value."""
 
-    def __init__(self, trace: Trace, rows: float) -> None:
+    def __init__(self, trace: LawTrace, rows: float) -> None:
         self.trace = trace
         self.paths: list[Path] = []  # even for coefficients, odd for exponents
         self.fixed: set[int] = set()

@@ -11,11 +11,11 @@ import numpy as np
 from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.laws import noise
 from backgraft.regression.graft.laws.adding import additions, first_sums, first_tuned_sums, ripples
-from backgraft.regression.graft.laws.bench import FINE, Bench, Fitted, Trace
+from backgraft.regression.graft.laws.bench import FINE, Bench, Fitted, LawTrace
 from backgraft.regression.graft.laws.focus import Focus, Group, focus_of, focus_of_units, plain_focus
 from backgraft.regression.graft.laws.freeing import with_free_coefficients
 from backgraft.regression.graft.laws.law import Term, columns_of
-from backgraft.regression.graft.laws.library import Library
+from backgraft.regression.graft.laws.library import LawLibrary
 from backgraft.regression.graft.laws.multiplying import envelope, factorings
 from backgraft.regression.graft.laws.pool import Pool
 from backgraft.regression.graft.linear import Floats, Indices
@@ -28,6 +28,7 @@ _PRICES = (0.7, 1.7, 0.27)  # multiples of the bench's, whose leading laws sugge
 _FAINT_PATTERN, _NO_PATTERN = 0.3, 0.12
 _STEPS_A_WEIGHTING = 14  # a search that has not reached the noise starts again with other weights
 _NATS_A_STEP = 3.0  # the longer a law, the more steps go to finding a briefer one that fits as well
+_SURELY_BRIEF = 65.0  # nats; a law under this that fits very finely ends the search at once
 _KEPT_LIBRARIES = 6
 
 
@@ -35,7 +36,7 @@ class LawSearch:
     """Every column of the sample must vary, and so must its target."""
 
     pool: Pool
-    _envelope: Trace
+    _envelope: LawTrace
 
     def __init__(self, sample: Sample, operators: frozenset[int], dimensions: Floats | None = None) -> None:
         self._sample, self._operators = sample.take(_varied_rows(sample)), operators
@@ -63,8 +64,9 @@ class LawSearch:
     @property
     def has_settled(self) -> bool:
         """Whether only noise is left, and a better law is unlikely: none came lately, or this one fits very finely."""
-        is_fine = self.pool.best.error < 0.1 * FINE * min(self._whole.rows / 100, 1) ** 3 and self.pool.best.cost < 65
-        return (is_fine or self._idle_steps >= self.pool.best.cost / _NATS_A_STEP - 4) and self.is_at_noise
+        best = self.pool.best
+        is_fine = best.error < 0.1 * FINE * min(self._whole.rows / 100, 1) ** 3 and best.cost < _SURELY_BRIEF
+        return (is_fine or self._idle_steps >= best.cost / _NATS_A_STEP - 4) and self.is_at_noise
 
     @property
     def is_gaining(self) -> bool:
@@ -126,7 +128,7 @@ class LawSearch:
         bench = self._new_bench(MOST_ROWS if self._is_noisy else _FIRST_ROWS, weights)
         bench.price = 3 / bench.rows if self._is_noisy else max(_MISFIT_PRICE, 3 / bench.rows)
         self.pool, self._weights = Pool(bench), weights
-        self._libraries: dict[tuple[Group, ...], Library] = {}
+        self._libraries: dict[tuple[Group, ...], LawLibrary] = {}
         self._opened: set[Focus] = set()
         self._envelope = envelope(bench, np.ones(bench.rows))
         self.pool.refine(bench.fit(self._envelope.law))
@@ -146,22 +148,20 @@ class LawSearch:
         pool, bench, start, variables = self.pool, self.pool.bench, self._envelope, len(focus.variables)
         self._opened.add(focus)
         if not pool.is_exact:
-            pool.grow(factorings(start, self._library(focus.variables)), 0.0, 8)
+            pool.grow(factorings(start, self._library(focus.variables)), count=8)
             yield
         for are_bare in (True, False):
             if not pool.is_exact:
-                pool.grow(first_sums(bench, self._library(focus.variables), focus.scale, are_bare), 0.0, 7)
+                pool.grow(first_sums(bench, self._library(focus.variables), focus.scale, are_bare), count=7)
                 yield
         if not pool.is_exact and variables < 6:
-            pool.grow(
-                first_tuned_sums(bench, self._library(focus.variables), focus.scale), 0.0, 18 if variables < 4 else 6
-            )
+            sums = first_tuned_sums(bench, self._library(focus.variables), focus.scale)
+            pool.grow(sums, count=18 if variables < 4 else 6)
             yield
         if not pool.is_exact and (pool.best.error > 0.02 or variables < 3):
             library = self._library(focus.variables)
-            pool.grow(
-                chain(ripples(start, library), additions(start, library) if pool.best.error > 0.1 else ()), 0.0, 6
-            )
+            terms = additions(start, library) if pool.best.error > 0.1 else ()
+            pool.grow(chain(ripples(start, library), terms), count=6)
             yield
 
     def _expand(self, fitted: Fitted, step: int) -> None:
@@ -172,10 +172,10 @@ class LawSearch:
         library = self._library((*focus, used)[step % 3].variables or self._plain.variables)
         if trace := pool.bench.trace(with_free_coefficients(fitted.law)):
             pool.prune(trace)
-            pool.grow(chain(factorings(trace, library), additions(trace, library)), fitted.cost, 12)
+            pool.grow(chain(factorings(trace, library), additions(trace, library)), count=12, cost=fitted.cost)
 
-    def _library(self, variables: tuple[Group, ...]) -> Library:
-        library = self._libraries.pop(variables, None) or Library(self._envelope, variables, self._operators)
+    def _library(self, variables: tuple[Group, ...]) -> LawLibrary:
+        library = self._libraries.pop(variables, None) or LawLibrary(self._envelope, variables, self._operators)
         self._libraries = dict([*self._libraries.items(), (variables, library)][-_KEPT_LIBRARIES:])
         return library
 

@@ -26,6 +26,7 @@ from backgraft.regression.graft.laws.law import (
 from backgraft.regression.graft.laws.selection import Shelf, Wish
 from backgraft.regression.graft.linear import Floats
 
+_POWERS = (1.0, -1.0, 2.0, -2.0, 0.5)  # of an argument, the likeliest first
 _NUDGE = 1e-4  # of a scale, for a derivative
 
 
@@ -78,18 +79,9 @@ class Shapes:
         for term in arguments:
             if term.powers and (trace := bench.trace(term)):
                 values = trace.value(())
-                exponents = (
-                    (1.0, -1.0)
-                    if any(calls_of(term))
-                    else (1.0, -1.0, 2.0)
-                    if is_brief
-                    else (1.0, -1.0, 2.0, -2.0, 0.5)
-                )
-                variants |= {
-                    raised(term, k): values**k
-                    for k in exponents
-                    if k % 1 == 0 or not any(p.parity for p in term.powers)
-                }
+                exponents = _POWERS[: 2 if any(calls_of(term)) else 3 if is_brief else None]
+                is_signed = any(power.parity for power in term.powers)
+                variants |= {raised(term, k): values**k for k in exponents if k % 1 == 0 or not is_signed}
         self._terms, values = list(variants), np.array(list(variants.values())).reshape(-1, bench.rows)
         self._sizes = np.sort(abs(values))[:, bench.rows // 2]
         self._units = values / self._sizes[:, None]
@@ -136,10 +128,8 @@ class Shapes:
             a = novel(logs)
             aa, ar = np.einsum("ijk,ijk->ij", a, a), a @ residual
             is_better = ar**2 / (aa + 1e-20) > best_gains
-            best_scales, best_gains = (
-                np.where(is_better, scales, best_scales),
-                np.where(is_better, ar**2 / aa, best_gains),
-            )
+            best_scales = np.where(is_better, scales, best_scales)
+            best_gains = np.where(is_better, ar**2 / aa, best_gains)
             best_logs[is_better] = logs[is_better]
             if steps_left:
                 b = novel(logs_at(scales * (1 + _NUDGE)) - logs) / _NUDGE
@@ -148,9 +138,8 @@ class Shapes:
                 scales = np.where(is_better, scales * np.exp(step), np.sqrt(scales * best_scales) * np.sign(scales))
         for place, shape in enumerate(self._shapes):  # these are the same for an argument and its reciprocal
             if shape.needs == PLAIN or shape.values is np.log:
-                best_logs[place, [k for k, term in enumerate(self._terms) if raised(term, -1.0) in self._terms[:k]]] = (
-                    0.0
-                )
+                repeats = [k for k, term in enumerate(self._terms) if raised(term, -1.0) in self._terms[:k]]
+                best_logs[place, repeats] = 0.0
         self._bench.work_done += 500e-6 + 150e-9 * best_logs.size
         costs = np.add.outer([base_cost(shape.power(ONE).base) for shape in self._shapes], self._costs)
 
