@@ -3,6 +3,7 @@
 import math
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from backgraft.regression.graft import costs
 from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.front import Candidate, Front
 from backgraft.regression.graft.judge import Judge
-from backgraft.regression.graft.lawful import Lawful
+from backgraft.regression.graft.law_stage import LawStage
 from backgraft.regression.graft.outliers import first_sound
 from backgraft.regression.graft.tables.all_rows import AllRows, OutOfTime
 from backgraft.regression.graft.tables.table import Table
@@ -25,12 +26,15 @@ from backgraft.runtime.budget import Budget
 
 _FEWEST_FORMULAS, _MOST_FORMULAS = 3, 16
 _NEARLY_EXACT = 1e-12  # of the target's variation
-_FEWEST_ROWS = 2  # say nothing about new rows
+_FEWEST_ROWS = 3  # that say anything about new rows
 _FINER = 0.01  # times a law's error. Far from zero, the default search fits the same formula to more digits
 _SURE_STEP = 1.02  # times the error on the pool; a step that ends higher may have overshot
 _LARGEST_SHARE = 0.6  # of a time limit
 
-_Finalist = tuple[Candidate, FrontEntry]
+
+class _Finalist(NamedTuple):
+    candidate: Candidate
+    entry: FrontEntry
 
 
 def finishing_share(island: Island, table: Table, pace: Pace) -> float:
@@ -43,43 +47,54 @@ def finishing_share(island: Island, table: Table, pace: Pace) -> float:
 
 
 def finish(
-    island: Island, whole: Table, lesson: Lesson, laws: Lawful, allowance: float, reason: str, budget: Budget
+    island: Island, table: Table, lesson: Lesson, laws: LawStage, allowance: float, reason: str, budget: Budget
 ) -> Fit:
     """The front is thinned to what `allowance` seconds can finish. Only a clock can keep it from reading every row."""
-    table, names, share = whole.pool, whole.dataset.names, min(len(island.sample) / whole.count, 1)
-    judge, is_timed = Judge(table, island.judge.priors), budget.time_limit is not None
-    reads_all = _reads_all(whole, island.best.size, allowance if is_timed else math.inf)
+    pool, names, is_timed = table.pool, table.dataset.names, budget.time_limit is not None
+    judge, seen_share = Judge(pool, island.judge.priors), min(len(island.sample) / table.count, 1)
+    reads_all = _reads_all(table, island.best.size, allowance if is_timed else math.inf)
     finalists: list[_Finalist] = []
     for candidate in _by_importance(island.front, lesson.doubt):
-        allowance -= _seconds(candidate.size, island, whole, reads_all and is_timed)
+        allowance -= _seconds(candidate.size, island, table, reads_all and is_timed)
         if len(finalists) >= _FEWEST_FORMULAS and allowance < 0:
             break
-        refitted = _refit(candidate, judge, share, 0 if budget.interrupted else 3)
-        if (
-            refitted
-            and (entry := _entry_of(refitted, to_formula(refitted.tree, names, judge.operators), judge)).size
-            <= judge.largest
-        ):
-            finalists.append((refitted, entry))
-    ranked = sorted((candidate for candidate, _ in finalists), key=lambda candidate: candidate.priced(lesson.doubt))
-    if not budget.interrupted and (law := laws.law(ranked, judge, names)):
-        entry = _entry_of(*law, judge)
-        if not any(other.size <= entry.size and other.error < _FINER * entry.error for _, other in finalists):
-            finalists.append((law[0], entry))
-    fitted_rows = math.inf if whole.is_pooled else len(table)
+        if refitted := _refit(candidate, judge, seen_share, steps=0 if budget.interrupted else 3):
+            entry = _entry_of(refitted, to_formula(refitted.tree, names, judge.operators), judge)
+            if entry.size <= judge.largest:
+                finalists.append(_Finalist(refitted, entry))
+    if not budget.interrupted and (law := _law_beside(finalists, laws, lesson, judge, names)):
+        finalists.append(law)
+    fitted_rows = math.inf if table.is_pooled else len(pool)
     if reads_all:
         with suppress(OutOfTime):  # which leaves the pool's constants and figures
-            rows = AllRows(whole, island.sample, judge.priors, lambda: budget.expired)
+            rows = AllRows(table, island.sample, judge.priors, lambda: budget.expired)
             finalists, fitted_rows = _on_all_rows(finalists, rows, judge, names), math.inf
+    return with_error_bars(_result(finalists, lesson, judge, budget, reason), table.dataset, pool.loss, fitted_rows)
 
-    finalists.sort(key=lambda pair: (not pair[0].is_law, pair[0].priced(lesson.doubt)))
-    candidates, formulas = [pair[0] for pair in finalists], [pair[1].formula for pair in finalists]
-    winner, chosen = finalists[0 if candidates[0].is_law else first_sound(candidates, formulas, judge)]
-    front, ratio = _monotone([entry for _, entry in finalists], chosen), lesson.error_ratio(winner)
-    fit = Fit(front, chosen, None, None, budget.elapsed, reason, table.loss.name)
-    if len(table) > _FEWEST_ROWS:
-        fit = replace(fit, expected_rmse=chosen.rmse * math.sqrt(ratio), expected_r2=1 - (1 - chosen.r2) * ratio)
-    return with_error_bars(fit, whole.dataset, table.loss, fitted_rows)
+
+def _law_beside(
+    finalists: list[_Finalist], laws: LawStage, lesson: Lesson, judge: Judge, names: tuple[str, ...]
+) -> _Finalist | None:
+    """The table's law, unless a finalist as small fits far more finely."""
+    ranked = sorted((candidate for candidate, _ in finalists), key=lambda candidate: candidate.priced(lesson.doubt))
+    if not (found := laws.law(ranked, judge, names)):
+        return None
+    law, formula = found
+    entry = _entry_of(law, formula, judge)
+    is_outdone = any(other.size <= entry.size and other.error < _FINER * entry.error for _, other in finalists)
+    return None if is_outdone else _Finalist(law, entry)
+
+
+def _result(finalists: list[_Finalist], lesson: Lesson, judge: Judge, budget: Budget, reason: str) -> Fit:
+    """A law is chosen outright. Otherwise the best is, of those that do not rest on outliers."""
+    ranked = sorted(finalists, key=lambda each: (not each.candidate.is_law, each.candidate.priced(lesson.doubt)))
+    candidates, entries = [each.candidate for each in ranked], [each.entry for each in ranked]
+    place = 0 if candidates[0].is_law else first_sound(candidates, [entry.formula for entry in entries], judge)
+    chosen, ratio = entries[place], lesson.error_ratio(candidates[place])
+    fit = Fit(_monotone(entries, chosen), chosen, None, None, budget.elapsed, reason, judge.sample.loss.name)
+    if len(judge.sample) < _FEWEST_ROWS:
+        return fit
+    return replace(fit, expected_rmse=chosen.rmse * math.sqrt(ratio), expected_r2=1 - (1 - chosen.r2) * ratio)
 
 
 def _reads_all(table: Table, size: int, seconds: float) -> bool:
@@ -104,7 +119,7 @@ def _on_all_rows(finalists: list[_Finalist], rows: AllRows, judge: Judge, names:
     def measured(versions: dict[Candidate, tuple[Candidate, Formula]]) -> dict[Candidate, _Finalist]:
         figures = rows.measured([formula for _, formula in versions.values()]) if versions else []
         return {
-            old: (replace(new, error=error + judge.floor), entry)
+            old: _Finalist(replace(new, error=error + judge.floor), entry)
             for (old, (new, _)), (error, entry) in zip(versions.items(), figures, strict=True)
             if error < math.inf
         }
@@ -113,7 +128,7 @@ def _on_all_rows(finalists: list[_Finalist], rows: AllRows, judge: Judge, names:
     after = measured(before | {old: (new, to_formula(new.tree, names, judge.operators)) for old, new in moved.items()})
     doubtful = [old for old in moved if old not in after or after[old][0].error > _SURE_STEP * old.error]
     for old, version in measured({old: before[old] for old in doubtful}).items():
-        after[old] = min(version, after.get(old, version), key=lambda finalist: finalist[0].error)
+        after[old] = min(version, after.get(old, version), key=lambda finalist: finalist.candidate.error)
     return list(after.values()) or finalists
 
 
@@ -144,23 +159,23 @@ def _refit(candidate: Candidate, judge: Judge, share: float, steps: int) -> Cand
 
 
 def _entry_of(candidate: Candidate, formula: Formula, judge: Judge) -> FrontEntry:
-    table, error = judge.sample, candidate.error - judge.floor
-    if judge.is_exact(candidate) or error < _NEARLY_EXACT * table.variation:
-        rounded = _with_round_constants(formula, table)
+    sample, error = judge.sample, candidate.error - judge.floor
+    if judge.is_exact(candidate) or error < _NEARLY_EXACT * sample.variation:
+        rounded = _with_round_constants(formula, sample)
         formula, error = rounded if judge.priors.admits(rounded[0]) else (formula, error)
-    return table.entry(formula, max(error, 0.0))
+    return sample.entry(formula, max(error, 0.0))
 
 
-def _with_round_constants(formula: Formula, table: Sample) -> tuple[Formula, float]:
+def _with_round_constants(formula: Formula, sample: Sample) -> tuple[Formula, float]:
     """An exact formula with 0.25 for 0.25000000000000006, and its squared error as the printed text gives it."""
 
     def error_of(version: Formula) -> float:
-        return float(np.sum(table.misses(version) ** 2))
+        return float(np.sum(sample.misses(version) ** 2))
 
     error = error_of(formula)
     for digits in (6, 9, 12):
         shorter = formula.rounded(digits)
-        if (shorter_error := error_of(shorter)) <= max(2 * error, 1e-31 * float(table.target @ table.target)):
+        if (shorter_error := error_of(shorter)) <= max(2 * error, 1e-31 * float(sample.target @ sample.target)):
             return shorter, shorter_error
     return formula, error
 

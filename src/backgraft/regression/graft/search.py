@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from itertools import chain
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.front import Candidate, Front
 from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.knowledge.proportion import has_relative_noise
-from backgraft.regression.graft.lawful import Lawful
+from backgraft.regression.graft.law_stage import LawStage
 from backgraft.regression.graft.options import WARM_UP, Graft
 from backgraft.regression.graft.priors import Priors
 from backgraft.regression.graft.tables.sampling import Sampler
@@ -29,6 +30,12 @@ from backgraft.runtime.crew import Crew
 from backgraft.runtime.progress import Progress
 
 _LAWFUL_R2, _CLEAN_R2 = 0.97, 0.998
+_SEEDS_SHARE, _ROVER_SHARE = 0.4, 0.75  # of the budget, by which seeding ends, and roving on a short table
+_FINISHING_SHARE = 0.3  # of a counted budget, on top of it
+_LEAST_IMPROVEMENT = 0.002  # in log error
+_HIGH_DOUBT = 2.0  # which picks a scout's cautious formula
+_MOST_EXACT_ROUNDS = 4
+_SECONDS_AFTER_CTRL_C = 0.2
 _SECONDS_BETWEEN_SAVES = 2.0
 _SECONDS_PAST_A_LAW = 0.08  # without a better formula, once a law leaves only noise
 
@@ -41,17 +48,14 @@ def search(
 
 
 class _Search:
-    islands: Archipelago
-    laws: Lawful
+    islands: Archipelago  # these two need the crew and the seeds, so `run` makes them
+    laws: LawStage
 
     def __init__(
         self, dataset: Dataset, options: Graft, context: Context, earlier: SearchState | None, keep: Keeper | None
     ) -> None:
-        self.options, self.priors, self.context = (
-            options,
-            Priors.of(options, dataset, lambda: context.budget.expired),
-            context,
-        )
+        self.options, self.context = options, context
+        self.priors = Priors.of(options, dataset, lambda: context.budget.expired)
         self.table = Table(dataset, self.priors, options.loss, np.random.default_rng(context.seed.spawn(1)[0]))
         self.pace = Pace(context.budget, options.effort * self.priors.effort, self.table.count * len(dataset.names))
         self.sampler = Sampler(self.table, self.pace)
@@ -66,16 +70,16 @@ class _Search:
         pace, budget = self.pace, self.context.budget
         with Crew(self.context, processes=True, warm_up=WARM_UP, most=useful_workers(pace)) as crew:
             self.islands = Archipelago(self.priors, pace, crew, self.context.seed)
-            pace.run(self.home, plant_seeds, until=0.4)
-            self.laws = Lawful(self.home, pace, self.options.loss == "auto")
+            pace.run(self.home, plant_seeds, until=_SEEDS_SHARE)
+            self.laws = LawStage(self.home, pace, self.options.loss == "auto")
             self._seek_law()
             if not (self.laws.is_exact or self.laws.is_settled):
                 self._scout()
             reason = self._explore()
         self._save()
-        allowance = pace.total * (1 - pace.spent if pace.is_timed else 0.3)
+        allowance = pace.total * (1 - pace.spent if pace.is_timed else _FINISHING_SHARE)
         if budget.interrupted:
-            reason, allowance = "interrupted", 0.2
+            reason, allowance = "interrupted", _SECONDS_AFTER_CTRL_C
         fit = finish(self.home, self.table, self.lesson or Lesson(), self.laws, allowance, reason, budget)
         return self.priors.explain(fit, self.table.dataset)
 
@@ -119,7 +123,8 @@ class _Search:
         fronts = [front_of(scout) for scout in scouts]
         if not self.context.budget.interrupted:
             self.lesson = scouting.learn(fronts, [Judge(held, self.priors) for _, held in folds], sample)
-        self._adopt(pick for scout in scouts for pick in dict.fromkeys([best_of(scout), front_of(scout).best(2.0)]))
+        picks = (dict.fromkeys([best_of(scout), front_of(scout).best(_HIGH_DOUBT)]) for scout in scouts)
+        self._adopt(chain.from_iterable(picks))
 
     def _explore(self) -> str:
         """Walk until the budget is spent, and say why it ended."""
@@ -127,18 +132,19 @@ class _Search:
         end = 1 - finishing_share(self.home, self.table, pace)
         improved, record = pace.spent, math.inf
         while pace.spent < end - pace.crumb:
-            if not (
-                self._has_exact_law or (finds := self.islands.walk_from(self.home, end, self._wants_rover())) is None
-            ):
-                self._adopt(finds)
+            if not self._has_exact_law:
+                rover_finds = self.islands.walk_from(self.home, end, self._wants_rover())
+                if rover_finds is not None:
+                    self._adopt(rover_finds)
             self._seek_law()
-            is_exact = self._is_exact()
+            self._exact_rounds += self.home.judge.is_exact(self.home.best)
+            is_exact = self._is_exact
             if self.sampler.review(self.home, is_exact):
                 self._move_home()
                 improved, record = pace.spent, math.inf
             elif is_exact:
                 return "exact fit"
-            elif (loss := self.home.best.priced()) < record - 0.002:
+            elif (loss := self.home.best.priced()) < record - _LEAST_IMPROVEMENT:
                 improved, record = pace.spent, loss
             elif self.laws.is_settled and (pace.spent - improved) * pace.total > _SECONDS_PAST_A_LAW:
                 return "law"
@@ -150,18 +156,19 @@ class _Search:
         """It serves while the table looks lawful, or is short."""
         sample = self.home.sample
         is_lawful = sample.r2(self.home.best.error) > _LAWFUL_R2
-        return is_lawful or (len(sample) < scouting.SHORT_ROWS and self.pace.spent < 0.75)
+        return is_lawful or (len(sample) < scouting.SHORT_ROWS and self.pace.spent < _ROVER_SHARE)
 
     @property
     def _has_exact_law(self) -> bool:
         return self.laws.is_exact and self.home.judge.is_exact(self.home.best)
 
+    @property
     def _is_exact(self) -> bool:
         """Whether there is an exact formula, and nothing shorter is likely to turn up."""
         if not self.home.judge.is_exact(self.home.best):
             return False
-        self._exact_rounds += 1
-        return self._has_exact_law or self.home.best.size < 4 + 3 * self._exact_rounds or self._exact_rounds > 4
+        rounds = self._exact_rounds  # the longer the formula, the more of them go to shortening it
+        return self._has_exact_law or self.home.best.size < 4 + 3 * rounds or rounds > _MOST_EXACT_ROUNDS
 
     def _report(self, front: Front, sample: Sample, finds: Iterable[Candidate] = ()) -> None:
         """Show the best of a front. Now and then save the search, with `finds` that are not home yet."""

@@ -1,6 +1,7 @@
 """The law search's place in the default search: how long it runs, what it hands over, and when its law is chosen."""
 
 import math
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -26,6 +27,7 @@ from backgraft.regression.graft.trees.printing import to_formula
 from backgraft.regression.graft.trees.tree import Tree
 from backgraft.regression.graft.walking.island import Island
 from backgraft.regression.graft.walking.pace import Pace
+from backgraft.regression.losses import LogLoss
 from backgraft.runtime import clock
 
 _MOST_COLUMNS, _SCREENED_COLUMNS = 12, 8
@@ -34,8 +36,14 @@ _FEWEST_ROWS = 5
 _LAWFUL, _SMOOTH, _CLEAN = 0.04, 1.5e-3, 3e-4
 _BRIEF = 85.0  # nats
 _USUAL_SHARE, _LARGEST_SHARE = 0.06, 0.6  # of the budget, on a table that shows no sign of a law and on one that does
+_SHARE_OF_THE_REST = 0.8  # of a time limit, at most
+_LEAST_SECONDS, _FIRST_SECONDS, _SECONDS_A_ROW, _MOST_SECONDS = 0.25, 0.7, 0.03, 4.0  # of work, at an effort of 1
+_HOPEFUL, _PROMISING = 2, 5  # times the usual share
 _SHORTEST_SEARCH = 0.2  # seconds
 _SHORTEST_START = 0.03  # seconds; the first step is not worth beginning with less
+_BORROWED, _PLANTED = 6, 12  # formulas taken from the home front, and laws given to it
+_OWN, _RIVALS = 5, 3  # laws and finalists in the last comparison
+_VOUCHING_ERROR, _VOUCHING_ROWS = 1e-3, 300  # so close a fit, or so many rows, may have a pole nearby
 _JUDGED_ROWS = 50_000
 _RUNNER_UP = 10.0  # nats by which a law may trail one that the priors forbid
 _NATS_A_NODE = 3.0
@@ -44,19 +52,21 @@ _RELATIVE_EVIDENCE = {_LAWFUL: 4.0, 0.1: 40.0}
 _BREAKDOWNS = (ArithmeticError, np.linalg.LinAlgError)  # on numbers too wild for a law. The default search goes on
 
 
-class Lawful:
+class LawStage:
     """Looks for a law on the home island's sample, in the columns that could be in one."""
 
     def __init__(self, home: Island, pace: Pace, finds_weights: bool) -> None:
         self._pace, self._priors, sample = pace, home.judge.priors, home.sample
         self._columns = np.flatnonzero(sample.spreads > 1e-10 * abs(sample.columns[:, 0])).tolist()
         self._finds_weights, self._seconds = finds_weights, 0.0
-        self._search: LawSearch | None = None
+        self._search: LawSearch | None = None  # stays so where the table or the priors admit no law
+        self._steps: Iterator[None] = iter(())
         self._has_ended = False
         self._may_end_search = not self._priors.operators.extras  # which no law has, though they may be briefer
         is_possible = len(sample) >= _FEWEST_ROWS and np.ptp(sample.target) > 0 and DIV in self._priors.operators
         has_time = not pace.is_timed or pace.total > _SHORTEST_SEARCH
-        if has_time and is_possible and self._columns and self._priors.template is None and sample.loss.name != "log":
+        is_wanted = self._priors.template is None and not isinstance(sample.loss, LogLoss)
+        if has_time and is_possible and is_wanted and self._columns:
             if len(self._columns) > _MOST_COLUMNS:
                 self._columns = sorted(set(promising_columns(sample, _SCREENED_COLUMNS).tolist()) & {*self._columns})
             dimensions = self._priors.dimensions
@@ -72,12 +82,7 @@ class Lawful:
     @property
     def is_settled(self) -> bool:
         """Whether a brief law leaves little, and only noise, and no better one has turned up for a while."""
-        return bool(self._search and self._has_law and self._may_end_search and self._search.has_settled)
-
-    @property
-    def _has_law(self) -> bool:
-        assert self._search
-        return self._search.pool.best.error < _LAWFUL and self._search.pool.best.cost < _BRIEF
+        return bool(self._search and _has_law(self._search) and self._may_end_search and self._search.has_settled)
 
     def advance(self, home: Island) -> bool:
         """Search for as long as the table deserves, and plant the finds. Returns whether there was any searching."""
@@ -86,39 +91,26 @@ class Lawful:
             return False
         meter = clock.now if pace.is_timed else lambda: search.work_done
         start, before = meter() - self._seconds, self._seconds
-        while not (self._has_ended or pace.is_stopped) and meter() - start + _SHORTEST_START < self._allowance(home):
+        while not (self._has_ended or pace.is_stopped):
+            if meter() - start + _SHORTEST_START >= _allowance(search, home, pace, self._seconds):
+                break
             if before and not stepped:
                 found = (law_of(member.tree, search.pool.bench, self._columns) for member in home.front)
-                search.offer([law for law in found if law][-6:])
-            self._has_ended = stepped = True
+                search.offer([law for law in found if law][-_BORROWED:])
+            self._has_ended = stepped = True  # a step that breaks down leaves the search ended
             with suppress(*_BREAKDOWNS):
                 self._has_ended = next(self._steps, True) or self.is_settled
         self._seconds = max(meter() - start, 1e-9)
         # Only the usual share comes off a counted budget, so that a table that merely looks lawful loses no more.
         pace.count(max(min(self._seconds, _USUAL_SHARE * pace.total) - before, 0.0))
         if stepped or not before:
-            laws = [search.pool.best.law, *islice((fitted.law for fitted in search.pool.front()), 12)]
+            laws = [search.pool.best.law, *islice((fitted.law for fitted in search.pool.front()), _PLANTED)]
             best = self._tree_of(laws[0])
             candidate = None if best is None else home.judge.assess(best.tobytes())
             is_allowed = candidate is not None and candidate.size <= self._priors.max_size
             self._may_end_search = is_allowed and not self._priors.operators.extras
             home.plant(tree.tobytes() for tree in map(self._tree_of, laws) if tree is not None)
         return stepped
-
-    def _allowance(self, home: Island) -> float:
-        """In seconds."""
-        assert self._search
-        pace, best = self._pace, self._search.pool.best
-        left = min(best.error, 1 - home.sample.r2(home.best.error))
-        if pace.is_timed:
-            most = min(_LARGEST_SHARE * pace.total, self._seconds + 0.8 * (1 - pace.spent) * pace.total)
-            usual = _USUAL_SHARE * pace.total
-        else:
-            most = pace.effort * min(0.7 + 0.03 * len(home.sample), 4.0)
-            usual = max(_USUAL_SHARE * pace.total, 0.25 * min(pace.effort, 1.0))
-        if left < _CLEAN or (self._has_law and self._search.is_at_noise):
-            return most
-        return min(most, usual * (5 if self._search.is_gaining or left < _SMOOTH else 2 if self._has_law else 1))
 
     def calls_for_relative_loss(self, sample: Sample) -> bool:
         """Whether the loss is ours to choose, and the noise around a law clearly grows in proportion to it."""
@@ -138,17 +130,19 @@ class Lawful:
         `ranked` are the finalists, best first, and `judge` has the rows that they were fitted on.
         """
         search, leader = self._search, ranked[0]
-        has_law = search is not None and (self._has_law or self.is_exact)
-        if search is None or not (
-            has_law or (leader.size < _BRIEF / 2 and judge.sample.r2(leader.error) > 1 - _LAWFUL)
-        ):
+        if search is None:
+            return None
+        has_law = _has_law(search) or self.is_exact
+        leader_may_be_one = leader.size < _BRIEF / 2 and judge.sample.r2(leader.error) > 1 - _LAWFUL
+        if not (has_law or leader_may_be_one):
             return None
         pool, pace = search.pool, self._pace
         rows = min(int(_JUDGED_ROWS * pace.total / 5), _JUDGED_ROWS) if pace.is_timed else _JUDGED_ROWS
         part = Judge(judge.sample.head(rows), self._priors)
-        rivals = [law_of(candidate.tree, pool.bench, self._columns) for candidate in ranked[:3]]
-        own = [fitted.law for fitted in (pool.best, *pool.leaders(2 / pool.bench.rows, 5)) if fitted.cost < LONGEST]
-        laws = [*dict.fromkeys(filter(None, own * has_law + rivals))]
+        rivals = [law_of(candidate.tree, pool.bench, self._columns) for candidate in ranked[:_RIVALS]]
+        leaders = pool.leaders(2 / pool.bench.rows, _OWN)
+        own = [fitted.law for fitted in (pool.best, *leaders) if fitted.cost < LONGEST]
+        laws = [*dict.fromkeys(filter(None, [*own, *rivals] if has_law else rivals))]
         if not laws:
             return None
         bench = choice.bench_for(self._narrowed(part.sample), laws[0], self._finds_weights and pool.best.error < FINE)
@@ -164,7 +158,7 @@ class Lawful:
                 nats = _RUNNER_UP + _NATS_A_NODE * max(leader.size - candidate.size, 0)
                 worth = FEW_ROWS if fitted.error < FINE else bench.rows
                 leads = rivals[0] or math.log(candidate.error / leader.error) < 2 * nats / worth
-                is_safe = candidate.risk < POLE_RISK or fitted.error < 1e-3 or bench.rows > 300
+                is_safe = candidate.risk < POLE_RISK or fitted.error < _VOUCHING_ERROR or bench.rows > _VOUCHING_ROWS
                 return found if leads and is_safe and not _has_briefer(ranked, candidate, part) else None
         return None
 
@@ -173,6 +167,26 @@ class Lawful:
 
     def _tree_of(self, law: Term) -> Tree | None:
         return tree_of(law, self._columns, self._priors.law_operators)
+
+
+def _has_law(search: LawSearch) -> bool:
+    return search.pool.best.error < _LAWFUL and search.pool.best.cost < _BRIEF
+
+
+def _allowance(search: LawSearch, home: Island, pace: Pace, used: float) -> float:
+    """The seconds that the search may take in all, of which it has `used` some. Each sign of a law earns it more."""
+    left = min(search.pool.best.error, 1 - home.sample.r2(home.best.error))
+    if pace.is_timed:
+        most = min(_LARGEST_SHARE * pace.total, used + _SHARE_OF_THE_REST * (1 - pace.spent) * pace.total)
+        usual = _USUAL_SHARE * pace.total
+    else:
+        most = pace.effort * min(_FIRST_SECONDS + _SECONDS_A_ROW * len(home.sample), _MOST_SECONDS)
+        usual = max(_USUAL_SHARE * pace.total, _LEAST_SECONDS * min(pace.effort, 1.0))
+    if left < _CLEAN or (_has_law(search) and search.is_at_noise):
+        return most
+    if search.is_gaining or left < _SMOOTH:
+        return min(most, _PROMISING * usual)
+    return min(most, _HOPEFUL * usual if _has_law(search) else usual)
 
 
 def _has_briefer(ranked: list[Candidate], law: Candidate, judge: Judge) -> bool:
