@@ -16,7 +16,6 @@ from backgraft.files.header_units import for_each_target
 from backgraft.files.model import OUTSIDE, Model
 from backgraft.files.reading import Reading
 from backgraft.files.table import Table, read_table
-from backgraft.files.table_rows import counted
 from backgraft.regression.classification import CLASS_SIZE, classify
 from backgraft.regression.graft.options import Graft
 from backgraft.regression.methods import METHODS
@@ -29,8 +28,8 @@ from backgraft.report.scores import Score, scores
 from backgraft.report.summary import constant_messages, summary_text
 from backgraft.runtime.budget import results_at_stake
 from backgraft.runtime.errors import InputError
-from backgraft.runtime.names import listed
 from backgraft.runtime.options import method_named
+from backgraft.runtime.wording import counted, listed
 
 
 def run(

@@ -28,8 +28,8 @@ from backgraft.report.progress import progress_display
 from backgraft.report.summary import constant_messages, summary_text
 from backgraft.runtime.budget import Budget
 from backgraft.runtime.errors import InputError
-from backgraft.runtime.names import listed
 from backgraft.runtime.progress import silent
+from backgraft.runtime.wording import listed
 
 _MOST_SCANNED = 100_000  # cells
 

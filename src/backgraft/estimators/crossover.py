@@ -14,7 +14,8 @@ from backgraft.formula.program import Program
 from backgraft.regression.semantic.crossover import population_crossover
 from backgraft.regression.semantic.options import require_flag
 from backgraft.runtime.errors import InputError
-from backgraft.runtime.names import default_names, find_columns, listed
+from backgraft.runtime.names import default_names, find_columns
+from backgraft.runtime.wording import listed
 from backgraft.runtime.workers import single_threaded_blas
 
 

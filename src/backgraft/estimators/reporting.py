@@ -15,7 +15,6 @@ from backgraft.files.dataset import Rows
 from backgraft.files.encoding import Categories, as_text
 from backgraft.files.frame import Frame, has_names, is_frame
 from backgraft.files.model import Model
-from backgraft.files.table_rows import counted
 from backgraft.formula.operator_set import portable
 from backgraft.regression.classification import probabilities
 from backgraft.report import circuit_charts, class_charts, fit_charts
@@ -25,7 +24,8 @@ from backgraft.report.page import Run
 from backgraft.report.plots import plain
 from backgraft.report.synthesis_page import size_unit, write_synthesis_report
 from backgraft.runtime.errors import InputError
-from backgraft.runtime.names import find_columns, listed
+from backgraft.runtime.names import find_columns
+from backgraft.runtime.wording import counted, listed
 from backgraft.synthesis.problem import Result
 
 _EFFECTS_ACROSS, _MOST_EFFECTS = 3, 12

@@ -14,12 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backgraft.files import numerals
-from backgraft.files.table_rows import counted
 from backgraft.formula.evaluate import Floats
 from backgraft.formula.formula import Formula
 from backgraft.formula.names import variable_names
 from backgraft.runtime.errors import InputError
-from backgraft.runtime.names import listed, unit_of
+from backgraft.runtime.names import unit_of
+from backgraft.runtime.wording import counted, listed
 
 Mask = NDArray[np.bool_]
 TimeUnit = Literal["days", "hours", "seconds"]

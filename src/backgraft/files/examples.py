@@ -11,7 +11,7 @@ from backgraft.files.table import Table, read_table
 from backgraft.logic.algebra import Algebra, AlgebraSpec
 from backgraft.logic.spec import Spec
 from backgraft.runtime.errors import InputError
-from backgraft.runtime.names import listed
+from backgraft.runtime.wording import listed
 
 _FREE = -1
 _FREE_WORDS = dict.fromkeys(["", "-", "x", "?", "*", "na", "n/a", "nan"], _FREE)

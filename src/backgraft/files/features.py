@@ -24,10 +24,9 @@ from backgraft.files.encoding import (
     composed,
     is_blank,
 )
-from backgraft.files.table_rows import counted
 from backgraft.formula.evaluate import Floats
 from backgraft.runtime.errors import InputError
-from backgraft.runtime.names import listed
+from backgraft.runtime.wording import counted, listed
 
 FEW_VALUES = 30
 MOST_VALUES = 1_000  # of a text column that the user insists on

@@ -12,7 +12,8 @@ from backgraft.files.dates import are_dates, dates_from_text
 from backgraft.files.encoding import Mask, as_text, is_blank
 from backgraft.formula.evaluate import Floats
 from backgraft.runtime.errors import InputError
-from backgraft.runtime.names import default_names, find_columns, listed
+from backgraft.runtime.names import default_names, find_columns
+from backgraft.runtime.wording import listed, numbered
 
 _JUDGED = 1000  # cells that decide what a column of objects holds
 
@@ -116,7 +117,7 @@ class Frame:
         self._arrays.pop(column, None)
 
     def where(self, rows: Mask) -> str:
-        return f"position{'s' * (int(rows.sum()) > 1)} {listed(np.flatnonzero(rows).tolist())}"
+        return numbered("position", np.flatnonzero(rows))
 
     def _title(self, column: int) -> str:
         return f"column {self.names[column]!r} of {self.source}"

@@ -9,7 +9,8 @@ from backgraft.formula.names import variable_names
 from backgraft.regression.graft.options import Graft
 from backgraft.regression.problem import Method
 from backgraft.runtime.errors import InputError
-from backgraft.runtime.names import listed, loose, unit_of
+from backgraft.runtime.names import loose, unit_of
+from backgraft.runtime.wording import listed
 
 HEADERS = "headers"
 

@@ -18,7 +18,8 @@ from backgraft.formula.formula import Formula
 from backgraft.regression.classification import log_odds, modelled_classes, probabilities
 from backgraft.regression.problem import Fit, FrontEntry
 from backgraft.runtime.errors import InputError
-from backgraft.runtime.names import find_columns, listed
+from backgraft.runtime.names import find_columns
+from backgraft.runtime.wording import listed
 
 OUTSIDE = "outside the formula's domain"
 

@@ -9,6 +9,7 @@ from backgraft.files import numerals
 from backgraft.files.table_header import Row, is_remark
 from backgraft.files.table_layout import LONG_CELL, Layout, split_rows
 from backgraft.files.table_source import Source
+from backgraft.runtime.wording import counted
 
 _SURE_LABELS = (
     r"(grand )?totals?|sum|summe|gesamt|mean|average|avg|mittelwert|median|variance"
@@ -86,7 +87,3 @@ def pop_summary(rows: list[Row], occurs_above: Callable[[int, str], bool]) -> li
             break
         labels.append(label)
     return [rows.pop().line for _ in labels][::-1] if any(map(_SURE_SUMMARY.fullmatch, labels)) else []
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backgraft.runtime.errors import InputError
-from backgraft.runtime.names import listed
+from backgraft.runtime.wording import numbered
 
 MAX_BYTES = 8 << 30
 MAX_ROWS = 100_000_000  # with the empty ones
@@ -21,7 +21,6 @@ MAX_CELLS = 500_000_000
 MAX_CELL_CHARACTERS = 131_072  # the csv module's own limit
 MAX_LINE_CHARACTERS = 1 << 24
 MAX_UNPACKED_TEXT = 1 << 30  # bytes in the text cells of a compressed file
-_MOST_PLACES = 12
 _SPOOLED_BYTES = 1 << 24
 
 
@@ -33,8 +32,7 @@ class Source(NamedTuple):
         return InputError(f"{self.name}: {message}" if line is None else f"{self.name}, {self.unit} {line}: {message}")
 
     def places(self, lines: Sequence[int] | NDArray[np.integer]) -> str:
-        rest = f" and {len(lines) - _MOST_PLACES:,} more" if len(lines) > _MOST_PLACES else ""
-        return f"{self.unit}{'s' if len(lines) > 1 else ''} {listed(lines[:_MOST_PLACES])}{rest}"
+        return numbered(self.unit, lines)
 
     def check_limit(self, count: int, limit: int, what: str) -> None:
         if count > limit:

@@ -21,7 +21,8 @@ from backgraft.files.table_contents import Contents
 from backgraft.files.table_source import MAX_UNPACKED_TEXT, Source
 from backgraft.files.table_text import read_text_table
 from backgraft.runtime.errors import InputError
-from backgraft.runtime.names import listed, loose
+from backgraft.runtime.names import loose
+from backgraft.runtime.wording import listed
 
 MAX_UNPACKED_BYTES = 2 << 30
 MAX_SHEET_CELLS = 50_000_000  # in the rectangle from A1 to the last filled row and column

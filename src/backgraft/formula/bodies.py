@@ -7,6 +7,7 @@ numba drops that branch for None, so the usual search neither compiles nor runs 
 import numpy as np
 from numpy.typing import NDArray
 
+from backgraft.formula.evaluate import Floats
 from backgraft.formula.interpreter import apply, apply_rare, differentiate, differentiate_rare
 from backgraft.formula.operators import ARITY, CONSTANT, FIRST_EXTRA, VARIABLE
 from backgraft.runtime.jit import lean
@@ -16,7 +17,6 @@ STEP = np.dtype([("op", np.int32), ("left", np.int32), ("right", np.int32), ("co
 END = -1
 
 Bodies = NDArray[np.void]  # row `op - FIRST_EXTRA` has the steps of the opcode `op`
-Floats = NDArray[np.float64]
 
 
 @lean

@@ -21,7 +21,8 @@ from backgraft.formula.python_source import python_module
 from backgraft.formula.round_numbers import as_round
 from backgraft.formula.text import LARGEST_EXPANSION, Notation, expression, rounded, text_size, write
 from backgraft.runtime.errors import InputError
-from backgraft.runtime.names import default_names, find_columns, listed
+from backgraft.runtime.names import default_names, find_columns
+from backgraft.runtime.wording import listed
 
 if TYPE_CHECKING:
     import sympy

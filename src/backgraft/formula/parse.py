@@ -14,7 +14,8 @@ from backgraft.formula.operators import ADD, NEG, OPCODES, OPERATORS, POW, SQUAR
 from backgraft.formula.program import Customs, Program, ProgramBuilder, custom_opcodes
 from backgraft.formula.shorthands import CONDITIONS, SHORTHANDS
 from backgraft.runtime.errors import InputError
-from backgraft.runtime.names import default_names, listed
+from backgraft.runtime.names import default_names
+from backgraft.runtime.wording import listed
 
 LONGEST_TEXT = 1_000_000  # characters
 DEEPEST_BRACKETS = 190  # Python's own limit is 200

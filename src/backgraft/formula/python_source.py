@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from backgraft.formula.program import Program, used_columns, used_operators
 from backgraft.formula.text import LITERAL, Listing, write
-from backgraft.runtime.names import default_names, listed
+from backgraft.runtime.names import default_names
+from backgraft.runtime.wording import listed
 
 _CALL = re.compile(r"(\w+)\(")
 

@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from backgraft.logic.circuit import AND, KIND_NAMES, NAND, NOR, NOT, OR, XNOR, XOR, Circuit
-from backgraft.runtime.captions import caption
+from backgraft.runtime.wording import caption
 
 MOST_GATES, MOST_PORTS = 64, 48  # past these, nobody can follow the wires
 

@@ -17,7 +17,8 @@ from backgraft.logic.builder import Builder
 from backgraft.logic.circuit import KIND_NAMES, Circuit
 from backgraft.logic.equations import port_identifiers
 from backgraft.runtime.errors import InputError
-from backgraft.runtime.names import clean_names, listed
+from backgraft.runtime.names import clean_names
+from backgraft.runtime.wording import listed
 
 Value = TypeVar("Value")
 

@@ -17,7 +17,7 @@ from backgraft.report.plots import svg
 from backgraft.report.rounding import Scale
 from backgraft.report.scores import scores
 from backgraft.report.summary import constant_messages, searched_datasets
-from backgraft.runtime.captions import caption
+from backgraft.runtime.wording import caption
 
 _LONGEST_CLASS = 30
 

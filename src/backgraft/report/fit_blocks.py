@@ -14,7 +14,7 @@ from backgraft.report.plots import svg
 from backgraft.report.rounding import Scale
 from backgraft.report.scores import Score
 from backgraft.report.summary import entry_figures, formula_text
-from backgraft.runtime.names import listed
+from backgraft.runtime.wording import listed
 
 _MOST_EFFECTS = 9
 _MOST_MEASURED = 4  # constants with their errors inside the formula; more would bury it

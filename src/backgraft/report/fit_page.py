@@ -9,7 +9,6 @@ import numpy as np
 
 from backgraft.files.dataset import Rows
 from backgraft.files.model import Model
-from backgraft.files.table_rows import counted
 from backgraft.formula.names import variable_names
 from backgraft.regression.problem import FrontEntry
 from backgraft.report import fit_blocks, page
@@ -22,8 +21,8 @@ from backgraft.report.plots import svg
 from backgraft.report.rounding import Scale, with_error
 from backgraft.report.scores import Score, scores
 from backgraft.report.summary import constant_message, entry_figures, guess_lines, is_constant
-from backgraft.runtime.captions import caption
 from backgraft.runtime.names import unit_of
+from backgraft.runtime.wording import caption, counted
 
 _MOST_CHARTED = 4  # targets; each takes half a second
 _SHORT_TABLE = 6

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from backgraft.files.atomic import write_atomically
 from backgraft.report.markup import Html, joined, table, tag
-from backgraft.runtime.captions import caption
+from backgraft.runtime.wording import caption
 
 # The page holds no script and no link to elsewhere. This has the browser enforce it.
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"

@@ -10,7 +10,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
-from backgraft.runtime.captions import caption
+from backgraft.runtime.wording import caption
 
 BLUE, ORANGE, GREY = "#1f6fb2", "#c4561a", "#59636e"
 

@@ -12,8 +12,8 @@ from typing import Any
 
 from backgraft.report.markup import Html, tag
 from backgraft.runtime import clock
-from backgraft.runtime.captions import caption
 from backgraft.runtime.progress import Progress, Reporter
+from backgraft.runtime.wording import caption
 
 COMPILING = "Compiling the search for this machine. This happens once, on first use."
 _LOG_SECONDS = 1.0  # before a log's first line; the gaps then grow, so that a long run leaves a short log

@@ -8,9 +8,9 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 from backgraft.runtime.errors import InputError
+from backgraft.runtime.wording import listed
 
 _UNIT = re.compile(r"(?<=\S)(\s+\(.*\)|\s*\[[^\d].*\])\s*$")  # "Speed (m/s)" and "t[s]", but not "f(x)" or "a[3]"
-_MOST_LISTED = 12
 
 
 def default_names(count: int) -> tuple[str, ...]:
@@ -97,10 +97,3 @@ def _suggestion(wanted: str, labels: Sequence[str]) -> str:
     if close := difflib.get_close_matches(loose(wanted), spellings, 1):
         return f"Did you mean {spellings[close[0]]!r}?"
     return f"The columns are {listed(map(repr, labels))}."
-
-
-def listed(items: Iterable[object]) -> str:
-    """The first few items, for a message."""
-    texts = list(map(str, items))
-    rest = f" and {len(texts) - _MOST_LISTED:,} more" if len(texts) > _MOST_LISTED else ""
-    return ", ".join(texts[:_MOST_LISTED]) + rest

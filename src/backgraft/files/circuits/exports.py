@@ -6,6 +6,7 @@ from backgraft.files.circuits.netlist import port_names
 from backgraft.logic.circuit import KIND_NAMES, NOT, TRUE, Circuit
 from backgraft.logic.equations import gate_text, literal_texts, wire_names
 from backgraft.runtime.names import clean_names
+from backgraft.runtime.wording import graphviz_string
 
 _PYTHON_INVERSE = "(1 ^ {})"  # `~` would make -1 of 0
 
@@ -41,11 +42,11 @@ def python_bytes(circuit: Circuit, name: str) -> bytes:
 
 def dot_bytes(circuit: Circuit, name: str) -> bytes:
     """An inverted literal is a dashed edge that ends in a bubble."""
-    lines = [f"digraph {_quoted(name)} {{", "  rankdir=LR;"]
+    lines = [f"digraph {graphviz_string(name)} {{", "  rankdir=LR;"]
     if (circuit.gates[:, 1:] <= TRUE).any() or (circuit.outputs <= TRUE).any():
         lines.append('  n0 [label="0", shape=plaintext];')
     for prefix, start, names, rank in (("n", 1, circuit.input_names, "source"), ("o", 0, circuit.output_names, "sink")):
-        boxes = [f"    {prefix}{k} [label={_quoted(port)}, shape=box];" for k, port in enumerate(names, start)]
+        boxes = [f"    {prefix}{k} [label={graphviz_string(port)}, shape=box];" for k, port in enumerate(names, start)]
         lines += [f"  {{ rank={rank};", *boxes, "  }"]
     for node, (kind, a, b) in enumerate(circuit.gates.tolist(), 1 + circuit.n_inputs):
         lines.append(f'  n{node} [label="{KIND_NAMES[kind]}"];')
@@ -56,7 +57,3 @@ def dot_bytes(circuit: Circuit, name: str) -> bytes:
 
 def _edge(literal: int, head: str) -> str:
     return f"  n{literal >> 1} -> {head}{' [style=dashed, arrowhead=odot]' * (literal & 1)};"
-
-
-def _quoted(text: str) -> str:
-    return '"' + re.sub(r'["\\]', r"\\\g<0>", " ".join(text.splitlines())).replace("&", "&amp;") + '"'

@@ -30,7 +30,8 @@ from backgraft.regression.graft.options import Graft
 from backgraft.regression.graft.priors import Priors, Scope
 from backgraft.regression.problem import Dataset
 from backgraft.runtime.errors import InputError
-from backgraft.runtime.names import find_columns, listed, loose
+from backgraft.runtime.names import find_columns, loose
+from backgraft.runtime.wording import listed
 
 MOST_GUESSES = 50
 _MOST_ROWS, _MOST_CELLS = 20_000, 4_000_000  # that first formulas and guesses are fitted on
