@@ -12,9 +12,9 @@ from backgraft.formula.names import variable_names
 from backgraft.formula.operators import VARIABLE
 from backgraft.formula.program import Program
 from backgraft.regression.semantic.crossover import population_crossover
-from backgraft.regression.semantic.options import require_flag
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.names import default_names, find_columns
+from backgraft.runtime.options import require_flag
 from backgraft.runtime.wording import listed
 from backgraft.runtime.workers import single_threaded_blas
 

@@ -13,8 +13,8 @@ from backgraft.estimators.validation import RandomState
 from backgraft.files.dataset import Rows
 from backgraft.regression.methods import configured
 from backgraft.regression.semantic.history import EvolvedFit
-from backgraft.regression.semantic.options import GP, GSGP, VARIANTS, GPinv, Hybrid, PaperMethod, require_flag
-from backgraft.runtime.options import require_choice
+from backgraft.regression.semantic.options import GP, GSGP, VARIANTS, GPinv, Hybrid, PaperMethod
+from backgraft.runtime.options import require_choice, require_flag
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

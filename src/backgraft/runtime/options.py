@@ -40,3 +40,8 @@ def require_positive(name: str, value: Any) -> None:
 def require_choice(name: str, value: Any, choices: Sequence[str]) -> None:
     if value not in choices:
         raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+
+
+def require_flag(name: str, value: Any) -> None:
+    if value not in (False, True):
+        raise InputError(f"{name} must be True or False, not {value!r}")

@@ -8,17 +8,12 @@ from backgraft.regression.problem import Dataset
 from backgraft.regression.semantic.history import EvolvedFit
 from backgraft.runtime.context import Context
 from backgraft.runtime.errors import InputError
-from backgraft.runtime.options import require_fraction, require_positive, require_whole
+from backgraft.runtime.options import require_flag, require_fraction, require_positive, require_whole
 from backgraft.runtime.workers import single_threaded_blas
 
 LARGEST_POPULATION = 100_000
 
 Runner = Callable[[Dataset, Any, Context], EvolvedFit]  # the second argument is the method's options
-
-
-def require_flag(name: str, value: Any) -> None:
-    if value not in (False, True):
-        raise InputError(f"{name} must be True or False, not {value!r}")
 
 
 @dataclass(frozen=True, kw_only=True)
