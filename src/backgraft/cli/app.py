@@ -11,6 +11,7 @@ from contextlib import redirect_stderr, suppress
 from pathlib import Path
 from typing import Any, TextIO, cast
 
+from backgraft.cli.outcome import BAD_INPUT, BROKEN_PIPE, INTERRUPTED, say
 from backgraft.runtime.errors import InputError
 
 _HELP = """Find small formulas and circuits from examples. For instance:
@@ -29,7 +30,6 @@ _COMMANDS = (
     ("verify", "backgraft.cli.verify:verify", "Check a circuit against a spec."),
     ("reproduce", "backgraft.cli.reproduce:app", "Repeat the experiments of a paper."),
 )
-_INTERRUPTED, _BROKEN_PIPE = 130, 141  # the statuses that shells give these signals
 
 
 def _dispatch(arguments: Sequence[str] | None) -> None:
@@ -86,11 +86,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
             finally:
                 sys.stdout.flush()
         except KeyboardInterrupt:
-            sys.exit(_INTERRUPTED)
+            sys.exit(INTERRUPTED)
         except BrokenPipeError:
-            sys.exit(_BROKEN_PIPE)
+            sys.exit(BROKEN_PIPE)
         except (InputError, OSError, MemoryError) as error:
-            print(f"backgraft: {'out of memory' if isinstance(error, MemoryError) else error}", file=sys.stderr)
-            sys.exit(1)
+            say(f"backgraft: {'out of memory' if isinstance(error, MemoryError) else error}")
+            sys.exit(BAD_INPUT)
         finally:
             _flush_or_discard(sys.stdout)

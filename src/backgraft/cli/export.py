@@ -1,12 +1,12 @@
 """`backgraft export`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from backgraft.cli.parameters import ModelFile
+from backgraft.cli.outcome import say
+from backgraft.cli.parameters import ModelFile, Words
 from backgraft.files.atomic import check_writable, write_atomically
 from backgraft.files.exports import Language
 from backgraft.runtime.errors import InputError
@@ -23,7 +23,7 @@ def export(
     size: int | None = None,
     target: str | None = None,
     digits: int | None = None,
-    cells: Annotated[tuple[str, ...], Parameter(negative="", consume_multiple=True, show_default=False)] = (),
+    cells: Words = (),
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
 ) -> None:
     """Print a saved formula in another language.
@@ -60,5 +60,4 @@ def export(
         write_atomically(output, text.encode())
     else:
         print(text, end="")
-    for note in notes:
-        print(note, file=sys.stderr)
+    say(*notes)

@@ -7,6 +7,7 @@ from typing import Annotated
 from cyclopts import Group, Parameter
 
 from backgraft.cli.method_flags import method_flags, option_flags
+from backgraft.cli.parameters import Words
 from backgraft.regression.graft.options import Graft
 from backgraft.regression.methods import DEFAULT_SEARCH
 from backgraft.regression.semantic.options import PAPER_METHODS
@@ -17,7 +18,6 @@ COLUMNS, OUTPUT, SEARCH, KNOWLEDGE, READING, PAPER = (
         ("Columns", "Output", "Search", "What you already know", "Reading the table", "Methods of the PSXO paper")
     )
 )
-_Names = Annotated[tuple[str, ...], Parameter(consume_multiple=True, show_default=False)]
 _OF_SEARCH = ("effort", "max_size", "operators", "loss")
 
 
@@ -25,9 +25,9 @@ _OF_SEARCH = ("effort", "max_size", "operators", "loss")
 class Columns:
     target: Annotated[tuple[str, ...], Parameter(allow_leading_hyphen=True, show_default=False)] = ()
     """The column to explain. Repeat it for several. By default the last one that has no other role."""
-    features: _Names = ()
+    features: Words = ()
     """Use these columns and no others, even if they look like identifiers or are mostly empty."""
-    ignore: _Names = ()
+    ignore: Words = ()
     """Columns to leave out."""
     weights: str | None = None
     """The column that says how much each row counts, such as 1/variance."""

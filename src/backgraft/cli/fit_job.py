@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from backgraft.cli import fit_flags as flags
+from backgraft.cli.outcome import say
 from backgraft.files.checkpoint import Checkpoint
 from backgraft.files.dataset import Rows, check_test_table, find_roles, read_rows, read_test_rows
 from backgraft.files.encoding import row_notes
@@ -54,7 +55,7 @@ def run(
         test_table = read_table(out.test, targets, reading=reading)
         check_test_table(test_table, rows, targets, columns.weights)
         notes += _from(test_table, test_table.notes)
-    _say(*notes, _opening(rows, targets), *[f"Resuming from {out.checkpoint}."] * bool(memory and memory.states))
+    say(*notes, _opening(rows, targets), *[f"Resuming from {out.checkpoint}."] * bool(memory and memory.states))
 
     settings = {"time_limit": effort.time, "seed": effort.seed, "n_jobs": effort.jobs, "cluster": effort.cluster}
     fits = _search(rows, methods, settings | {"memory": memory})
@@ -66,7 +67,7 @@ def run(
         try:
             if out.output:
                 model.save(out.output)
-                _say(f"Saved the model to {out.output}.")
+                say(f"Saved the model to {out.output}.")
             if test_table:
                 test_rows, tested = _test(model, test_table, rows, columns.weights, notes)
         finally:  # a disk or a memory that has filled up must not cost the result
@@ -80,7 +81,7 @@ def run(
 
         record = Run(file, sys.argv[1:], settings={"method": name, **settings, **vars(chosen)}, notes=notes)
         write_fit_report(out.report, model, rows, test_rows, record)
-        _say(f"Wrote the report to {out.report}.")
+        say(f"Wrote the report to {out.report}.")
 
 
 def _read(file: str, columns: flags.Columns, reading: Reading | None) -> tuple[Rows, list[str], list[str]]:
@@ -112,11 +113,11 @@ def _search(rows: Rows, methods: list[Any], settings: dict[str, Any]) -> tuple[F
 
 def _say_how_it_ended(fits: tuple[Fit, ...], targets: list[str], asked_loss: str, notes: list[str]) -> None:
     reasons = ", ".join(dict.fromkeys(found.stop_reason for found in fits))
-    _say(f"Searched for {sum(found.seconds for found in fits):.2f} s ({reasons}).")
+    say(f"Searched for {sum(found.seconds for found in fits):.2f} s ({reasons}).")
     for target, found in zip(targets, fits, strict=False):
         if found.loss == "relative" and asked_loss.lower() == "auto":
             notes.append(f"The noise grows with {target!r}, so relative errors were minimised. --loss overrides this.")
-            _say(notes[-1])
+            say(notes[-1])
 
 
 def _test(
@@ -131,13 +132,9 @@ def _test(
         faults += row_notes("No prediction for", table, {OUTSIDE: undefined})
     for note in _from(table, faults):
         notes.append(note)
-        _say(note)
+        say(note)
     return rows, tested
 
 
 def _from(table: Table, notes: Iterable[str]) -> list[str]:
     return [f"{table.source}: {note}" for note in notes]
-
-
-def _say(*lines: str) -> None:
-    print(*lines, sep="\n", file=sys.stderr)

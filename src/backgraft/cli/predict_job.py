@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from backgraft.cli.outcome import say
 from backgraft.files.dataset import read_weights
 from backgraft.files.encoding import row_notes
 from backgraft.files.model import Model, load_model
@@ -44,8 +45,7 @@ def run(
     ends = [] if interval is None else saved.intervals(encoded.inputs, interval, shares)
     added = _classes(saved, encoded.inputs) if saved.classes else _numbers(saved, values, ends)
     columns = [_inert(table.portable_cells(column)) for column in range(len(table.names))]
-    for note in table.notes + row_notes("No prediction for", table, saved.faults(values, encoded.faults)):
-        print(note, file=sys.stderr)
+    say(*table.notes + row_notes("No prediction for", table, saved.faults(values, encoded.faults)))
     headings = list(added)
     while not set(headings).isdisjoint(table.names):
         headings = [f"new {heading}" for heading in headings]

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from backgraft.cli.method_flags import given, method_flags
-from backgraft.cli.parameters import ReadingFlags
+from backgraft.cli.outcome import WRONG, say
+from backgraft.cli.parameters import ReadingFlags, SpecTargets, SpecText
 from backgraft.files.atomic import check_outputs
 from backgraft.runtime.budget import results_at_stake
 from backgraft.synthesis.methods import METHODS
@@ -17,19 +18,17 @@ from backgraft.synthesis.methods import METHODS
 if TYPE_CHECKING:
     from backgraft.synthesis.problem import Result
 
-INEXACT = 3  # the exit status of a search that ends with errors
-
 _PROOFS = {"minimal": "none is smaller", "impossible": "no term fits"}
 _Flags = method_flags(METHODS)
 
 
 def synth(
-    spec: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    spec: SpecText,
     /,
     *,
     form: str | None = None,
     method: Annotated[str | None, Parameter(help=f"One of {', '.join(METHODS)}.")] = None,
-    target: Annotated[list[str] | None, Parameter(negative="")] = None,
+    target: SpecTargets = None,
     algebra: Path | None = None,
     time: float | None = None,
     seed: int = 0,
@@ -51,8 +50,6 @@ def synth(
         such as "a & ~b | c", or a benchmark (cmpN, majN, muxN, parN).
     form
         circuit (the default), with shared gates; or formula, for the smallest tree.
-    target
-        The table's column to match. Repeat it for several outputs.
     algebra
         A JSON file of operation tables, to find a term over them instead of gates.
     time
@@ -82,7 +79,7 @@ def synth(
     check_outputs([output, report, checkpoint], [spec, *([algebra] if algebra else [])])
     notes: list[str] = []
     loaded = load_spec(spec, target=target, algebra=algebra, note=notes.append, reading=reading)
-    _tell(*notes)
+    say(*notes)
     chosen = choose_method(loaded, method, given(options), form)
     if output:
         check_format(output, loaded)
@@ -93,7 +90,7 @@ def synth(
     def present() -> None:
         if as_json or not (saved and isinstance(result.program, Circuit)):
             _show(describe(result, loaded), as_json)
-        _tell(_summary(result), *([f"{output} was not written."] if output and not saved else []))
+        say(_summary(result), *([f"{output} was not written."] if output and not saved else []))
 
     with ExitStack() as afterwards:  # neither a full disk nor a closed pipe may cost the other outputs
         if report:
@@ -102,7 +99,7 @@ def synth(
         afterwards.callback(present)
         saved = output is not None and save(result, loaded, output)
     if not (result.exact or result.approximate):
-        sys.exit(INEXACT)
+        sys.exit(WRONG)
 
 
 def _summary(result: "Result") -> str:
@@ -115,7 +112,7 @@ def _summary(result: "Result") -> str:
 
 def _show(facts: dict[str, Any], as_json: bool) -> None:
     print(json.dumps(facts, ensure_ascii=False) if as_json else facts["formula"])
-    _tell(*(f"{name} stands for {label!r}" for name, label in facts["legend"].items()))
+    say(*(f"{name} stands for {label!r}" for name, label in facts["legend"].items()))
 
 
 def _write_report(path: Path, result: "Result", source: str, notes: list[str]) -> None:
@@ -123,8 +120,3 @@ def _write_report(path: Path, result: "Result", source: str, notes: list[str]) -
     from backgraft.report.synthesis_page import write_synthesis_report
 
     write_synthesis_report(path, result, Run(source, sys.argv[1:], notes=notes))
-
-
-def _tell(*lines: str) -> None:
-    for line in lines:
-        print(line, file=sys.stderr)

@@ -2,21 +2,17 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import Parameter
-
-from backgraft.cli.parameters import ReadingFlags
-
-WRONG = 3  # the exit status that `synth` also gives for a circuit with errors; 1 is for bad input
+from backgraft.cli.outcome import WRONG
+from backgraft.cli.parameters import ReadingFlags, SpecTargets, SpecText
 
 
 def verify(
-    spec: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    spec: SpecText,
     circuit: Path,
     /,
     *,
-    target: Annotated[list[str] | None, Parameter(negative="")] = None,
+    target: SpecTargets = None,
     reading: ReadingFlags = None,
 ) -> None:
     """Check a circuit on every row that a spec cares about. The exit status is 0, or 3 with a counterexample.
@@ -27,8 +23,6 @@ def verify(
         Anything that synth takes, another circuit included.
     circuit
         An .aig, .aag, .blif, .v or .expr file. Its ports are matched by name, or failing that in order.
-    target
-        The table's column to match. Repeat it for several outputs.
     """
     from backgraft.estimators.verification import verify as counterexample  # here, so that `--help` is quick
     from backgraft.files.specs import load_spec

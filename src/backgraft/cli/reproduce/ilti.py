@@ -1,11 +1,11 @@
 """`backgraft reproduce ilti`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
+from backgraft.cli.outcome import say
 from backgraft.files.atomic import prepare_folder, write_atomically
 from backgraft.report.progress import progress_display
 from backgraft.runtime.budget import results_at_stake
@@ -61,6 +61,6 @@ def ilti(
             for name, content in files.items():
                 write_atomically(out / name, content)
         print(files["table1.md"].decode(), end="")
-        print(f"Wrote {finished} of {runs} runs to {out}", file=sys.stderr)
+        say(f"Wrote {finished} of {runs} runs to {out}")
     if finished < runs:
         raise KeyboardInterrupt

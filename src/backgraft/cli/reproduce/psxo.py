@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from backgraft.cli.parameters import IgnoredColumns, ReadingFlags
+from backgraft.cli.parameters import ReadingFlags, Words
 from backgraft.regression.semantic.options import Evolution
 from backgraft.regression.study import (
     SWEEP_SIZES,
@@ -21,7 +21,7 @@ def psxo(
     *,
     out: Path = Path("results"),
     target: str | None = None,
-    ignore: IgnoredColumns = (),
+    ignore: Words = (),
     runs: int = 30,
     sweep_runs: int | None = None,
     default_runs: int | None = None,

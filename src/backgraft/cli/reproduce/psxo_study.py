@@ -1,12 +1,12 @@
 """What `backgraft reproduce psxo` does: read the tables, run what is not saved yet, and write the report."""
 
 import re
-import sys
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 
+from backgraft.cli.outcome import say
 from backgraft.files.atomic import prepare_folder, write_atomically
 from backgraft.files.dataset import find_listed, find_target, to_dataset
 from backgraft.files.reading import Reading
@@ -56,7 +56,7 @@ def reproduce(
         else:  # an earlier sweep's would pass for part of this report; its runs are kept
             (out / name).unlink(missing_ok=True)
     print(claims_table(evidence), end="")
-    print(f"Wrote the report to {out / FILE_NAMES[0]}", file=sys.stderr)
+    say(f"Wrote the report to {out / FILE_NAMES[0]}")
 
 
 def _datasets(read: Mapping[Path, Table], target: str | None, ignore: Sequence[str]) -> dict[str, Dataset]:
@@ -64,7 +64,7 @@ def _datasets(read: Mapping[Path, Table], target: str | None, ignore: Sequence[s
     for (file, table), ignored in zip(read.items(), find_listed(list(read.values()), ignore), strict=True):
         dataset, _ = to_dataset(table, find_target(table, target, ignored), ignored)
         for note in table.notes:
-            print(f"{file}: {note}", file=sys.stderr)
+            say(f"{file}: {note}")
         if len(dataset.target) < _FEWEST_ROWS:
             raise InputError(f"{file}: a split into training and test rows needs at least {_FEWEST_ROWS} rows")
         if (rows := training_rows(dataset)) > LC.most_rows:
@@ -81,7 +81,7 @@ def _complete(plan: list[Trial], tables: Mapping[str, Dataset], path: Path, cont
     outcomes = load_trials(path)
     pending = [trial for trial in plan if trial not in outcomes]
     done, saved_at = len(plan) - len(pending), time.monotonic()
-    print(f"{len(pending):,} runs to do; {done:,} are done already.", file=sys.stderr)
+    say(f"{len(pending):,} runs to do; {done:,} are done already.")
     try:
         with progress_display() as report, closing(run_trials(pending, tables, context)) as arrivals:
             for trial, outcome in arrivals:
@@ -93,5 +93,5 @@ def _complete(plan: list[Trial], tables: Mapping[str, Dataset], path: Path, cont
     finally:
         save_trials(path, outcomes)
         if done < len(plan):
-            print(f"Stopped after {done:,} of {len(plan):,} runs. The same command resumes.", file=sys.stderr)
+            say(f"Stopped after {done:,} of {len(plan):,} runs. The same command resumes.")
     return outcomes
