@@ -16,7 +16,6 @@ from backgraft.files.numerals import is_word
 from backgraft.files.reading import Reading
 from backgraft.files.table import read_table
 from backgraft.formula.evaluate import Floats
-from backgraft.regression.classification import probabilities
 from backgraft.runtime.errors import InputError
 
 _ACTIVE = re.compile(r"[=@]|[-+](?![\d.]+$)")  # what a spreadsheet would take for a formula
@@ -66,7 +65,7 @@ def _numbers(model: Model, values: list[Floats], ends: list[tuple[Floats, Floats
 
 def _classes(model: Model, inputs: Any) -> dict[str, list[str]]:
     labels = ["" if label is None else str(label) for label in model.likeliest(inputs).tolist()]
-    chances = probabilities(list(model.formulas.values()), inputs).T
+    chances = model.chances(inputs).T
     each = zip(model.classes, chances, strict=True)
     return {"prediction": _inert(labels)} | {f"probability of {label}": _cells(column) for label, column in each}
 

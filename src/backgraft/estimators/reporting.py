@@ -16,7 +16,6 @@ from backgraft.files.encoding import Categories, as_text
 from backgraft.files.frame import Frame, has_names, is_frame
 from backgraft.files.model import Model
 from backgraft.formula.operator_set import portable
-from backgraft.regression.classification import probabilities
 from backgraft.report import circuit_charts, class_charts, fit_charts
 from backgraft.report.effects import effects
 from backgraft.report.fit_page import write_fit_report
@@ -75,7 +74,7 @@ def plot_predictions(model: Any, X: Any, y: Any, *, target: str | None = None, a
     fitted, rows = _one_target(_model(model), X, y, target)
     ax = _axes(ax)
     if fitted.classes:
-        counts = class_charts.confusion(rows.targets, probabilities(list(fitted.formulas.values()), rows.inputs))
+        counts = class_charts.confusion(rows.targets, fitted.chances(rows.inputs))
         class_charts.draw_confusion(ax, counts, list(map(str, fitted.classes)))
     else:
         fit_charts.draw_predictions(ax, _points(fitted, rows), fitted.target)
@@ -87,7 +86,7 @@ def plot_residuals(model: Any, X: Any, y: Any, *, target: str | None = None, ax:
     fitted, rows = _one_target(_model(model), X, y, target)
     ax = _axes(ax)
     if fitted.classes:
-        chances = probabilities(list(fitted.formulas.values()), rows.inputs)
+        chances = fitted.chances(rows.inputs)
         class_charts.draw_calibration(ax, {"rows": (rows.targets, chances)})
     else:
         fit_charts.draw_residuals(ax, _points(fitted, rows), fitted.target, fit_charts.noise_of(fitted.fit, rows))

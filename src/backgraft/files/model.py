@@ -109,7 +109,7 @@ class Model:
         """Rows by `classes`."""
         if not self.classes:
             raise InputError(f"the model predicts {self.target!r} as a number, so it has no probabilities")
-        return probabilities(list(self.formulas.values()), self._values(X)[0])
+        return self.chances(self._values(X)[0])
 
     def predict_interval(self, X: Any, level: float = 0.95, weights: ArrayLike | None = None) -> tuple[Floats, Floats]:
         """The low and high ends between which a new row's target falls with the probability `level`."""
@@ -126,6 +126,10 @@ class Model:
         if is_matrix and self.encoding.is_plain:
             return X
         return self.encoding.encode(self._table(X), [e.formula for fit in self.fits for e in fit.front]).matrix
+
+    def chances(self, inputs: Any) -> Floats:
+        """As `predict_proba`, from the variables. So are the next two to `predict` and `predict_interval`."""
+        return probabilities(list(self.formulas.values()), inputs)
 
     def likeliest(self, inputs: Any) -> NDArray[Any]:
         odds = log_odds(list(self.formulas.values()), inputs)

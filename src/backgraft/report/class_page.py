@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from backgraft.files.dataset import Rows
 from backgraft.files.model import Model
-from backgraft.regression.classification import probabilities
 from backgraft.report import fit_blocks, page
 from backgraft.report.class_charts import MOST_CLASSES, confusion, draw_calibration, draw_confusion, draw_fronts
 from backgraft.report.fit_charts import draw_front
@@ -30,14 +29,14 @@ def class_blocks(model: Model, groups: dict[str, Rows]) -> list[Html]:
     if len(parts) == 1:
         rule = f"The probability of {labels[1]!r} is 1/(1 + exp(-log odds)). The other class is {labels[0]!r}."
         explanation, key = f"The line is the mean probability of {labels[1]!r}.", Html()
-        front = partial(draw_front, fit=model.fit)
+        front, fronts = partial(draw_front, fit=model.fit), [fit_blocks.front_table(model.fit, scales[0])]
     else:
         rule = "The class with the highest log odds is predicted. "
         rule += "The probabilities are 1/(1 + exp(-log odds)), each divided by their sum."
         explanation, key = "Each line is the mean probability of a class.", _key(labels)
         front = partial(draw_fronts, fits=model.fits)
+        fronts = [page.folded(name, fit_blocks.front_table(fit, scale)) for name, fit, scale in parts[:MOST_CLASSES]]
     statements = [fit_blocks.statement(name, fit.chosen, scale) for name, fit, scale in parts]
-    fronts = [page.folded(name, fit_blocks.front_table(fit, scale)) for name, fit, scale in parts[:MOST_CLASSES]]
     return [
         tag("div", *statements, class_="classes" * (len(parts) > 1)),
         tag("p", rule),
@@ -46,13 +45,7 @@ def class_blocks(model: Model, groups: dict[str, Rows]) -> list[Html]:
         page.folded("Copy the formulas", *(fit_blocks.copies(name, fit.chosen, scale) for name, fit, scale in parts)),
         page.section("How well it classifies", _quality(model, groups, labels)),
         fit_blocks.effect_section(model, rows, explanation, key),
-        page.section(
-            "Size against error",
-            page.remark("The best formula found at each size, on the rows of the search. The chosen one is marked."),
-            key,
-            page.gallery([page.picture(svg(front, (4.8, 3)), "Error against size")]),
-            *(fronts if len(parts) > 1 else [fit_blocks.front_table(model.fit, scales[0])]),
-        ),
+        fit_blocks.front_section(front, *fronts, key=key),
     ]
 
 
@@ -68,10 +61,7 @@ def _key(labels: list[str]) -> Html:
 
 def _quality(model: Model, groups: dict[str, Rows], labels: list[str]) -> Html:
     scored = {name: scores(model, rows)[0] for name, rows in groups.items()}
-    formulas = list(model.formulas.values())
-    guesses = {
-        name: (rows.targets.astype(np.intp), probabilities(formulas, rows.inputs)) for name, rows in groups.items()
-    }
+    guesses = {name: (rows.targets.astype(np.intp), model.chances(rows.inputs)) for name, rows in groups.items()}
     commonest = np.bincount(guesses["given rows"][0], groups["given rows"].weights).argmax()
     lines = [
         (

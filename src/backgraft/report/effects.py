@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from backgraft.files.encoding import SECONDS, Categories, Dates, Source
 from backgraft.files.model import Model
 from backgraft.formula.evaluate import Floats
-from backgraft.regression.classification import probabilities
 
 _BASE_ROWS, _RANGE_ROWS, _STEPS = 128, 20_000, 96
 _FEW_VALUES = 12  # a column with no more than these is only set to values that it takes
@@ -73,7 +72,7 @@ def effects(model: Model, inputs: Floats) -> list[Effect]:
 def _outputs(model: Model, columns: dict[str, Floats]) -> Floats:
     """The prediction, or the probability of each class that has a formula."""
     if model.classes:
-        return probabilities(list(model.formulas.values()), columns)[:, -len(model.fits) :]
+        return model.chances(columns)[:, -len(model.fits) :]
     values = model.formula.predict(columns)
     return np.where(np.isinf(values), np.nan, values)
 

@@ -1,6 +1,9 @@
 """The parts of a report that targets and classes share: a formula, its front, and the effects of its columns."""
 
+from collections.abc import Callable
 from functools import partial
+
+from matplotlib.axes import Axes
 
 from backgraft.files.dataset import Rows
 from backgraft.files.model import Model
@@ -53,6 +56,16 @@ def copies(name: str, entry: FrontEntry, scale: Scale) -> Html:
     latex = formula.to_latex(scale.digits(formula))
     return joined(
         page.remark(f"{name}, in Python with every digit, and in LaTeX:"), page.code(str(formula)), page.code(latex)
+    )
+
+
+def front_section(draw: Callable[[Axes], object], *tables: Html, key: str = "") -> Html:
+    return page.section(
+        "Size against error",
+        page.remark("The best formula found at each size, on the rows of the search. The chosen one is marked."),
+        key,
+        page.gallery([page.picture(svg(draw, (4.8, 3)), "Error against size")]),
+        *tables,
     )
 
 

@@ -84,12 +84,7 @@ def _target_blocks(model: Model, groups: dict[str, Rows], charted: bool) -> list
     return [
         *blocks,
         fit_blocks.effect_section(model, rows, explanation),
-        page.section(
-            "Size against error",
-            page.remark("The best formula found at each size, on the rows of the search. The chosen one is marked."),
-            page.gallery([page.picture(svg(partial(draw_front, fit=fit), (4.8, 3)), "Error against size")]),
-            fit_blocks.front_table(fit, scale),
-        ),
+        fit_blocks.front_section(partial(draw_front, fit=fit), fit_blocks.front_table(fit, scale)),
         page.section("Your guesses", page.code(guesses) if guesses else ""),
     ]
 

@@ -8,7 +8,6 @@ import numpy as np
 from backgraft.files.dataset import Rows
 from backgraft.files.encoding import Mask
 from backgraft.files.model import Model
-from backgraft.regression.classification import probabilities
 from backgraft.report.rounding import root_mean_square, spread
 
 
@@ -26,11 +25,10 @@ class Score:
 
 def scores(model: Model, rows: Rows) -> list[Score]:
     """One for each target."""
-    formulas = list(model.formulas.values())
     if model.classes:
-        return [_of_classes(probabilities(formulas, rows.inputs), rows)]
+        return [_of_classes(model.chances(rows.inputs), rows)]
     found = []
-    for formula, dataset in zip(formulas, rows.datasets(), strict=True):
+    for formula, dataset in zip(model.formulas.values(), rows.datasets(), strict=True):
         values = formula.predict(rows.inputs)
         kept, rmse, r2 = np.isfinite(values), math.nan, math.nan
         if kept.any():
