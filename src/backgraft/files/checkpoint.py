@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from backgraft.files.atomic import check_writable
-from backgraft.files.checkpoint_file import Stamp, load_checkpoint, save_checkpoint
+from backgraft.files.checkpoint_file import load_checkpoint, save_checkpoint
+from backgraft.files.stamp import Stamp
 from backgraft.regression.state import Memory, SearchState
 
 FORMAT, VERSION = "backgraft-checkpoint", 1

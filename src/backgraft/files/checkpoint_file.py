@@ -7,14 +7,9 @@ from typing import TypeVar
 import msgspec
 
 from backgraft.files.atomic import write_atomically
+from backgraft.files.stamp import Stamp
 from backgraft.files.text import read_bytes
 from backgraft.runtime.errors import InputError
-
-
-class Stamp(msgspec.Struct):
-    format: str = ""
-    version: int = 0
-
 
 Document = TypeVar("Document", bound=Stamp)
 

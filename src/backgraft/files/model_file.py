@@ -10,6 +10,7 @@ import numpy as np
 
 from backgraft.files.atomic import write_atomically
 from backgraft.files.encoding import Categories, Encoding, Source
+from backgraft.files.stamp import Stamp
 from backgraft.files.text import decode as decode_text
 from backgraft.files.text import read_bytes
 from backgraft.formula.custom import define, refuse_clashes
@@ -30,11 +31,6 @@ Contents = tuple[Encoding, tuple[str, ...], tuple[Fit, ...], tuple[Any, ...]]  #
 _Index = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 _Label = str | bool | Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)] | float
 _SOME = msgspec.Meta(min_length=1)
-
-
-class _Stamp(msgspec.Struct):
-    format: str = ""
-    version: int = 0
 
 
 class _Nodes(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -69,7 +65,7 @@ class _Fit(msgspec.Struct, kw_only=True):
     front: list[_Entry]
 
 
-class _Document(_Stamp, kw_only=True):
+class _Document(Stamp, kw_only=True):
     targets: Annotated[list[str], _SOME]
     classes: list[_Label]
     columns: list[Source]
@@ -147,7 +143,7 @@ def read(path: Path) -> Contents:
 
 def decode(content: str | bytes) -> Contents:
     try:
-        stamp = msgspec.json.decode(content, type=_Stamp)
+        stamp = msgspec.json.decode(content, type=Stamp)
         if stamp.format == FORMAT and stamp.version == VERSION:
             return _restored(msgspec.json.decode(content, type=_Document))
     except (ValueError, msgspec.DecodeError, RecursionError) as error:

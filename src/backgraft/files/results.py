@@ -1,6 +1,7 @@
 """A synthesis result as a report and as a file."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +18,15 @@ _FORMAT = {"format": "backgraft-synthesis", "version": 1}
 
 def describe(result: Result, spec: AnySpec) -> dict[str, Any]:
     """The result's facts, with the spec's names and a legend of those that a formula spells differently."""
-    labels = [*spec.input_names, *spec.output_names]
-    spellings = zip(port_identifiers(spec.input_names, spec.output_names), labels, strict=True)
-    legend = {name: label for name, label in spellings if name != label}
-    if isinstance(result.program, Formulas):
-        legend |= result.program.trees[0].legend  # an algebra's operations too
+    legend = legend_of(result, spec.input_names, spec.output_names)
     return result.as_dict() | {"inputs": spec.input_names, "outputs": spec.output_names, "legend": legend}
+
+
+def legend_of(result: Result, inputs: Sequence[str], outputs: Sequence[str]) -> dict[str, str]:
+    """The label of each port, and of each of an algebra's operations, that the result's text spells differently."""
+    spellings = zip(port_identifiers(inputs, outputs), [*inputs, *outputs], strict=True)
+    legend = {name: label for name, label in spellings if name != label}
+    return legend | (result.program.trees[0].legend if isinstance(result.program, Formulas) else {})
 
 
 def check_format(path: Path, spec: AnySpec) -> None:

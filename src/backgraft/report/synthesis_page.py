@@ -6,10 +6,10 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from backgraft.files.results import legend_of
 from backgraft.logic.algebra import GATES
 from backgraft.logic.circuit import KIND_NAMES, Circuit
 from backgraft.logic.drawing import circuit_svg
-from backgraft.logic.equations import port_identifiers
 from backgraft.report import page
 from backgraft.report.circuit_charts import draw_errors, draw_levels, draw_sizes
 from backgraft.report.markup import Html, joined, table, tag
@@ -92,9 +92,7 @@ def _text(result: Result, inputs: tuple[str, ...]) -> Html:
     program = result.program
     if result.size > _LARGEST_TEXT or len(program.output_names) > _LARGEST_TEXT:
         return page.remark("Too long to show. --output saves it.")
-    spellings = zip(port_identifiers(inputs, program.output_names), [*inputs, *program.output_names], strict=True)
-    legend = {name: label for name, label in spellings if name != label}
-    legend |= {} if isinstance(program, Circuit) else program.trees[0].legend
+    legend = legend_of(result, inputs, program.output_names)
     rows = [(tag("code", name), label) for name, label in legend.items()][:_MOST_NAMES]
     names = page.folded("Names that the text spells differently", table(("name", "stands for"), rows, range(0)))
     return joined(page.code(result.formula), names if rows else "")

@@ -9,7 +9,8 @@ from typing import Annotated, Any
 import msgspec
 from numpy.typing import NDArray
 
-from backgraft.files.checkpoint_file import Stamp, load_checkpoint, save_checkpoint
+from backgraft.files.checkpoint_file import load_checkpoint, save_checkpoint
+from backgraft.files.stamp import Stamp
 from backgraft.logic.algebra import gate_symbols
 from backgraft.logic.circuit import KIND_NAMES, Circuit
 from backgraft.logic.reference import CircuitOracle, with_circuit
