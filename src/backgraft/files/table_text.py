@@ -18,14 +18,13 @@ from backgraft.files.table_header import Row
 from backgraft.files.table_layout import find_layout, first_lines
 from backgraft.files.table_rows import fitted, parse_rows, pop_footer, pop_summary
 from backgraft.files.table_source import MAX_CELLS, MAX_LINE_CHARACTERS, MAX_ROWS, Source
-from backgraft.files.text import decode
+from backgraft.files.text import decode, wide_encoding
 
 _BLOCK_CHARACTERS = 1 << 21
 _THREADS = min(4, os.cpu_count() or 1)  # beyond this, the one that reads the file is the limit
 _SHORT_BYTES = 1 << 20  # Python reads this much in the time that Arrow takes to load
 _CHARACTERS_PER_COLUMN = 1 << 10  # in a block of a wide table, to outweigh what Arrow spends on each column
 _TAIL_LINES, _TAIL_CHARACTERS = 12, 1 << 13  # the least that is searched for totals and footnotes
-_WIDE_ENCODINGS = {b"\xff\xfe\0\0": "utf-32", b"\0\0\xfe\xff": "utf-32", b"\xff\xfe": "utf-16", b"\xfe\xff": "utf-16"}
 _BINARY = re.compile(r"[\x01-\x08]")
 
 
@@ -98,7 +97,7 @@ class _Reader:
         self.file.seek(0)
         start = self.file.read(4)
         self.file.seek(0)
-        encoding = self.reading.encoding or _WIDE_ENCODINGS.get(start) or _WIDE_ENCODINGS.get(start[:2])
+        encoding = self.reading.encoding or wide_encoding(start)
         stream = io.TextIOWrapper(self.file, encoding or "latin-1")  # Latin-1 passes the bytes on, for `decode`
 
         def blocks() -> Iterator[str]:

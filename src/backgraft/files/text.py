@@ -31,3 +31,13 @@ def decode(content: bytes) -> str:
     from bs4.dammit import UnicodeDammit
 
     return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+
+
+def wide_encoding(start: bytes) -> str | None:
+    """UTF-16 or UTF-32, if a file starts with its byte order mark. Such text cannot be cut into lines as bytes."""
+    if start.isascii():  # saves the import
+        return None
+    from bs4.dammit import EncodingDetector
+
+    _, encoding = EncodingDetector.strip_byte_order_mark(start)
+    return None if encoding in (None, "utf-8") else str(encoding).removesuffix("le").removesuffix("be")

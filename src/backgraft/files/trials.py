@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from backgraft.files.atomic import write_atomically
+from backgraft.files.text import read_text
 from backgraft.regression.study import Outcome, Trial
 from backgraft.runtime.errors import InputError
 
@@ -19,7 +20,7 @@ def load_trials(path: Path) -> dict[Trial, Outcome]:
     if not path.exists():
         return {}
     outcomes = {}
-    rows = csv.reader(io.StringIO(path.read_text("utf-8-sig", "replace")))
+    rows = csv.reader(io.StringIO(read_text(path), newline=None))
     try:
         if next(rows, _HEADER) != _HEADER:
             raise ValueError("these are not the columns of saved runs")
