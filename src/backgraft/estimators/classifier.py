@@ -1,7 +1,7 @@
 """The formula search as a scikit-learn classifier."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,6 +17,7 @@ from backgraft.regression.classification import CLASS_SIZE, classify, log_odds
 from backgraft.regression.graft.options import Graft
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class SymbolicClassifier(ClassifierMixin, FormulaEstimator):
     """Find short formulas for the log odds of each class against the rest. Two classes need one, for the second.
 
@@ -51,28 +52,15 @@ class SymbolicClassifier(ClassifierMixin, FormulaEstimator):
         The best `formula` at a range of sizes, with its log `loss` on the given rows; and the whole `Fit`.
     """
 
-    def __init__(
-        self,
-        *,
-        max_size: int = CLASS_SIZE,
-        operators: str | Sequence[str] | None = Graft.operators,
-        effort: float = Graft.effort,
-        time_limit: float | None = None,
-        warm_start: bool = False,
-        checkpoint: str | Path | None = None,
-        n_jobs: int | None = None,
-        random_state: RandomState = None,
-        verbose: int = 0,
-    ) -> None:
-        self.max_size = max_size
-        self.operators = operators
-        self.effort = effort
-        self.time_limit = time_limit
-        self.warm_start = warm_start
-        self.checkpoint = checkpoint
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
+    max_size: int = CLASS_SIZE
+    operators: str | Sequence[str] | None = Graft.operators
+    effort: float = Graft.effort
+    time_limit: float | None = None
+    warm_start: bool = False
+    checkpoint: str | Path | None = None
+    n_jobs: int | None = None
+    random_state: RandomState = None
+    verbose: int = 0
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Search on the log loss. Ctrl-C ends the search and keeps the best result so far."""

@@ -1,7 +1,7 @@
 """The formula searches as scikit-learn regressors."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Self
 
@@ -44,6 +44,7 @@ class FormulaRegressor(RegressorMixin, FormulaEstimator):
         return self.model_.predict(self._checked(X))
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class SymbolicRegressor(MultiOutputMixin, FormulaRegressor):
     """Find a short formula that predicts `y`, and that holds on new rows. A 2-D `y` gets a formula for each column.
 
@@ -101,40 +102,21 @@ class SymbolicRegressor(MultiOutputMixin, FormulaRegressor):
         What `load_model` gives after `save`.
     """
 
-    def __init__(
-        self,
-        *,
-        max_size: int = Graft.max_size,
-        operators: Listed | None = Graft.operators,
-        effort: float = Graft.effort,
-        loss: str | LossFunction = "auto",
-        guesses: str | Sequence[str] | None = None,
-        template: str | None = None,
-        units: str | Mapping[str, str] | Sequence[str] | None = None,
-        target_unit: str | None = None,
-        constraints: Mapping[str, Any] | None = None,
-        time_limit: float | None = None,
-        warm_start: bool = False,
-        checkpoint: str | Path | None = None,
-        n_jobs: int | None = None,
-        random_state: RandomState = None,
-        verbose: int = 0,
-    ) -> None:
-        self.max_size = max_size
-        self.operators = operators
-        self.effort = effort
-        self.loss = loss
-        self.guesses = guesses
-        self.template = template
-        self.units = units
-        self.target_unit = target_unit
-        self.constraints = constraints
-        self.time_limit = time_limit
-        self.warm_start = warm_start
-        self.checkpoint = checkpoint
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
+    max_size: int = Graft.max_size
+    operators: Listed | None = Graft.operators
+    effort: float = Graft.effort
+    loss: str | LossFunction = "auto"
+    guesses: str | Sequence[str] | None = None
+    template: str | None = None
+    units: str | Mapping[str, str] | Sequence[str] | None = None
+    target_unit: str | None = None
+    constraints: Mapping[str, Any] | None = None
+    time_limit: float | None = None
+    warm_start: bool = False
+    checkpoint: str | Path | None = None
+    n_jobs: int | None = None
+    random_state: RandomState = None
+    verbose: int = 0
 
     def _method(self) -> Graft:
         options = {field.name for field in fields(Graft)}

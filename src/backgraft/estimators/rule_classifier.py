@@ -1,6 +1,7 @@
 """A scikit-learn classifier whose model is a short Boolean rule over the user's own columns."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from backgraft.synthesis.rules.conditions import FUNCTIONS, Column, Condition, i
 from backgraft.synthesis.rules.search import RuleOptions, find_rules
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class RuleClassifier(ClassifierMixin, BaseEstimator):
     """Classify by rules such as `(odor == "none") & (spores != "green")`, tried in turn.
 
@@ -50,22 +52,12 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
     n_conditions_ : int
     """
 
-    def __init__(
-        self,
-        *,
-        penalty: float = 1.0,
-        max_conditions: int | None = None,
-        counts: bool = True,
-        effort: float = 1.0,
-        time_limit: float | None = None,
-        random_state: RandomState = None,
-    ) -> None:
-        self.penalty = penalty
-        self.max_conditions = max_conditions
-        self.counts = counts
-        self.effort = effort
-        self.time_limit = time_limit
-        self.random_state = random_state
+    penalty: float = 1.0
+    max_conditions: int | None = None
+    counts: bool = True
+    effort: float = 1.0
+    time_limit: float | None = None
+    random_state: RandomState = None
 
     def fit(self, X: Any, y: ArrayLike) -> "RuleClassifier":
         options = RuleOptions(self.penalty, self.max_conditions, self.counts, self.effort)

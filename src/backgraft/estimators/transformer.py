@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -24,6 +25,7 @@ _FEW_CLASSES = 10  # a target of whole numbers with more values than this is a q
 _NAME_DIGITS = 4
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class SymbolicTransformer(TransformerMixin, FormulaEstimator):
     """Find a few short formulas that together, in a linear model, say most about `y`.
 
@@ -54,28 +56,15 @@ class SymbolicTransformer(TransformerMixin, FormulaEstimator):
         One for each column of `transform`.
     """
 
-    def __init__(
-        self,
-        n_components: int = 5,
-        *,
-        max_size: int = 15,
-        operators: str | Sequence[str] | None = Graft.operators,
-        task: str = "auto",
-        effort: float = Graft.effort,
-        time_limit: float | None = None,
-        n_jobs: int | None = None,
-        random_state: RandomState = None,
-        verbose: int = 0,
-    ) -> None:
-        self.n_components = n_components
-        self.max_size = max_size
-        self.operators = operators
-        self.task = task
-        self.effort = effort
-        self.time_limit = time_limit
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
+    n_components: int = field(default=5, kw_only=False)
+    max_size: int = 15
+    operators: str | Sequence[str] | None = Graft.operators
+    task: str = "auto"
+    effort: float = Graft.effort
+    time_limit: float | None = None
+    n_jobs: int | None = None
+    random_state: RandomState = None
+    verbose: int = 0
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Search for features. Ctrl-C ends the search and keeps the best so far."""
