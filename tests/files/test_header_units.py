@@ -4,7 +4,7 @@ import pytest
 
 from backgraft import InputError
 from backgraft.files.encoding import Categories, Dates, Encoding, Numbers
-from backgraft.files.header_units import for_each_target
+from backgraft.files.header_units import with_target_units
 from backgraft.regression.graft.options import Graft
 
 SOURCES = (
@@ -25,10 +25,10 @@ SOURCES = (
     ],
 )
 def test_each_target_gets_its_unit(units, columns, targets):
-    methods = for_each_target(Graft(units=units), Encoding.of(SOURCES), ["F [N]", "ratio"], [])
+    methods = with_target_units(Graft(units=units), Encoding.of(SOURCES), ["F [N]", "ratio"], [])
     assert [(method.units, method.target_unit) for method in methods] == [(columns, unit) for unit in targets]
 
 
 def test_headers_without_units_are_refused():
     with pytest.raises(InputError, match="no header ends with a unit"):
-        for_each_target(Graft(units="headers"), Encoding.of([Numbers("a")]), ["y"], [])
+        with_target_units(Graft(units="headers"), Encoding.of([Numbers("a")]), ["y"], [])

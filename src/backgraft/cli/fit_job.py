@@ -13,7 +13,7 @@ from backgraft.cli.outcome import say
 from backgraft.files.checkpoint import Checkpoint
 from backgraft.files.dataset import Rows, check_test_table, find_roles, read_rows, read_test_rows
 from backgraft.files.encoding import row_notes
-from backgraft.files.header_units import for_each_target
+from backgraft.files.header_units import with_target_units
 from backgraft.files.model import OUTSIDE, Model
 from backgraft.files.reading import Reading
 from backgraft.files.table import Table, read_table
@@ -49,7 +49,7 @@ def run(
     rows, targets, notes = _read(file, columns, reading)
     if rows.classes:
         chosen = _for_classes(chosen, "max_size" in options)
-    methods = for_each_target(chosen, rows.encoding, targets, notes)
+    methods = with_target_units(chosen, rows.encoding, targets, notes)
     test_table = None
     if out.test:
         test_table = read_table(out.test, targets, reading=reading)

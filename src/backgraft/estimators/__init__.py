@@ -1,1 +1,1 @@
-"""The scikit-learn estimators: validate, call a search, keep the result."""
+"""The Python face, estimators and functions alike: validate, call a search, keep the result."""

@@ -11,7 +11,7 @@ from sklearn.utils import get_tags
 
 from backgraft.estimators.base import FormulaEstimator, one_or_all
 from backgraft.estimators.validation import RandomState, target_labels
-from backgraft.files.header_units import for_each_target
+from backgraft.files.header_units import with_target_units
 from backgraft.formula.evaluate import Floats
 from backgraft.formula.operator_set import Listed
 from backgraft.regression.graft.options import Graft
@@ -34,7 +34,7 @@ class FormulaRegressor(RegressorMixin, FormulaEstimator):
             method = self._method()
             rows = self._training_rows(X, y, sample_weight, multi_output=get_tags(self).target_tags.multi_output)
             datasets = rows.datasets()
-            methods = for_each_target(method, rows.encoding, target_labels(y, len(datasets)), self.notes_)
+            methods = with_target_units(method, rows.encoding, target_labels(y, len(datasets)), self.notes_)
             fits = fit_several(datasets, methods, **settings())
         self._keep(rows, y, fits)
         return self

@@ -10,10 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
-from backgraft.estimators.validation import checked_weights
+from backgraft.estimators.model_rows import complete_inputs, known_rows
 from backgraft.files.dataset import Rows
-from backgraft.files.encoding import Categories, as_text
-from backgraft.files.frame import Frame, has_names, is_frame
+from backgraft.files.frame import has_names
 from backgraft.files.model import Model
 from backgraft.formula.operator_set import portable
 from backgraft.report import circuit_charts, class_charts, fit_charts
@@ -48,8 +47,8 @@ def write_report(
         write_synthesis_report(path, model, Run())
         return
     fitted, notes = _model(model), list(getattr(model, "notes_", ()))
-    rows = _rows(fitted, X, y, sample_weight, for_front=True)
-    others = None if test is None else _rows(fitted, *test)
+    rows = known_rows(fitted, X, y, sample_weight, for_front=True)
+    others = None if test is None else known_rows(fitted, *test)
     for name, part in {"given": rows, "test": others}.items():
         if part and part.kept is not None and (lost := int((~part.kept).sum())):
             notes.append(f"This report leaves out {counted(lost, f'{name} row')} with a gap, a new value or no weight.")
@@ -98,18 +97,14 @@ def plot_effects(model: Any, X: Any, *, target: str | None = None, columns: list
     from matplotlib import pyplot
 
     fitted = _of_target(_model(model), target)
-    inputs = fitted.inputs(X)
-    inputs = inputs[_usable(_is_complete(fitted, inputs))]
-    if not (found := effects(fitted, inputs)):
+    if not (found := effects(fitted, complete_inputs(fitted, X))):
         raise InputError("the formula is a constant, so no column has an effect")
     places = range(len(found))[:_MOST_EFFECTS] if not columns else find_columns(columns, [e.column for e in found])
     shown = [found[place] for place in places]
     across = min(len(shown), _EFFECTS_ACROSS)
     down = -(-len(shown) // across)
-    figure, shared = (
-        pyplot.figure(figsize=(3.5 * across, 2.8 * down), layout="constrained"),
-        fit_charts.effect_range(shown),
-    )
+    figure = pyplot.figure(figsize=(3.5 * across, 2.8 * down), layout="constrained")
+    shared = fit_charts.effect_range(shown)
     for place, effect in enumerate(shown, 1):
         fit_charts.draw_effect(figure.add_subplot(down, across, place), effect, fitted.target, shared)
     if fitted.classes:
@@ -172,58 +167,8 @@ def _one_target(model: Model, X: Any, y: Any, target: str | None) -> tuple[Model
     single = _of_target(model, target)
     if np.ndim(y) == 2 and not has_names(y) and np.shape(y)[1] == len(model.targets):
         y = np.asarray(y)[:, model.targets.index(single.target)]
-    return single, _rows(single, X, y)
+    return single, known_rows(single, X, y)
 
 
 def _points(model: Model, rows: Rows) -> list[fit_charts.Points]:
     return [fit_charts.Points.of("rows", rows.targets, model.formula.predict(rows.inputs))]
-
-
-def _rows(model: Model, X: Any, y: Any, sample_weight: ArrayLike | None = None, for_front: bool = False) -> Rows:
-    """The rows that have a target, a weight, and every input that the chosen formulas read, or the whole front."""
-    if X is None or y is None:
-        raise InputError("X and y are needed: a model does not keep its rows")
-    inputs, (targets, known) = model.inputs(X), _targets(model, y)
-    if len(targets) != len(inputs):
-        raise InputError(f"X has {counted(len(inputs), 'row')}, but y has {len(targets):,}")
-    weights = checked_weights(sample_weight, len(inputs))
-    kept = known & _is_complete(model, inputs, for_front) & (True if weights is None else weights > 0)
-    some = _usable(kept)
-    return Rows(
-        model.encoding, inputs[some], targets[some], None if weights is None else weights[some], model.classes, kept
-    )
-
-
-def _targets(model: Model, y: Any) -> tuple[Any, Any]:
-    """The numbers or the places among the classes, and the rows that have them."""
-    if model.classes:
-        labels = np.ravel(y).tolist()
-        kinds = list(set(labels))
-        places = Categories(model.target, tuple(map(as_text, model.classes))).codes(list(map(as_text, kinds)))
-        codes = np.fromiter(map(dict(zip(kinds, places.tolist(), strict=True)).__getitem__, labels), np.intp)
-        return codes, codes >= 0
-    if is_frame(y) and has_names(y) and len(y.columns) > 1:
-        table = Frame(y, source="y")
-    elif (array := np.asarray(y)).ndim and array.size == len(array) * len(model.targets):
-        table = Frame(array.reshape(len(array), len(model.targets)), model.targets, source="y")
-    else:
-        raise InputError(f"y needs a column for each of {listed(map(repr, model.targets))}")
-    values = np.column_stack([table.numbers(column) for column in table.find_all(model.targets)])
-    return values[:, 0] if len(model.targets) == 1 else values, ~np.isnan(values).any(axis=1)
-
-
-def _is_complete(model: Model, inputs: Any, for_front: bool = False) -> Any:
-    entries = (entry for fit in model.fits for entry in (fit.front if for_front else [fit.chosen]))
-    read = {label for entry in entries for label in entry.formula.variables.values()}
-    complete = np.ones(len(inputs), bool)
-    for place, label in enumerate(model.encoding.labels):
-        if label in read:
-            complete &= np.isfinite(inputs[:, place])
-    return complete
-
-
-def _usable(kept: Any) -> Any:
-    """An index for these rows, which copies nothing where they are all."""
-    if not kept.any():
-        raise InputError("no row has every value that the model needs")
-    return slice(None) if kept.all() else kept

@@ -15,7 +15,7 @@ from backgraft.runtime.wording import listed
 HEADERS = "headers"
 
 
-def for_each_target(method: Method, encoding: Encoding, targets: Sequence[str], notes: list[str]) -> list[Method]:
+def with_target_units(method: Method, encoding: Encoding, targets: Sequence[str], notes: list[str]) -> list[Method]:
     """The method with each target's own unit, which `units` may give by name or ask the headers for."""
     if not isinstance(method, Graft) or method.units is None:
         return [method] * len(targets)
