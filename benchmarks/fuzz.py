@@ -109,7 +109,7 @@ def _as_text(parse):
 
 
 def _spec(extension, seeds, folder):
-    from backgraft.files.specs import load_spec
+    from backgraft.files.specs.loading import load_spec
 
     return seeds, _in_file(folder / f"input{extension}", load_spec)
 
@@ -123,7 +123,7 @@ def _aiger(folder):
 
 
 def _algebra(folder):
-    from backgraft.files.algebra import read_algebra
+    from backgraft.files.specs.algebra import read_algebra
 
     tables = {"op": [[0, 1, 2], [1, 2, 0], [2, 2, 1]], "-": [0, 2, 1]}
     return [json.dumps(tables).encode()], _in_file(folder / "algebra.json", read_algebra)
@@ -143,8 +143,8 @@ def _term(_folder):
 
 def _circuit_checkpoint(folder):
     from backgraft import synthesize
-    from backgraft.files.circuits.checkpoint import CircuitCheckpoint
-    from backgraft.files.specs import load_spec
+    from backgraft.files.checkpoints.circuits import CircuitCheckpoint
+    from backgraft.files.specs.loading import load_spec
 
     spec, path = load_spec("maj3"), folder / "circuit.json"
     method = synthesize(spec, seed=0, effort=0.01, checkpoint=path).options
@@ -203,7 +203,7 @@ def _model(folder):
 
 
 def _formula_checkpoint(folder):
-    from backgraft.files.checkpoint import Checkpoint
+    from backgraft.files.checkpoints.formulas import Checkpoint
 
     _fitted(checkpoint=(path := folder / "formula.json"))
     return [path.read_bytes()], _in_file(path, Checkpoint)

@@ -16,7 +16,7 @@ import numpy as np
 from common import best_seconds, header, load, met, new_parser, new_ridge, peak_megabytes, row, splits
 
 from backgraft import GSGPRegressor, PSXORegressor
-from backgraft.formula.batch import evaluate_nodes
+from backgraft.formula.kernels.batch import evaluate_nodes
 from backgraft.formula.operators import OPCODES
 from backgraft.formula.program import ProgramBuilder
 

@@ -13,7 +13,7 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.tree import DecisionTreeClassifier
 
 from backgraft import RuleClassifier, synthesize
-from backgraft.files.specs import load_spec
+from backgraft.files.specs.loading import load_spec
 from backgraft.logic.bits import unpack
 from backgraft.logic.spec import Spec
 

@@ -14,10 +14,10 @@ import pyarrow as pa
 from common import CAP_BYTES, best_seconds, capped, header, new_parser, peak_megabytes, python, row
 from pyarrow import parquet
 
-from backgraft.files.table import read_table
+from backgraft.files.tables.table import read_table
 
 READ = """import sys
-from backgraft.files.table import read_table
+from backgraft.files.tables.table import read_table
 table = read_table(sys.argv[1])
 values = [table.numbers(k) for k in range(len(table.names)) if table.kind(k) == "number"]
 """

@@ -24,35 +24,35 @@ if TYPE_CHECKING:
     from backgraft.files.circuits.formats import read_circuit as read_circuit
     from backgraft.files.circuits.formats import write_circuit as write_circuit
     from backgraft.files.exports.languages import export_model as export_model
-    from backgraft.files.model import load_model as load_model
+    from backgraft.files.models.model import load_model as load_model
     from backgraft.formula.formula import Formula as Formula
     from backgraft.runtime.errors import InputError as InputError
 
 # Loaded on first use, so that the command starts without importing scikit-learn or numba.
 _HOMES = {
-    "RuleClassifier": "backgraft.estimators.rule_classifier",
     "Formula": "backgraft.formula.formula",
-    "SymbolicClassifier": "backgraft.estimators.classifier",
-    "SymbolicTransformer": "backgraft.estimators.transformer",
-    "SymbolicRegressor": "backgraft.estimators.regressor",
     "GPRegressor": "backgraft.estimators.semantic",
     "GSGPRegressor": "backgraft.estimators.semantic",
+    "InputError": "backgraft.runtime.errors",
     "PSXORegressor": "backgraft.estimators.semantic",
-    "psxo": "backgraft.estimators.crossover",
-    "load_model": "backgraft.files.model",
+    "RuleClassifier": "backgraft.estimators.rule_classifier",
+    "SymbolicClassifier": "backgraft.estimators.classifier",
+    "SymbolicRegressor": "backgraft.estimators.regressor",
+    "SymbolicTransformer": "backgraft.estimators.transformer",
+    "backpropagate": "backgraft.estimators.backpropagation",
     "export_model": "backgraft.files.exports.languages",
+    "load_model": "backgraft.files.models.model",
     "plot_effects": "backgraft.estimators.reporting",
     "plot_front": "backgraft.estimators.reporting",
     "plot_predictions": "backgraft.estimators.reporting",
     "plot_residuals": "backgraft.estimators.reporting",
     "plot_sizes": "backgraft.estimators.reporting",
-    "write_report": "backgraft.estimators.reporting",
-    "InputError": "backgraft.runtime.errors",
-    "backpropagate": "backgraft.estimators.backpropagation",
+    "psxo": "backgraft.estimators.crossover",
     "read_circuit": "backgraft.files.circuits.formats",
     "synthesize": "backgraft.estimators.synthesis",
     "verify": "backgraft.estimators.verification",
     "write_circuit": "backgraft.files.circuits.formats",
+    "write_report": "backgraft.estimators.reporting",
 }
 
 __all__ = list(_HOMES)

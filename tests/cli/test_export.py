@@ -4,8 +4,8 @@ import pytest
 
 from backgraft import Formula
 from backgraft.cli.app import main
-from backgraft.files.encoding import Encoding, Numbers
-from backgraft.files.model import Model
+from backgraft.files.columns.encoding import Encoding, Numbers
+from backgraft.files.models.model import Model
 from backgraft.regression.problem import Fit, FrontEntry
 
 LABELS = ["unused", "T (K)"]

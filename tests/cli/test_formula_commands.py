@@ -12,8 +12,8 @@ import sympy
 
 from backgraft import Formula, load_model
 from backgraft.cli.app import main
-from backgraft.files.encoding import Encoding, Numbers
-from backgraft.files.model import Model
+from backgraft.files.columns.encoding import Encoding, Numbers
+from backgraft.files.models.model import Model
 from backgraft.regression.problem import Fit, FrontEntry
 
 COMMAND = [sys.executable, "-m", "backgraft"]

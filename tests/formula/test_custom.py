@@ -12,7 +12,7 @@ import scipy.special
 
 from backgraft import Formula, InputError
 from backgraft.formula.operator_set import portable, resolve_operators
-from backgraft.formula.shorthands import SHORTHANDS
+from backgraft.formula.text.shorthands import SHORTHANDS
 from backgraft.formula.tracing import trace
 
 A, B = np.random.default_rng(0).uniform(-3, 3, (2, 200))

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from backgraft import Formula, InputError
 from backgraft.formula.evaluate import Evaluator, evaluate
+from backgraft.formula.exports.symbolic import sympy_text
 from backgraft.formula.operators import ADD, BUILT_IN, CONSTANT, DIV, MUL, NEG, OPCODES, OPERATORS, POW, VARIABLE
 from backgraft.formula.program import ProgramBuilder
-from backgraft.formula.symbolic import sympy_text
-from backgraft.formula.text import LITERAL, expression, write
+from backgraft.formula.text.writing import LITERAL, expression, write
 
 NAMES = ("a", "b", "c")
 X = np.random.default_rng(0).uniform(-2, 2, (40, 3))

@@ -7,7 +7,7 @@ import warnings
 import pytest
 
 from backgraft import InputError, synthesize
-from backgraft.files.specs import load_spec
+from backgraft.files.specs.loading import load_spec
 from backgraft.runtime.context import new_context
 from backgraft.runtime.progress import silent
 from backgraft.synthesis import door, reproduction

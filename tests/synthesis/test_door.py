@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from backgraft import synthesize, verify
-from backgraft.files.results import save
-from backgraft.files.specs import load_spec
+from backgraft.files.circuits.results import save
+from backgraft.files.specs.loading import load_spec
 from backgraft.logic.builder import Builder
 from backgraft.synthesis import door
 from backgraft.synthesis.circuits import search, windows

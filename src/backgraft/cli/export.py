@@ -45,7 +45,7 @@ def export(
         Write to this file.
     """
     from backgraft.files.exports.languages import export_model  # here, so that --help is quick
-    from backgraft.files.model import load_model
+    from backgraft.files.models.model import load_model
 
     if output:
         if output.suffix.lower() in _WORKBOOKS:

@@ -10,23 +10,23 @@ import numpy as np
 
 from backgraft.cli import fit_flags as flags
 from backgraft.cli.outcome import say
-from backgraft.files.checkpoint import Checkpoint
-from backgraft.files.dataset import Rows, check_test_table, find_roles, read_rows, read_test_rows
-from backgraft.files.encoding import row_notes
-from backgraft.files.header_units import with_target_units
-from backgraft.files.model import OUTSIDE, Model
-from backgraft.files.reading import Reading
-from backgraft.files.table import Table, read_table
+from backgraft.files.checkpoints.formulas import Checkpoint
+from backgraft.files.columns.dataset import Rows, check_test_table, find_roles, read_rows, read_test_rows
+from backgraft.files.columns.encoding import row_notes
+from backgraft.files.columns.header_units import with_target_units
+from backgraft.files.models.model import OUTSIDE, Model
+from backgraft.files.tables.reading import Reading
+from backgraft.files.tables.table import Table, read_table
 from backgraft.regression.classification import CLASS_SIZE, classify
 from backgraft.regression.graft.options import Graft
 from backgraft.regression.methods import METHODS
 from backgraft.regression.problem import Fit, Method
 from backgraft.regression.several import fit_several
-from backgraft.report.page import Run
+from backgraft.report.fit.record import summary_record
+from backgraft.report.fit.scores import Score, scores
+from backgraft.report.fit.summary import constant_messages, summary_text
+from backgraft.report.html.page import Run
 from backgraft.report.progress import progress_display
-from backgraft.report.record import summary_record
-from backgraft.report.scores import Score, scores
-from backgraft.report.summary import constant_messages, summary_text
 from backgraft.runtime.budget import results_at_stake
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.options import method_named
@@ -77,7 +77,7 @@ def run(
             else:
                 print(summary_text(model, rows, tested))
     if out.report:
-        from backgraft.report.fit_page import write_fit_report  # which loads matplotlib
+        from backgraft.report.fit.fit_page import write_fit_report  # which loads matplotlib
 
         record = Run(file, sys.argv[1:], settings={"method": name, **settings, **vars(chosen)}, notes=notes)
         write_fit_report(out.report, model, rows, test_rows, record)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from backgraft.files.reading import Reading
+from backgraft.files.tables.reading import Reading
 
 TableFile = Annotated[str, Parameter(help="A table as CSV or other text, xlsx or Parquet; - for standard input.")]
 ReadingFlags = Annotated[Reading | None, Parameter(name="*", group="Reading the table", negative="")]

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from backgraft.cli.outcome import say
-from backgraft.files.dataset import read_weights
-from backgraft.files.encoding import row_notes
-from backgraft.files.model import Model, load_model
-from backgraft.files.numerals import is_word
-from backgraft.files.reading import Reading
-from backgraft.files.table import read_table
+from backgraft.files.columns.dataset import read_weights
+from backgraft.files.columns.encoding import row_notes
+from backgraft.files.models.model import Model, load_model
+from backgraft.files.tables.numerals import is_word
+from backgraft.files.tables.reading import Reading
+from backgraft.files.tables.table import read_table
 from backgraft.formula.evaluate import Floats
 from backgraft.runtime.errors import InputError
 

@@ -70,8 +70,8 @@ def synth(
         Print the result's facts as one JSON object.
     """
     from backgraft.estimators.synthesis import search
-    from backgraft.files.results import check_format, describe, save
-    from backgraft.files.specs import load_spec
+    from backgraft.files.circuits.results import check_format, describe, save
+    from backgraft.files.specs.loading import load_spec
     from backgraft.logic.circuit import Circuit
     from backgraft.report.progress import progress_display
     from backgraft.synthesis.choice import choose_method
@@ -116,7 +116,7 @@ def _show(facts: dict[str, Any], as_json: bool) -> None:
 
 
 def _write_report(path: Path, result: "Result", source: str, notes: list[str]) -> None:
-    from backgraft.report.page import Run
-    from backgraft.report.synthesis_page import write_synthesis_report
+    from backgraft.report.html.page import Run
+    from backgraft.report.synthesis.synthesis_page import write_synthesis_report
 
     write_synthesis_report(path, result, Run(source, sys.argv[1:], notes=notes))

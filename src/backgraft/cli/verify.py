@@ -25,7 +25,7 @@ def verify(
         An .aig, .aag, .blif, .v or .expr file. Its ports are matched by name, or failing that in order.
     """
     from backgraft.estimators.verification import verify as counterexample  # here, so that `--help` is quick
-    from backgraft.files.specs import load_spec
+    from backgraft.files.specs.loading import load_spec
 
     if wrong := counterexample(load_spec(spec, target=target, reading=reading), circuit):
         print(f"NOT equivalent: {wrong}")

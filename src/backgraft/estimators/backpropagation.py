@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from backgraft.files.specs import AlgebraLike, load_spec
+from backgraft.files.specs.loading import AlgebraLike, load_spec
 from backgraft.logic.backpropagation import Analysis, analyse
 from backgraft.logic.oracle import Oracle
 from backgraft.logic.tree import Formulas, Tree

@@ -13,19 +13,19 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from backgraft.estimators.validation import FLOATS, RandomState, checked_rows, seed_from, target_labels
-from backgraft.files.checkpoint import Checkpoint
-from backgraft.files.dataset import Rows
-from backgraft.files.encoding import Encoding, row_notes
-from backgraft.files.frame import Frame, has_names, is_frame
-from backgraft.files.model import Model
+from backgraft.files.checkpoints.formulas import Checkpoint
+from backgraft.files.columns.dataset import Rows
+from backgraft.files.columns.encoding import Encoding, row_notes
+from backgraft.files.columns.frame import Frame, has_names, is_frame
+from backgraft.files.models.model import Model
 from backgraft.formula.evaluate import Floats
 from backgraft.formula.formula import Formula
 from backgraft.formula.operator_set import portable
 from backgraft.regression.problem import Fit
 from backgraft.regression.state import Memory
-from backgraft.report.notebook import Front
+from backgraft.report.fit.notebook import Front
+from backgraft.report.fit.summary import constant_messages, summary_text
 from backgraft.report.progress import progress_display
-from backgraft.report.summary import constant_messages, summary_text
 from backgraft.runtime.budget import Budget
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.progress import silent

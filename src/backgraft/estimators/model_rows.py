@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from backgraft.estimators.validation import checked_weights
-from backgraft.files.dataset import Rows
-from backgraft.files.encoding import Categories, as_text
-from backgraft.files.frame import Frame, has_names, is_frame
-from backgraft.files.model import Model
+from backgraft.files.columns.dataset import Rows
+from backgraft.files.columns.encoding import Categories, as_text
+from backgraft.files.columns.frame import Frame, has_names, is_frame
+from backgraft.files.models.model import Model
 from backgraft.formula.evaluate import Floats
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.wording import counted, listed

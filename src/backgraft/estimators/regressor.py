@@ -11,7 +11,7 @@ from sklearn.utils import get_tags
 
 from backgraft.estimators.base import FormulaEstimator, one_or_all
 from backgraft.estimators.validation import RandomState, target_labels
-from backgraft.files.header_units import with_target_units
+from backgraft.files.columns.header_units import with_target_units
 from backgraft.formula.evaluate import Floats
 from backgraft.formula.operator_set import Listed
 from backgraft.regression.graft.options import Graft

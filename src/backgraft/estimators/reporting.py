@@ -11,16 +11,17 @@ from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
 from backgraft.estimators.model_rows import complete_inputs, known_rows
-from backgraft.files.dataset import Rows
-from backgraft.files.frame import has_names
-from backgraft.files.model import Model
+from backgraft.files.columns.dataset import Rows
+from backgraft.files.columns.frame import has_names
+from backgraft.files.models.model import Model
 from backgraft.formula.operator_set import portable
-from backgraft.report import circuit_charts, class_charts, fit_charts
-from backgraft.report.effects import effects
-from backgraft.report.fit_page import write_fit_report
-from backgraft.report.page import Run
+from backgraft.report.fit import class_charts, fit_charts
+from backgraft.report.fit.effects import effects
+from backgraft.report.fit.fit_page import write_fit_report
+from backgraft.report.html.page import Run
 from backgraft.report.plots import plain
-from backgraft.report.synthesis_page import size_unit, write_synthesis_report
+from backgraft.report.synthesis import circuit_charts
+from backgraft.report.synthesis.synthesis_page import size_unit, write_synthesis_report
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.names import find_columns
 from backgraft.runtime.wording import counted, listed

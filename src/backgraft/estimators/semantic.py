@@ -10,7 +10,7 @@ from sklearn.utils import RegressorTags, Tags
 
 from backgraft.estimators.regressor import FormulaRegressor
 from backgraft.estimators.validation import RandomState
-from backgraft.files.dataset import Rows
+from backgraft.files.columns.dataset import Rows
 from backgraft.regression.methods import configured
 from backgraft.regression.semantic.history import EvolvedFit
 from backgraft.regression.semantic.options import GP, GSGP, VARIANTS, GPinv, Hybrid, PaperMethod

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from backgraft.files.atomic import check_outputs
-from backgraft.files.specs import AlgebraLike, load_spec
+from backgraft.files.specs.loading import AlgebraLike, load_spec
 from backgraft.report.progress import progress_display
 from backgraft.runtime.budget import results_at_stake
 from backgraft.runtime.progress import Progress, Reporter, silent
@@ -65,7 +65,7 @@ def search(
     """The door's search, kept in a checkpoint if one is named."""
     if checkpoint is None:
         return door.synthesize(spec, method, time_limit=time_limit, report=report, **settings)
-    from backgraft.files.circuits.checkpoint import CircuitCheckpoint
+    from backgraft.files.checkpoints.circuits import CircuitCheckpoint
 
     keeper = CircuitCheckpoint(checkpoint, spec, method, time_limit)
 

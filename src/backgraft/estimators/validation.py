@@ -9,10 +9,10 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, check_consistent_length, check_random_state, check_X_y, column_or_1d
 from sklearn.utils.validation import validate_data
 
-from backgraft.files.dataset import Rows
-from backgraft.files.encoding import MISSING, Encoding, Numbers, as_text, row_notes
-from backgraft.files.features import encode_for_fit
-from backgraft.files.frame import Frame, has_names, is_frame
+from backgraft.files.columns.dataset import Rows
+from backgraft.files.columns.deciding import encode_for_fit
+from backgraft.files.columns.encoding import MISSING, Encoding, Numbers, as_text, row_notes
+from backgraft.files.columns.frame import Frame, has_names, is_frame
 from backgraft.formula.evaluate import Floats
 from backgraft.regression.door import require_size
 from backgraft.regression.problem import Dataset

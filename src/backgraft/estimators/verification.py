@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from backgraft.files.circuits.formats import read_circuit
-from backgraft.files.specs import load_spec
+from backgraft.files.specs.loading import load_spec
 from backgraft.logic.algebra import AlgebraSpec
 from backgraft.logic.circuit import Circuit
 from backgraft.logic.equivalence import Counterexample, counterexample

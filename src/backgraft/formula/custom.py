@@ -12,9 +12,9 @@ import numpy as np
 from backgraft.formula.evaluate import evaluate
 from backgraft.formula.names import FUNCTION_NAMES
 from backgraft.formula.operators import OPCODES, VARIABLE
-from backgraft.formula.parse import parse
 from backgraft.formula.program import CustomOperator, Customs, Program, live_nodes
-from backgraft.formula.text import LITERAL, tree_size, write
+from backgraft.formula.text.parse import parse
+from backgraft.formula.text.writing import LITERAL, tree_size, write
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.names import is_usable
 

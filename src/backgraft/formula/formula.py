@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from backgraft.formula.c_source import c_source
 from backgraft.formula.custom import define, refuse_clashes
-from backgraft.formula.dot import dot_graph
 from backgraft.formula.evaluate import Evaluator, Floats
-from backgraft.formula.excel import cell_of, checked_cell, excel_expression, excel_formula
-from backgraft.formula.latex import latex_text
+from backgraft.formula.exports.c_source import c_source
+from backgraft.formula.exports.dot import dot_graph
+from backgraft.formula.exports.excel import cell_of, checked_cell, excel_expression, excel_formula
+from backgraft.formula.exports.latex import latex_text
+from backgraft.formula.exports.python_source import python_module
 from backgraft.formula.names import variable_names
 from backgraft.formula.operator_set import Listed, resolve_operators
-from backgraft.formula.parse import parse
 from backgraft.formula.program import Program
-from backgraft.formula.python_source import python_module
 from backgraft.formula.round_numbers import as_round
-from backgraft.formula.text import LARGEST_EXPANSION, Notation, expression, rounded, text_size, write
+from backgraft.formula.text.parse import parse
+from backgraft.formula.text.writing import LARGEST_EXPANSION, Notation, expression, rounded, text_size, write
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.names import default_names, find_columns
 from backgraft.runtime.wording import listed
@@ -158,7 +158,7 @@ class Formula:
 
     def to_sympy(self) -> "sympy.Expr":
         """A SymPy expression in which every variable is a plain `Symbol`."""
-        from backgraft.formula.symbolic import to_sympy
+        from backgraft.formula.exports.symbolic import to_sympy
 
         return to_sympy(self.program, self.names)
 

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from backgraft.formula.custom import define
 from backgraft.formula.operators import BUILT_IN, FIRST_EXTRA, MOST_CUSTOM, OPCODES, Operator
-from backgraft.formula.parse import shorthand
 from backgraft.formula.program import CustomOperator, Customs, ProgramBuilder, custom_opcodes, table_with
-from backgraft.formula.shorthands import SHORTHANDS
+from backgraft.formula.text.parse import shorthand
+from backgraft.formula.text.shorthands import SHORTHANDS
 from backgraft.formula.tracing import trace
 from backgraft.runtime.errors import InputError
 
@@ -41,7 +41,7 @@ class OperatorSet(frozenset[int]):
         """What kernels need to run the extras, or None if there are none."""
         if not self.extras:
             return None
-        from backgraft.formula.bodies import END, STEP  # which loads numba
+        from backgraft.formula.kernels.bodies import END, STEP  # which loads numba
 
         programs = {}
         for op in self.extras:

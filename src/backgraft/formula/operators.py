@@ -31,7 +31,7 @@ class Operator:
     numpy: Any  # the reference implementation, which makes predictions
     python: str  # spellings, with {0} and {1} for the arguments
     latex: str
-    value: str  # kernel source in the arguments `a` and `b`; may call formula.fastmath
+    value: str  # kernel source in the arguments `a` and `b`; may call kernels.fastmath
     slopes: tuple[str, ...]  # kernel source of the derivative by each argument; `f` is the value
     precedence: Precedence = Precedence.ATOM
     aliases: tuple[str, ...] = ()
@@ -132,7 +132,7 @@ _CORE = (
              excel="IF(ABS({1}) > 0.001, ({0})/({1}), 1)"),
 )
 
-# These are compiled only for a search that uses one of them, or a custom operator. See bodies.py.
+# These are compiled only for a search that uses one of them, or a custom operator. See kernels/bodies.py.
 _RARE = (
     Operator("sinh", np.sinh, "sinh({0})", r"\sinh\left({0}\right)", "np.sinh(a)", ("np.cosh(a)",),
              default=False, parity=-1),

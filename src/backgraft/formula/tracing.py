@@ -13,7 +13,7 @@ from backgraft.formula.custom import define
 from backgraft.formula.names import variable_names
 from backgraft.formula.operators import OPCODES
 from backgraft.formula.program import CustomOperator
-from backgraft.formula.shorthands import SHORTHANDS
+from backgraft.formula.text.shorthands import SHORTHANDS
 from backgraft.runtime.errors import InputError
 
 # fmt: off

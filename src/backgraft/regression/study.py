@@ -109,7 +109,7 @@ def run_trials(
 
 def run_trial(trial: Trial, dataset: Dataset) -> tuple[Trial, Outcome]:
     """Every method sees the same split in the same run, so that their errors can be compared in pairs."""
-    from backgraft.formula.batch import evaluate_output
+    from backgraft.formula.kernels.batch import evaluate_output
 
     rng = np.random.default_rng([trial.seed, trial.run])
     training, test = np.split(rng.permutation(len(dataset.target)), [training_rows(dataset)])

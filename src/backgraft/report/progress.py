@@ -10,7 +10,7 @@ from itertools import accumulate
 from threading import Lock
 from typing import Any
 
-from backgraft.report.markup import Html, tag
+from backgraft.report.html.markup import Html, tag
 from backgraft.runtime import clock
 from backgraft.runtime.progress import Progress, Reporter
 from backgraft.runtime.wording import caption

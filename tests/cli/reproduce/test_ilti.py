@@ -3,7 +3,7 @@ import csv
 import pytest
 
 from backgraft.cli.app import main
-from backgraft.report.ilti import FILE_NAMES
+from backgraft.report.papers.ilti import FILE_NAMES
 
 
 def reproduce(*arguments):

@@ -7,7 +7,7 @@ import pytest
 
 from backgraft.cli.app import main
 from backgraft.regression import study
-from backgraft.report.psxo.pages import FILE_NAMES
+from backgraft.report.papers.psxo.pages import FILE_NAMES
 
 SMALL = ["--runs", "2", "--generations", "3", "--population-size", "8", "--default-runs", "0", "--jobs", "1"]
 NO_SWEEP = [*SMALL, "--sweep-runs", "0"]

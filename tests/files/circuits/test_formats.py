@@ -9,7 +9,7 @@ import pytest
 
 from backgraft import InputError, read_circuit, synthesize, verify, write_circuit
 from backgraft.files.circuits.expression import parse_equations
-from backgraft.files.specs import load_spec
+from backgraft.files.specs.loading import load_spec
 from backgraft.logic.bits import input_columns, unpack
 
 ABC = shutil.which("berkeley-abc") or shutil.which("yosys-abc")

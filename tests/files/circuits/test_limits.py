@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from backgraft import InputError, read_circuit
-from backgraft.files import truth
 from backgraft.files.circuits import netlist, pla, verilog
-from backgraft.files.specs import load_spec
+from backgraft.files.specs import truth
+from backgraft.files.specs.loading import load_spec
 
 NAMES = [f"x{index}" for index in range(40)]
 

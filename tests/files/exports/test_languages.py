@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from backgraft import Formula, InputError, export_model
-from backgraft.files.encoding import Categories, Dates, Encoding, Numbers, Unused
-from backgraft.files.model import Model
+from backgraft.files.columns.encoding import Categories, Dates, Encoding, Numbers, Unused
+from backgraft.files.models.model import Model
 from backgraft.regression.problem import Fit, FrontEntry
 
 ODD = '=a"b\\'

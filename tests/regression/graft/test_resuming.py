@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from backgraft import InputError
-from backgraft.files.checkpoint import Checkpoint
+from backgraft.files.checkpoints.formulas import Checkpoint
 from backgraft.regression import fit
 from backgraft.regression.graft.options import Graft
 from backgraft.regression.problem import Dataset

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from backgraft import InputError, load_model, regression
-from backgraft.files.encoding import Encoding, Numbers
-from backgraft.files.model import Model
+from backgraft.files.columns.encoding import Encoding, Numbers
+from backgraft.files.models.model import Model
 from backgraft.regression.methods import configured
 from backgraft.regression.problem import Dataset
 from backgraft.regression.semantic.broods import Kind

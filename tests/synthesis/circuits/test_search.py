@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from backgraft import InputError, synthesize, verify
-from backgraft.files.specs import load_spec
+from backgraft.files.specs.loading import load_spec
 from backgraft.logic.builder import Builder, rebuilt
 from backgraft.logic.spec import Spec
 from backgraft.runtime.context import new_context

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from backgraft import synthesize
-from backgraft.files.specs import load_spec
+from backgraft.files.specs.loading import load_spec
 from backgraft.runtime.context import new_context
 from backgraft.synthesis.terms import search
 from backgraft.synthesis.terms.options import Meet

@@ -44,7 +44,7 @@ def ilti(
     cluster
         The address of a Dask scheduler, whose workers share the runs.
     """
-    from backgraft.report.ilti import FILE_NAMES, render  # here, so that `--help` is quick
+    from backgraft.report.papers.ilti import FILE_NAMES, render  # here, so that `--help` is quick
     from backgraft.runtime.context import new_context
     from backgraft.synthesis.reproduction import run_study
 

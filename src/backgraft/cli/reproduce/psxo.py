@@ -69,7 +69,7 @@ def psxo(
     cluster
         The address of a Dask scheduler, whose workers share the runs.
     """
-    from backgraft.cli.reproduce.psxo_study import reproduce  # here, so that `--help` is quick
+    from backgraft.cli.reproduce.psxo_job import reproduce  # here, so that `--help` is quick
 
     sweep_runs, default_runs = (runs if count is None else count for count in (sweep_runs, default_runs))
     design = Design(

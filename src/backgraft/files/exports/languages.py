@@ -6,9 +6,9 @@ from typing import NamedTuple, get_args
 from backgraft.files.exports import Language
 from backgraft.files.exports.python import python_module
 from backgraft.files.exports.spreadsheet import spreadsheet_formulas
-from backgraft.files.model import Model
-from backgraft.formula.c_source import c_source
-from backgraft.formula.dot import dot_graph
+from backgraft.files.models.model import Model
+from backgraft.formula.exports.c_source import c_source
+from backgraft.formula.exports.dot import dot_graph
 from backgraft.formula.formula import Formula
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.options import require_choice, require_whole
@@ -61,6 +61,6 @@ def _functions(formulas: Mapping[str, Formula]) -> dict[str, Formula]:
 
 
 def _sympy_text(formula: Formula) -> str:
-    from backgraft.formula.symbolic import sympy_text  # SymPy is slow to import
+    from backgraft.formula.exports.symbolic import sympy_text  # SymPy is slow to import
 
     return sympy_text(formula.program, formula.names)

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
-from backgraft.files.encoding import SECONDS, Categories, Dates, Encoding, Source
-from backgraft.files.model import Model
+from backgraft.files.columns.encoding import SECONDS, Categories, Dates, Encoding, Source
+from backgraft.files.models.model import Model
+from backgraft.formula.exports.python_source import python_functions
 from backgraft.formula.formula import Formula
 from backgraft.formula.program import used_columns
-from backgraft.formula.python_source import python_functions
 
 _NUMBERS = """def _numbers(cells):
     return numpy.asarray(cells, dtype=float)"""

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from datetime import datetime, time
 
-from backgraft.files.encoding import SECONDS, Categories, Dates, Encoding, Source
-from backgraft.formula.excel import cell_of, checked_cell, excel_expression, excel_formula
+from backgraft.files.columns.encoding import SECONDS, Categories, Dates, Encoding, Source
+from backgraft.formula.exports.excel import cell_of, checked_cell, excel_expression, excel_formula
 from backgraft.formula.formula import Formula
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.names import find_columns

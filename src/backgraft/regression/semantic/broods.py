@@ -11,7 +11,7 @@ import numpy as np
 from backgraft.evolution.selection import Indices
 from backgraft.evolution.trees import Forest, Symbols
 from backgraft.formula.evaluate import Floats
-from backgraft.formula.graph import Nodes
+from backgraft.formula.kernels.graph import Nodes
 from backgraft.formula.operators import ARITY, CONSTANT, OPCODES, VARIABLE
 from backgraft.formula.program import Program
 from backgraft.runtime.jit import kernel

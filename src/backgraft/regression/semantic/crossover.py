@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backgraft.formula.evaluate import Evaluator
-from backgraft.formula.graph import Graph
+from backgraft.formula.kernels.graph import Graph
 from backgraft.formula.program import Program
 from backgraft.regression.problem import Dataset, Floats
 from backgraft.regression.semantic.least_squares import require_solvable, solve_plain, solve_shrunken

@@ -8,10 +8,10 @@ import numpy as np
 from backgraft.evolution.loop import AnyPopulation, Mating, evolve
 from backgraft.evolution.selection import Indices
 from backgraft.evolution.trees import Forest, forest_of
-from backgraft.formula.batch import evaluate_nodes
 from backgraft.formula.evaluate import Evaluator
 from backgraft.formula.formula import Formula
-from backgraft.formula.graph import Graph, Nodes
+from backgraft.formula.kernels.batch import evaluate_nodes
+from backgraft.formula.kernels.graph import Graph, Nodes
 from backgraft.regression.problem import Dataset, Floats
 from backgraft.regression.semantic.broods import Brood, founding_brood, new_brood
 from backgraft.regression.semantic.history import Chronicle, EvolvedFit

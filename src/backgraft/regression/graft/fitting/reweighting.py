@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from backgraft.formula.bodies import Bodies
+from backgraft.formula.kernels.bodies import Bodies
 from backgraft.regression.graft.fitting.constants import fit_constants, outputs_of
 from backgraft.regression.graft.linear import Floats, Indices
 from backgraft.regression.graft.trees.tree import Tree

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from backgraft.formula.bodies import Bodies
 from backgraft.formula.formula import Formula
+from backgraft.formula.kernels.bodies import Bodies
 from backgraft.regression.graft.fitting.constants import fit_constants
 from backgraft.regression.graft.fitting.reweighting import Objective
 from backgraft.regression.graft.linear import Floats, Indices

@@ -11,8 +11,8 @@ import numpy as np
 
 from backgraft.formula.operator_set import OperatorSet
 from backgraft.formula.operators import ADD, ARITY, CONSTANT, DIV, EXP, LOG, MUL, NEG, POW, SUB, VARIABLE
-from backgraft.formula.parse import Call, parse_open
 from backgraft.formula.program import Customs, Program, ProgramBuilder
+from backgraft.formula.text.parse import Call, parse_open
 from backgraft.regression.graft.knowledge.unit_text import with_plain_powers
 from backgraft.regression.graft.moves.snapping import fixed_power
 from backgraft.regression.graft.trees.tree import Piece, call, constant, fixed, negated, variable

@@ -12,7 +12,7 @@ from backgraft.formula.custom import refuse_clashes
 from backgraft.formula.names import FUNCTION_NAMES
 from backgraft.formula.operator_set import OperatorSet, resolve_operators
 from backgraft.formula.operators import CONSTANT, FIRST_CUSTOM, FIRST_EXTRA, NEG, OPCODES, OPERATORS
-from backgraft.formula.shorthands import SHORTHANDS
+from backgraft.formula.text.shorthands import SHORTHANDS
 from backgraft.regression.findings import Guess
 from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.judge import Judge

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from backgraft.formula.interpreter import value_at
+from backgraft.formula.kernels.interpreter import value_at
 from backgraft.formula.operator_set import OperatorSet
 from backgraft.formula.operators import (
     ADD,

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from backgraft.formula.bodies import END, Bodies
-from backgraft.formula.interpreter import rare_value_at, value_at
+from backgraft.formula.kernels.bodies import END, Bodies
+from backgraft.formula.kernels.interpreter import rare_value_at, value_at
 from backgraft.formula.operators import CONSTANT, FIRST_EXTRA, OPERATORS, VARIABLE, Points
 from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.trees.tree import Tree

@@ -1,0 +1,1 @@
+"""The files from which a search or a study resumes."""

@@ -1,0 +1,217 @@
+"""Deciding what each column of a table becomes in a fit. Each decision adds a line to the table's notes."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from backgraft.files.columns.encoding import (
+    GAP,
+    SECONDS,
+    Categories,
+    Columns,
+    Dates,
+    Encoding,
+    Mask,
+    Numbers,
+    Source,
+    Unused,
+    composed,
+    is_blank,
+)
+from backgraft.files.tables import numerals
+from backgraft.files.tables.dates import are_compact_dates
+from backgraft.formula.evaluate import Floats
+from backgraft.runtime.errors import InputError
+from backgraft.runtime.wording import counted, listed
+
+FEW_VALUES = 30
+MOST_VALUES = 1_000  # of a text column that the user insists on
+_ONE_TEXT = "the same text on every row"
+_MANY_GAPS = 10  # rows, if they are also a tenth of all
+_IDENTIFIER = re.compile(
+    r"(?i:(.*[\W_])?(id|identifier)|id[\W_].*|index|idx|row|#|nr\.?|no\.?|unnamed: 0"
+    r"|(row|serial|sample|record|case|run|obs)[\W_]*(number|num|nr|no|id|#)\.?)|.*[a-z](ID|Id)"
+)
+_DATE = re.compile(r"(?i:(.*[\W_])?(date|datum|fecha|day|yyyymmdd)([\W_].*)?)|.*[a-z]Date")
+
+
+@dataclass(frozen=True)
+class Words:
+    """A text column: its distinct values in order, and each row's place among them."""
+
+    values: tuple[str, ...]
+    codes: NDArray[np.intp]
+
+    @classmethod
+    def of(cls, table: Columns, column: int, cells: list[str]) -> "Words":
+        if not all(cell.isascii() for cell in set(cells)):
+            cells = list(map(composed, cells))
+        counts = Counter(cells)
+        spellings = defaultdict(list)
+        for cell, _ in counts.most_common():
+            if not is_blank(cell) or _only_resembles_a_gap(cell, counts):
+                spellings[cell.casefold()].append(cell)
+        variants = [group for group in spellings.values() if len(group) > 1]
+        usual = {cell: cell for group in spellings.values() for cell in group}
+        if variants and len(spellings) <= MOST_VALUES and all(map(_is_one_word, variants)):
+            usual |= {cell: group[0] for group in variants for cell in group}
+            pairs = (f"{cell!r} as {group[0]!r}" for group in variants for cell in group[1:])
+            table.notes.append(f"Read {listed(pairs)} in column {table.names[column]!r}.")
+        values = tuple(sorted(set(usual.values())))
+        places = {value: code for code, value in enumerate(values)}
+        known = {cell: places[usual[cell]] if cell in usual else GAP for cell in counts}
+        return cls(values, np.fromiter(map(known.__getitem__, cells), np.intp, len(cells)))
+
+    def __getitem__(self, rows: Mask) -> "Words":
+        """Rows without gaps, with only the values that they have."""
+        present, codes = np.unique(self.codes[rows], return_inverse=True)
+        return Words(tuple(self.values[code] for code in present), codes)
+
+
+def _only_resembles_a_gap(cell: str, cells: Collection[str]) -> bool:
+    """Sodium, or a minus sign in a column that has the plus sign too."""
+    return cell == "Na" or (cell.startswith("-") and cell.replace("-", "+") in cells)
+
+
+def _is_one_word(spellings: list[str]) -> bool:
+    """Steel and steel are one word, but in genotypes such as AA, Aa and aaBB the letter case is the meaning."""
+    word = spellings[0].lower()
+    is_long = len(word) > 2 or word in ("no", "on", "ok")
+    return is_long and set(spellings) <= {word, word.upper(), word.title(), word.capitalize()}
+
+
+_Values = Floats | NDArray[np.datetime64] | Words
+
+
+def encode_for_fit(
+    table: Columns, columns: Sequence[int], usable: Mask, insist: bool = False
+) -> tuple[Encoding, Floats, Mask]:
+    """An encoding of the columns, its variables on the usable rows that have no gap, and which rows those are.
+
+    With `insist`, every column that can be used is.
+    """
+    read: dict[int, _Values] = {}
+    left_out = defaultdict(list)
+    kept = usable.copy()
+    lost: dict[str, int] = {}
+    for column in columns:
+        values = _read(table, column)
+        present = usable & ~_gaps(values)
+        if isinstance(values, Words) and len(values.values) == 1 and (insist or 2 * present.sum() >= usable.sum()):
+            left_out[_ONE_TEXT].append(repr(table.names[column]))  # before its gaps cost any rows
+        elif not insist and (reason := _reason_against(table, column, values, present, usable, len(columns) == 1)):
+            left_out[reason].append(repr(table.names[column]))
+        else:
+            read[column] = values
+            kept &= present
+            lost[table.names[column]] = int(usable.sum() - present.sum())
+    worst = max(lost, key=lost.__getitem__, default="")
+    if not kept.any():
+        raise InputError(f"{table.source}: every row has a gap. Leave out {worst!r}, which has the most.")
+    sources: dict[int, Source] = {column: Unused(table.names[column]) for column in columns}
+    for column, values in read.items():
+        sources[column] = _source(table, column, values, kept)
+        if isinstance(sources[column], Unused):
+            left_out[_ONE_TEXT].append(repr(table.names[column]))
+    notes = [f"Left out as {reason}: {listed(labels)}." for reason, labels in left_out.items()]
+    encoding = replace(Encoding.of(sources.values()), places=tuple(sources))
+    if not encoding.labels:
+        raise InputError(" ".join([f"{table.source}: no column to build a formula from.", *notes]))
+    table.notes += notes + [note for source in encoding.sources if (note := _note(source))]
+    if lost[worst] >= max(_MANY_GAPS, usable.sum() / 10):
+        table.notes.append(f"The gaps in {worst!r} cost {counted(lost[worst], 'row')}. Consider leaving it out.")
+
+    matrix, place = np.empty((kept.sum(), len(encoding.labels)), order="F"), 0
+    for column in list(read):  # each column is let go once it is copied, so that memory holds about one table
+        for variable in _variables(sources[column], read.pop(column)[kept]):
+            matrix[:, place] = variable
+            place += 1
+        table.release(column)
+    return encoding, matrix, kept
+
+
+def _read(table: Columns, column: int) -> _Values:
+    kind = table.kind(column)
+    try:
+        if kind == "text":
+            return Words.of(table, column, table.cells(column))
+        if kind == "date":
+            return table.dates(column)
+        numbers = table.numbers(column)
+        return table.dates(column) if _DATE.fullmatch(table.names[column]) and are_compact_dates(numbers) else numbers
+    except InputError as error:
+        if kind == "number" and _are_labels(table.names[column], cells := table.cells(column)):
+            return Words.of(table, column, cells)
+        raise InputError(f"{str(error).rstrip('.')}. Or leave the column out.") from None
+
+
+def _are_labels(name: str, cells: list[str]) -> bool:
+    """Whether a mixture of numbers and words is remarks, identifiers or grades, rather than measurements with slips."""
+    counts = Counter(cell for cell in cells if not numerals.is_gap(cell))
+    words = [count for cell, count in counts.items() if not numerals.is_number(cell)]
+    filled = counts.total()
+    if not words:
+        return False
+    are_remarks = 2 * filled < len(cells) and 2 * sum(words) >= filled
+    are_identifiers = len(counts) == filled > FEW_VALUES and 2 * len(words) > filled
+    are_grades = len(counts) <= min(FEW_VALUES, filled / 4) and min(words) > 1 and 10 * sum(words) >= filled
+    return are_remarks or are_identifiers or are_grades or bool(_IDENTIFIER.fullmatch(name))
+
+
+def _gaps(values: _Values) -> Mask:
+    return values.codes == GAP if isinstance(values, Words) else np.isnan(values)
+
+
+def _reason_against(
+    table: Columns, column: int, values: _Values, present: Mask, usable: Mask, is_alone: bool
+) -> str | None:
+    count = int(present.sum())
+    if column == 0 and table.index_column:
+        return "the saved row index"
+    if 2 * count < usable.sum():
+        return "mostly empty"
+    if isinstance(values, Words):
+        distinct = len(values[present].values)
+        if distinct == count > 2:
+            return "an identifier"
+        return "text with many values" if distinct > min(FEW_VALUES, max(2, count // 2)) else None
+    # Counting numbers may as well be a time or a quantum number, so the name must agree.
+    if not is_alone and values.dtype.kind == "f" and _IDENTIFIER.fullmatch(table.names[column]):
+        numbers = values[present].astype(float)
+        if (numbers == np.floor(numbers)).all() and len(np.unique(numbers)) == count:
+            return "an identifier"
+    return None
+
+
+def _source(table: Columns, column: int, values: _Values, kept: Mask) -> Source:
+    label = table.names[column]
+    if isinstance(values, Words):
+        words = values[kept].values
+        if len(words) > MOST_VALUES:
+            raise InputError(f"{table.source}: {label!r} has {len(words):,} values, and the limit is {MOST_VALUES:,}")
+        return Categories(label, words) if len(words) > 1 else Unused(label)
+    if values.dtype.kind != "M":
+        return Numbers(label)
+    dates = values[kept]
+    first, span = dates.min(), (dates.max() - dates.min()) / np.timedelta64(1, "s")
+    if (dates == dates.astype("M8[D]")).all() or span >= 3 * SECONDS["days"]:
+        return Dates(label, first.astype("M8[D]").astype("M8[s]").item(), "days")
+    if span >= 3 * SECONDS["hours"]:
+        return Dates(label, first.astype("M8[D]").astype("M8[s]").item(), "hours")
+    return Dates(label, first.astype("M8[s]").item(), "seconds")
+
+
+def _variables(source: Source, values: _Values) -> list[NDArray[np.generic]]:
+    if isinstance(values, Words):
+        return [values.codes == code for code in source.indicated] if isinstance(source, Categories) else []
+    return [source.elapsed(values.astype("M8[us]")) if isinstance(source, Dates) else values]
+
+
+def _note(source: Source) -> str | None:
+    if isinstance(source, Categories):
+        return f"Read {source.column!r} as categories, with indicators of 0 or 1: {listed(map(repr, source.values))}."
+    return f"Read {source.column!r} as {source.meaning}." if isinstance(source, Dates) else None

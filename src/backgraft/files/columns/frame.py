@@ -1,0 +1,169 @@
+"""A data frame, a dict of columns or an array, read as a file's table is."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from backgraft.files.columns.encoding import Mask, as_text, is_blank
+from backgraft.files.tables import numerals
+from backgraft.files.tables.dates import are_dates, dates_from_text
+from backgraft.formula.evaluate import Floats
+from backgraft.runtime.errors import InputError
+from backgraft.runtime.names import default_names, find_columns
+from backgraft.runtime.wording import listed, numbered
+
+_JUDGED = 1000  # cells that decide what a column of objects holds
+
+
+def refuse_lazy(X: Any) -> None:
+    for method in ("collect", "compute"):
+        if hasattr(type(X), "columns") and hasattr(type(X), method):
+            raise InputError(f"X is a lazy frame: call its {method}() first")
+
+
+def is_frame(X: Any) -> bool:
+    refuse_lazy(X)
+    return hasattr(X, "columns") and not isinstance(X, np.ndarray)
+
+
+def has_names(X: Any) -> bool:
+    """Whether the columns are known by name rather than by position."""
+    if isinstance(X, np.ndarray):
+        return X.dtype.names is not None
+    return isinstance(X, Mapping) or (is_frame(X) and all(isinstance(label, str) for label in _keys(X)))
+
+
+def _keys(X: Any) -> list[Any]:
+    return list(getattr(X, "column_names", X.columns))
+
+
+class Frame:
+    """Columns are converted only when they are asked for. `names` are given to columns that have none."""
+
+    index_column = False
+
+    def __init__(self, X: Any, names: Sequence[str] | None = None, source: str = "X") -> None:
+        self.source = source
+        self.notes: list[str] = []
+        self._categorical: set[int] = set()
+        self._fetch: Callable[[int], Any]
+        if isinstance(X, Mapping) or (isinstance(X, np.ndarray) and X.dtype.names):
+            keys = list(X if isinstance(X, Mapping) else X.dtype.names or ())
+            self._rows = max((len(X[key]) for key in keys if np.ndim(X[key])), default=1)
+            self._fetch = lambda column: X[keys[column]]
+        elif is_frame(X):
+            keys = _keys(X)
+            if len(set(keys)) < len(keys):
+                raise InputError("the columns of X must have different names")
+            self._rows, self._fetch = len(X), self._reader(X)
+        else:
+            array = np.asarray(X, object if isinstance(X, list | tuple) else None)
+            keys = list(range(array.shape[1]))
+            self._rows, self._fetch = len(array), lambda column: array[:, column]
+        self.names = tuple(map(str, keys)) if has_names(X) else tuple(names or default_names(len(keys)))
+        if len(self.names) != len(keys):
+            raise InputError(f"X has {len(keys)} columns, but needs the columns {listed(map(repr, self.names))}")
+        self._arrays: dict[int, NDArray[Any]] = {}
+
+    def __len__(self) -> int:
+        return self._rows
+
+    def find_all(self, names: Iterable[str], known: Collection[str] = ()) -> list[int]:
+        return find_columns(names, self.names, known)
+
+    def kind(self, column: int) -> Literal["number", "date", "text"]:
+        values = self.array(column)
+        if column in self._categorical:
+            return "text"
+        if values.dtype.kind not in "OUST":
+            return "date" if values.dtype.kind == "M" else "number"
+        start = [cell for cell in self._texts(values[:_JUDGED]) if not is_blank(cell)]
+        start = start or [cell for cell in self.cells(column) if not is_blank(cell)][:_JUDGED]
+        if are_dates(start):
+            return "date"
+        words = sum(_number(cell) is None and not numerals.is_number(cell) for cell in start)
+        return "text" if 5 * words > 4 * len(start) else "number"
+
+    def numbers(self, column: int) -> Floats:
+        values = self.array(column)
+        if values.dtype.kind in "cM":
+            raise InputError(f"{self._title(column)} must hold real numbers, not {values.dtype}")
+        if values.dtype.kind == "m":
+            self.notes.append(f"Read {self.names[column]!r} in seconds.")
+            return values / np.timedelta64(1, "s")
+        if values.dtype.kind not in "biuf":
+            values = np.array(self._parsed(column))
+        numbers = values.astype(np.float64, copy=False)
+        return np.where(infinite, np.nan, numbers) if (infinite := np.isinf(numbers)).any() else numbers
+
+    def dates(self, column: int) -> NDArray[np.datetime64]:
+        values = self.array(column)
+        if values.dtype.kind == "M":
+            return values.astype("M8[us]")
+        cells = self.cells(column)
+        if all(map(is_blank, cells)):
+            return np.full(len(cells), "NaT", "M8[us]")
+        if (dates := dates_from_text(cells, self.names[column])) is None:
+            raise InputError(f"{self._title(column)} must hold dates")
+        return dates
+
+    def cells(self, column: int) -> list[str]:
+        return self._texts(self.array(column))
+
+    def release(self, column: int) -> None:
+        self._arrays.pop(column, None)
+
+    def where(self, rows: Mask) -> str:
+        return numbered("position", np.flatnonzero(rows))
+
+    def _title(self, column: int) -> str:
+        return f"column {self.names[column]!r} of {self.source}"
+
+    def _reader(self, X: Any) -> Callable[[int], NDArray[Any]]:
+        import narwhals as nw  # which the commands never need
+
+        frame = nw.from_native(X, eager_only=True)
+        keys = frame.columns
+
+        def read(column: int) -> NDArray[Any]:
+            series = frame.get_column(keys[column])
+            if series.dtype in (nw.Categorical, nw.Enum):
+                self._categorical.add(column)
+            if getattr(series.dtype, "time_zone", None):
+                self.notes.append(f"Read {self.names[column]!r} in UTC.")
+            return series.to_numpy()
+
+        return read
+
+    def array(self, column: int) -> NDArray[Any]:
+        if column not in self._arrays:
+            values = np.asarray(self._fetch(column))
+            if values.ndim and values.shape != (self._rows,):
+                raise InputError("the columns must be one-dimensional and of one length")
+            self._arrays[column] = np.broadcast_to(values, self._rows)
+        return self._arrays[column]
+
+    @staticmethod
+    def _texts(values: NDArray[Any]) -> list[str]:
+        return [cell.strip() if isinstance(cell, str) else as_text(cell) for cell in values.tolist()]
+
+    def _parsed(self, column: int) -> list[float | None]:
+        cells = self.cells(column)
+        known = {cell: _number(cell) for cell in dict.fromkeys(cells) if not is_blank(cell)}
+        if None in known.values() and len(marks := numerals.proven_marks(known)) == 1:  # such as 1,5 or 1,234.5
+            (mark,) = marks
+            is_numeral = numerals.NUMERALS[mark].fullmatch
+            known = {cell: float(numerals.plain(cell, mark)) if is_numeral(cell) else None for cell in known}
+        for cell, value in known.items():
+            if value is None:
+                raise InputError(f"{self._title(column)}, position {cells.index(cell)}: {cell[:40]!r} is not a number")
+        return [known.get(cell, np.nan) for cell in cells]
+
+
+def _number(cell: str) -> float | None:
+    with suppress(ValueError):
+        return None if "_" in cell else float({"True": "1", "False": "0"}.get(cell, cell))
+    return None

@@ -1,0 +1,1 @@
+"""A fitted model, and the file that stores it."""

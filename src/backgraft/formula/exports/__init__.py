@@ -1,0 +1,1 @@
+"""One formula in other languages. `files.exports` builds whole models from these."""

@@ -1,0 +1,1 @@
+"""Compiled evaluation, for the searches. Predictions never load it."""

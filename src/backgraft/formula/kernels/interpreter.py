@@ -1,0 +1,62 @@
+"""The compiled operators that searches evaluate with: one vectorised loop for each, written out from the table.
+
+Only the table's own source fragments are compiled here, never a user's text.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from backgraft.formula.kernels import fastmath
+from backgraft.formula.operators import FIRST_CUSTOM, FIRST_EXTRA, OPERATORS, Operator
+from backgraft.runtime.jit import lean
+
+
+def _switch(signature: str, branch: Callable[[Operator], list[str]], codes: range) -> Callable[..., Any]:
+    """Compile a function that runs `branch(operator)` for the operator whose opcode is its argument `op`."""
+    lines = [f"def {signature}:"]
+    for code in codes:
+        test = "else" if code == codes[-1] else f"{'if' if code == codes[0] else 'elif'} op == {code}"
+        lines += [f"    {test}:", *(f"        {line}" for line in branch(OPERATORS[code]))]
+    scope = {**vars(fastmath), "__name__": __name__}
+    exec("\n".join(lines), scope)
+    return lean(scope[signature.partition("(")[0]])
+
+
+def _row_loop(operator: Operator) -> list[str]:
+    return ["for row in range(count):", "    a = left[row]", *["    b = right[row]"] * (operator.arity - 1)]
+
+
+def _forward(operator: Operator) -> list[str]:
+    return [*_row_loop(operator), f"    out[row] = scale * ({operator.value}) + offset"]
+
+
+def _backward(operator: Operator) -> list[str]:
+    return [
+        *_row_loop(operator),
+        "    f = (out[row] - offset) * (1.0 / scale)",
+        "    weight = sensitivity[row] * scale",
+        *(f"    to_{side}[row] = weight * ({slope})" for side, slope in zip(_SIDES, operator.slopes, strict=False)),
+    ]
+
+
+def _value(operator: Operator) -> list[str]:
+    return [f"return {operator.value}"]
+
+
+_SIDES = ("left", "right")
+_CORE, _RARE = range(FIRST_EXTRA), range(FIRST_EXTRA, FIRST_CUSTOM)
+_ROWS = "op, count, left, right, scale, offset, out"
+
+# out = scale * op(left, right) + offset, over the first `count` rows.
+apply = _switch(f"apply({_ROWS})", _forward, _CORE)
+
+# The chain rule for `apply`: from the output's sensitivity to `out`, its sensitivity to each argument.
+differentiate = _switch(f"differentiate({_ROWS}, sensitivity, to_left, to_right)", _backward, _CORE)
+
+# One value, for code that has no loop to vectorise.
+value_at = _switch("value_at(op, a, b)", _value, _CORE)
+
+# Those three know only the opcodes below FIRST_EXTRA, which keeps the first compilation short. These know the rest.
+apply_rare = _switch(f"apply_rare({_ROWS})", _forward, _RARE)
+differentiate_rare = _switch(f"differentiate_rare({_ROWS}, sensitivity, to_left, to_right)", _backward, _RARE)
+rare_value_at = _switch("rare_value_at(op, a, b)", _value, _RARE)

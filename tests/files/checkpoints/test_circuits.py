@@ -1,0 +1,103 @@
+import json
+from dataclasses import replace
+
+import pytest
+
+from backgraft import InputError, synthesize, verify
+from backgraft.estimators.synthesis import search
+from backgraft.files.checkpoints import circuits as checkpoint
+from backgraft.files.specs.loading import load_spec
+from backgraft.synthesis import door
+from backgraft.synthesis.choice import choose_method
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "best.json"
+
+
+@pytest.mark.parametrize(
+    ("n_inputs", "name", "gates"),
+    [(8, "circuit", "aig"), (8, "circuit", "nand"), (30, "circuit", "aig"), (6, "formula", "and,or,not")],
+)
+def test_a_killed_search_resumes_from_its_best(random_circuit, path, monkeypatch, n_inputs, name, gates):
+    monkeypatch.setattr(checkpoint, "_SECONDS_BETWEEN_SAVES", 0)
+    monkeypatch.setattr(checkpoint, "_MOST_TIME_SAVING", float("inf"))
+    source, sizes = random_circuit(1, n_inputs, 200 if name == "circuit" else 80, 6), []
+    spec = load_spec(source)
+    method = choose_method(spec, name, {"gates": gates, "effort": 0.2})
+
+    def die_after_a_gain(progress):
+        sizes.append(progress.size)
+        if sizes[-1] < sizes[0]:
+            raise Killed
+
+    with pytest.raises(Killed):
+        search(spec, method, path, die_after_a_gain, seed=0)
+    monkeypatch.delattr(door, "counterexample")  # a wide circuit needs no new proof
+    result = search(spec, replace(method, effort=1e-6), path, lambda _: None, seed=1)
+    assert result.proved and result.size <= result.statistics["resumed_from_size"] == sizes[-1]
+    assert verify(source, result.circuit) is None
+
+
+@pytest.mark.parametrize(
+    ("spec", "options"),
+    [("par3", {}), ("maj3", {"gates": "nand"}), ("maj3", {"max_depth": 9}), ("maj3", {"form": "formula"})],
+)
+def test_the_checkpoint_of_another_job_is_refused_and_kept(path, spec, options):
+    synthesize("maj3", effort=0.01, checkpoint=path)
+    saved = path.read_bytes()
+    with pytest.raises(InputError, match="another spec"):
+        synthesize(spec, checkpoint=path, **options)
+    assert path.read_bytes() == saved
+
+
+def test_an_edited_checkpoint_and_a_foreign_file_are_refused(path):
+    synthesize("maj3", effort=0.01, checkpoint=path)
+    document = json.loads(path.read_bytes())
+    for change, message in (
+        ({"outputs": [0]}, "edited"),
+        ({"version": 2}, "later release"),
+        ({"format": "x"}, "overwritten"),
+    ):
+        path.write_text(json.dumps(document | change))
+        with pytest.raises(InputError, match=message):
+            synthesize("maj3", checkpoint=path)
+
+
+def test_a_method_that_cannot_resume_says_so(path):
+    with pytest.raises(InputError, match="needs the method circuit or formula"):
+        synthesize("maj3", "ilti", checkpoint=path)
+
+
+@pytest.mark.parametrize("form", ["circuit", "formula"])
+@pytest.mark.parametrize("budget", ["effort", "time_limit"])
+def test_a_resumed_search_does_only_what_is_left(path, monkeypatch, form, budget):
+    given, whole_search = [], door.synthesize
+
+    def recording(spec, method, **settings):
+        given.append(settings["time_limit"] or method.effort)
+        return whole_search(spec, method, **settings)
+
+    monkeypatch.setattr(door, "synthesize", recording)
+    results = [synthesize("maj5", form=form, checkpoint=path, **{budget: total}) for total in (0.02, 0.02, 0.03)]
+    assert given == pytest.approx([0.02, 0, 0.01], abs=1e-5)
+    assert results[0].size >= results[1].size >= results[2].size and results[1].proved
+    assert (results[2].time_limit or results[2].options.effort) == 0.03
+
+
+def test_ctrl_c_leaves_the_rest_of_the_budget(path, ctrl_c):
+    spec = load_spec("maj7")
+    method = choose_method(spec, "circuit", {"effort": 0.2})
+    pressed = []
+
+    def press_once(progress):
+        if progress.fraction > 0.2 and not pressed:
+            pressed.append(ctrl_c())
+
+    assert search(spec, method, path, press_once, seed=0).interrupted
+    assert 0.2 * 0.2 < json.loads(path.read_bytes())["effort"] < 0.9 * 0.2
