@@ -1,9 +1,10 @@
+from functools import partial
 from pathlib import Path
 
 import pytest
+import sympy
 
 from backgraft import Formula
-from backgraft.cli.app import main
 from backgraft.files.columns.encoding import Encoding, Numbers
 from backgraft.files.models.model import Model
 from backgraft.regression.problem import Fit, FrontEntry
@@ -12,19 +13,12 @@ LABELS = ["unused", "T (K)"]
 
 
 @pytest.fixture
-def export(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def export(run):
     texts = "T", "1.2345*cube(T)"
     front = tuple(FrontEntry(Formula.parse(text, LABELS, "cube"), 1.0, 0.0) for text in texts)
     fits = [Fit(front, chosen, None, None, 1.0, "budget") for chosen in front]
     Model.of(Encoding.of(map(Numbers, LABELS)), ["y", "z"], fits).save("model.json")
-
-    def run(*arguments):
-        with pytest.raises(SystemExit) as ended:
-            main(["export", "model.json", *arguments])
-        return ended.value.code, *capsys.readouterr()
-
-    return run
+    return partial(run, "export", "model.json")
 
 
 def test_the_formula_goes_to_the_output_and_the_notes_beside_it(export):
@@ -52,3 +46,10 @@ def test_the_suffix_chooses_the_language(export):
 def test_refusals(export, arguments, cause):
     code, text, message = export(*arguments)
     assert code and not text and cause in message
+
+
+def test_exports(run, model):
+    energy, temperature = sympy.symbols("E T")
+    assert sympy.sympify(run("export", model, "--to", "sympy")[1]) == energy / 3.0 + sympy.sqrt(temperature)
+    assert run("export", model, "--to", "latex")[1] == "\\frac{E}{3} + \\sqrt{T}\n"
+    assert run("export", model, "--to", "latex", "--size", "1", "--digits", "1")[1] == "8\n"

@@ -1,116 +1,116 @@
 import csv
 import io
 import json
+import signal
+import subprocess
+import sys
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from backgraft import Formula, load_model
-from backgraft.cli.app import main
 
-QUICK = ("--effort", "0.05", "--max-size", "15")
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    random = np.random.default_rng(0)
-    length, metal = random.uniform(1, 5, 60).round(2), random.choice(["steel", "=tin"], 60)
-    force = 2.37 * length + 30.5 * (metal == "steel") + random.normal(0, 0.05, 60)
-    columns = {"id": range(60), "metal": metal, "L (m)": length, "area (m^2)": length**2, "F (N)": force}
-    pd.DataFrame(columns).to_csv("data.csv", index=False)
-    (tmp_path / "new.csv").write_text("metal,L (m),F (N)\nsteel,2,35.24\ngold,2,1\n=tin,,1\n=tin,4,9.48\n")
-
-    def run(*arguments, status=0):
-        with pytest.raises(SystemExit) as ended:
-            main(arguments)
-        output, errors = capsys.readouterr()
-        assert ended.value.code == status, errors
-        return output, errors
-
-    return run
+COMMAND = [sys.executable, "-m", "backgraft"]
 
 
-def rows_of(output):
-    return list(csv.DictReader(io.StringIO(output)))
+def test_fit_predict_and_export_agree(run, table):
+    status, output, errors = run("fit", table, "--target", "Y", "--effort", "0.2", "-o", "out.json", "--json")
+    result = json.loads(output)
+    assert status == 0
+    assert "Left out 1 row" in errors and "Left out as the same text on every row: 'id'" in errors
+    assert result["r2"] > 0.9999
+    assert result["legend"] == {"I": "I (A)", "lambda_": "lambda"}
+    assert result["size"] == Formula.parse(result["formula"]).size
+    assert result["formula"] in [entry["formula"] for entry in result["front"]]
+    assert result["formula"] == str(load_model("out.json").formula)
+
+    rows = list(csv.DictReader(io.StringIO(run("predict", "out.json", table)[1])))
+    assert rows.pop()["prediction"] == ""
+    inputs = np.array([[row[label] for label in ("E", "I (A)", "lambda")] for row in rows], float)
+    module = {}
+    exec(run("export", "out.json", "--to", "python")[1], module)
+    assert module["predict"](inputs).tolist() == [float(row["prediction"]) for row in rows]
 
 
-def test_a_mixed_table_from_fit_to_intervals(run):
-    output, errors = run("fit", "data.csv", "--ignore", "area (m^2)", "--test", "new.csv", "-o", "m.json", *QUICK)
-    assert "Left out as an identifier: 'id'." in errors and "new.csv: Left out 1 row where 'metal' is 'gold'" in errors
-    assert "metal_is_steel is 1 where 'metal' is 'steel', and 0 elsewhere" in output
-    assert " ± " in output and " N, R2 " in output and "On the 2 test rows: RMSE 0.0" in output
-
-    output, errors = run("predict", "m.json", "new.csv", "--interval", "0.99")
-    first, unseen, gap, _ = rows_of(output)
-    assert 35 < float(first["lower bound"]) < 35.24 < float(first["upper bound"]) < 35.5
-    assert unseen["prediction"] == gap["prediction"] == gap["upper bound"] == ""
-    assert "which the fit never saw (line 3)" in errors and "missing or infinite value (line 4)" in errors
-    assert len({row["prediction"] for row in rows_of(run("predict", "m.json", "new.csv", "--size", "1")[0])}) == 1
+def test_the_example_marks_its_choice(run):
+    status, output, _ = run("fit", "--example", "--effort", "0.2", "--max-size", "15")
+    (chosen,) = [line.split(maxsplit=4) for line in output.splitlines() if line.startswith("*")]
+    assert status == 0
+    assert float(chosen[3]) > 0.999
+    assert f"period (s) = {chosen[4]}" in output
+    assert "mass" not in chosen[4]
 
 
-def test_a_text_target_is_classified(run):
-    result = json.loads(run("fit", "data.csv", "--target", "metal", "-o", "m.json", "--json", *QUICK)[0])
-    assert (result["classes"], result["accuracy"]) == (["=tin", "steel"], 1)
-    assert [fit["class"] for fit in result["fits"]] == ["steel"]
-    for row in rows_of(run("predict", "m.json", "data.csv")[0]):
-        assert row["prediction"] == row["metal"] in ("'=tin", "steel")
-        assert float(row[f"probability of {row['metal'].lstrip(chr(39))}"]) > 0.5
-    assert "probabilities, not intervals" in run("predict", "m.json", "data.csv", "--interval", "0.9", status=1)[1]
+@pytest.mark.parametrize("operators", [["+,*,/"], ["add", "mul", "div"], ["+", "-", "*", "/"]])
+def test_operators_are_passed_on(run, tmp_path, operators):
+    (tmp_path / "root.csv").write_text("a,y\n" + "".join(f"{a},{a**0.5}\n" for a in range(1, 40)))
+    assert "sqrt(" in run("fit", "root.csv", "--effort", "0.05")[1]
+    output = run("fit", "root.csv", "--operators", *operators, "--effort", "0.05", "--json")[1]
+    assert not any(call in output for call in ("sqrt(", "exp(", "log(", "sin(", "cos(", "tanh(", "**"))
+    assert json.loads(output)["r2"] > 0.9
 
 
-def test_several_targets(run):
-    targets = "--target", "area (m^2)", "--target", "F (N)"
-    area, force = json.loads(run("fit", "data.csv", *targets, "-o", "m.json", "--json", *QUICK)[0])["fits"]
-    assert (area["target"], Formula.parse(area["formula"])) == ("area (m^2)", Formula.parse("L**2"))
-    assert all(0 < constant["standard_error"] < 0.1 for constant in force["constants"])
-    first = rows_of(run("predict", "m.json", "new.csv")[0])[0]
-    assert float(first["prediction of area (m^2)"]) == 4
-    assert float(first["prediction of F (N)"]) == pytest.approx(35.24, abs=0.1)
-    assert rows_of(run("predict", "m.json", "new.csv", "--target", "area (m^2)")[0])[0]["prediction"] == "4.0"
+@pytest.mark.parametrize("ignored", [["y", "id"], ["y,id"]])
+def test_an_ignored_column_is_not_the_target(run, table, ignored):
+    assert json.loads(run("fit", table, "--ignore", *ignored, "--effort", "0.01", "--json")[1])["target"] == "lambda"
 
 
-def test_knowledge_reaches_the_search_and_the_result(run):
-    known = "--units", "headers", "--constant-units", "any", "--guesses", "k*L + c*metal_is_steel", "--guesses", "-L"
-    result = json.loads(run("fit", "data.csv", *known, "--json", "-o", "m.json", *QUICK)[0])
-    assert [guess["text"] for guess in result["guesses"]] == ["k*L + c*metal_is_steel", "-L"]
-    assert result["guesses"][0]["fitted"]["constants"] == pytest.approx({"k": 2.37, "c": 30.5}, rel=0.01)
-    assert result["constant_units"] and "Took the units L in m, area in m^2, F (N) in N." in result["notes"]
-    assert len(load_model("m.json").fit.chosen.parts.units) == len(result["constant_units"])
+def test_a_header_cannot_steer_the_terminal(run, tmp_path):
+    (tmp_path / "codes.csv").write_text("a\x1b[31m,y\x1b[2J\n1,2\n2,4\n3,6\n4,8\n")
+    status, output, errors = run("fit", "codes.csv", "--effort", "0.01")
+    assert status == 0
+    assert "\x1b" not in output + errors
 
 
-def test_the_loss_is_shown_and_saved(run):
-    assert ", mean absolute error 0.0" in run("fit", "data.csv", "--loss", "absolute", "-o", "m.json", *QUICK)[0]
-    assert load_model("m.json").fit.loss == "absolute"
+def test_a_constant_target_is_said_to_be_one(run, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"a,y\n1,4\n2,4\n3,4\n")))
+    status, output, _ = run("fit", "-")
+    assert status == 0
+    assert "y = 4\n" in output and "same on every row" in output
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["-o", "same", "--report", "./same"], "two outputs have this name"),
-        (["-o", "same", "--checkpoint", "same"], "two outputs have this name"),
-        (["--report", "data.csv"], "this is the input file"),
-        (["--test", "data.csv", "--features", "L (m)", "--checkpoint", "data.csv"], "this is the input file"),
-        (["--test", "new.csv", "-o", "new.csv"], "this is the input file"),
-        (["--report", "absent/page.html"], "cannot write"),
-        (["--test", "new.csv"], "new.csv: no column named 'area (m^2)'"),
-        (["--target", "metal", "--method", "gp"], "only the default search"),
-        (["--method", "gp", "--checkpoint", "state"], "--checkpoint belongs to the default search"),
-        (["--classify"], "too many for classes"),
+        (["fit"], "either a table"),
+        (["fit", "absent.csv"], "absent.csv: cannot read"),
+        (["fit", "data.csv", "--target", "lamda"], "data.csv: no column named 'lamda'. Did you mean 'lambda'?"),
+        (["fit", "data.csv", "-o", "./data.csv"], "this is the input file"),
+        (["fit", "data.csv", "-o", "absent/model.json"], "cannot write"),
+        (["fit", "data.csv", "-o", "."], "it is a folder"),
+        (["fit", "data.csv", "--target", "y", "--ignore", "y"], "'y' is in both --target and --ignore"),
+        (["fit", "data.csv", "--ignore", "E,I (A),lambda,y"], "no column besides the target"),
+        (["fit", "data.csv", "--method", "gp", "--max-size", "60"], "--max-size belongs to the default search"),
+        (["fit", "data.csv", "--time", "0"], "positive"),
+        (["fit", "data.csv", "--max-size", "0"], "max_size"),
+        (["fit", "data.csv", "--operators", "+,*,wiggle"], "unknown operator 'wiggle'"),
+        (["predict", "data.csv", "data.csv"], "data.csv: damaged, or not a backgraft model"),
+        (["predict", "model.json", "data.csv"], "data.csv: no column named 'T (K)'"),
+        (["export", "model.json", "--size", "2"], "The sizes are 1, 6."),
     ],
 )
-def test_refusals_come_before_the_search(run, arguments, message):
-    output, errors = run("fit", "data.csv", *arguments, status=1)
-    assert message in errors and "Searched" not in errors and not output
+def test_bad_input_gets_one_message(run, table, model, arguments, message):
+    status, output, errors = run(*arguments)
+    assert (status, output) == (1, "")
+    assert message in errors
+    assert "Searched" not in errors
 
 
-def test_only_gaps_that_the_formula_meets_cost_test_rows(run):
-    data = pd.read_csv("data.csv").assign(y=lambda table: 2 * table["L (m)"])
-    data.to_csv("line.csv", index=False)
-    data.assign(metal="gold", **{"F (N)": None}).to_csv("unused.csv", index=False)
-    data.assign(**{"L (m)": None}).to_csv("used.csv", index=False)
-    options = ("line.csv", "--features", "metal", "L (m)", "F (N)", *QUICK)
-    assert "On the 60 test rows: RMSE <1e-12" in run("fit", *options, "--test", "unused.csv")[0]
-    output, errors = run("fit", *options, "--test", "used.csv")
-    assert "y = 2*L" in output and "used.csv: That leaves no row to test on." in errors
+def test_ctrl_c_keeps_the_best_result(run, tmp_path):
+    values = np.random.default_rng(0).normal(size=(300, 4))
+    values[:, -1] += values[:, 0] * values[:, 1]
+    np.savetxt(tmp_path / "noisy.txt", values)
+    run("fit", "noisy.txt", "--effort", "0.05")  # so that the kernels are compiled
+    with subprocess.Popen(
+        [*COMMAND, "fit", "noisy.txt", "--time", "100", "--json", "-o", "kept.json"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job would ignore it
+    ) as process:
+        progress = (line for line in process.stderr if "%" in line)
+        next(progress), next(progress)
+        process.send_signal(signal.SIGINT)
+        result = json.loads(process.communicate(timeout=60)[0])
+    assert result["stop_reason"] == "interrupted"
+    assert str(load_model("kept.json").formula) == result["formula"]

@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from backgraft.cli.app import main
 from backgraft.regression import study
 from backgraft.report.papers.psxo.pages import FILE_NAMES
 
@@ -14,15 +13,8 @@ NO_SWEEP = [*SMALL, "--sweep-runs", "0"]
 
 
 @pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def run(run):
     write_table("a|b.csv", 0)
-
-    def run(*arguments):
-        with pytest.raises(SystemExit) as ended:
-            main(arguments)
-        return ended.value.code, *capsys.readouterr()
-
     return run
 
 

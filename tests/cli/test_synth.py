@@ -7,40 +7,8 @@ from pathlib import Path
 import pytest
 
 from backgraft import synthesize, verify
-from backgraft.cli.app import main
 
-DECODER = ".i 3\n.o 2\n.ilb s1 s0 spare\n.ob low high\n00- 10\n01- 01\n10- 00\n11- --\n.e\n"
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    Path("decoder.pla").write_text(DECODER)
-
-    def run(*arguments):
-        try:
-            main(arguments)
-        except SystemExit as stop:
-            return stop.code or 0, *capsys.readouterr()
-        return 0, *capsys.readouterr()
-
-    return run
-
-
-def test_synth_writes_what_verify_accepts(run):
-    status, printed, told = run("synth", "decoder.pla", "--time", "0.05", "-o", "decoder.v")
-    assert (status, printed) == (0, "")
-    assert "Size 1, depth 1, exact" in told
-    assert "module decoder(s1, s0, spare, low, high);" in Path("decoder.v").read_text()
-    assert run("verify", "decoder.pla", "decoder.v")[0] == 0
-
-
-def test_verify_gives_a_counterexample(run):
-    Path("wrong.expr").write_text("low = ~s0\nhigh = s0\n")
-    assert run("verify", "decoder.pla", "wrong.expr")[:2] == (
-        3,
-        "NOT equivalent: low is 1 but should be 0 for s1=1 s0=0 spare=0\n",
-    )
+pytestmark = pytest.mark.usefixtures("decoder")
 
 
 def test_json_report(run):
@@ -111,3 +79,31 @@ def test_help_imports_no_search(command):
     arguments = [sys.executable, "-X", "importtime", "-m", "backgraft", *command.split(), "--help"]
     ended = subprocess.run(arguments, capture_output=True, text=True, check=True)
     assert "Usage: backgraft" in ended.stdout and " numpy\n" not in ended.stderr
+
+
+def synth(run, *arguments):
+    status, output, errors = run("synth", *arguments, "--seed", "0", "--json")
+    return status, json.loads(output), errors
+
+
+def test_options_become_flags(run):
+    flags = ["--library-size", 100, "--library-depth", 3, "--kappa", 2, "--fallback", "error", "--gates", "nand,xor"]
+    status, report, _ = synth(run, "cmp6", "--method", "ilti", *flags, "--constants")
+    assert (status, report["errors"], report["proved"], report["library_size"]) == (0, 0, True, 102)
+    assert "|" not in report["formula"]
+
+
+def test_an_inexact_search_says_so_and_has_its_own_status(run):
+    status, report, message = synth(run, "par8", "--method", "ilti", "--library-size", "auto", "--steps", 5)
+    assert (status, report["exact"], report["steps"]) == (3, False, 5)
+    assert f"NOT exact: wrong on {report['errors']} of 256 rows" in message
+
+
+def test_a_term_from_files(tmp_path, run):
+    (rows := tmp_path / "rows.csv").write_text(
+        "x,y,out\n" + "".join(f"{x},{y},{(x - y) % 3}\n" for x in range(3) for y in range(3))
+    )
+    (tables := tmp_path / "z3.json").write_text('{"add": [[0, 1, 2], [1, 2, 0], [2, 0, 1]], "neg": [0, 2, 1]}')
+    status, report, _ = synth(run, rows, "--target", "out", "--algebra", tables)
+    assert (status, report["size"], report["minimal"]) == (0, 4, True)
+    assert report["formula"] in ("add(x, neg(y))", "add(neg(y), x)")
