@@ -31,7 +31,7 @@ def known_rows(model: Model, X: Any, y: Any, sample_weight: ArrayLike | None = N
 
 
 def complete_inputs(model: Model, X: Any) -> Floats:
-    """The variables, on the rows that have every input that the front reads."""
+    """The variables, on the rows that have every input that the chosen formulas read."""
     inputs = model.inputs(X)
     return inputs[_usable(_is_complete(model, inputs))]
 
