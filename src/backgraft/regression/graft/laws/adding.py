@@ -85,6 +85,14 @@ def first_tuned_sums(bench: Bench, library: LawLibrary, scale: Group) -> Iterato
                 yield [_first_proposal(root, shelf, pick) for pick in picks[:2]]
 
 
+def first_features(bench: Bench, library: LawLibrary, scale: Group) -> Iterator[list[Proposal]]:
+    """One or two peaks or steps on a baseline."""
+    for root in islice(_inverted(bench, scale, library.operators), 1):
+        for shelf in library.featured:
+            for picks in select(bench, shelf, root.wish, depth=2, width=6):
+                yield [_first_proposal(root, shelf, pick) for pick in picks[:2]]
+
+
 def _first_proposal(root: _Root, shelf: Shelf, pick: Pick) -> Proposal:
     # An inverted problem weighs the rows rightly only near a fit, so a poor one fares worse than it seems to.
     error = pick.error if (root.function, root.exponent) == (PLAIN, 1) else pick.error + pick.error**1.5 * 10

@@ -1,7 +1,8 @@
 """The functions of one or two variables that library terms may have beside their powers."""
 
+import math
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from backgraft.formula.operators import EXP, LOG, OPERATORS
 from backgraft.regression.graft.laws.algebra import raised
 from backgraft.regression.graft.laws.brevity import EXPONENTS, base_cost
-from backgraft.regression.graft.laws.law import COS, ONE, PLAIN, SIN, Call, Power, Term
+from backgraft.regression.graft.laws.law import COS, ONE, PLAIN, SIN, Call, Power, Term, call
 from backgraft.regression.graft.linear import Floats
 
 Variable = tuple[Term, Floats]
@@ -18,6 +19,7 @@ _LARGEST_ANGLE, _LEAST_TURN = 150.0, 0.7  # radians
 _LIKE_SIZES = 30  # the most by which two variables differ in size, if their difference is to mean anything
 _RARE = 3.0  # nats, for an atom that more often mimics a law than belongs to one
 _RATES = np.concatenate([-np.geomspace(0.7, 40, 13), np.geomspace(1, 16, 8)])  # over a variable's whole range
+_PLACES, _WIDTHS = 15, np.array([0.04, 0.12, 0.35])  # of peaks and steps, the widths as shares of the range
 
 
 class Atom(NamedTuple):
@@ -80,3 +82,19 @@ def poles(variables: list[Variable]) -> Iterator[Atom]:
         below = low - nearest * (4 * (high - low) / nearest) ** np.linspace(0, 1, 16)
         for pole in (*below.tolist(), *(high + (high - low) * np.geomspace(0.03, 3, 6)).tolist()):
             yield from _atoms(Call(PLAIN, (term, Term(-pole))), values - pole, -1.0)
+
+
+def features(variables: list[Variable], operators: frozenset[int]) -> Iterator[list[Atom]]:
+    """Lorentzian peaks, Gaussian peaks and logistic steps, each on a grid of places and widths along each variable."""
+    families: tuple[list[Atom], ...] = [], [], []
+    for term, values in variables:
+        marks = np.sort(values)[np.linspace(0, len(values) - 1, _PLACES).astype(int)]
+        for place, width in product(np.unique(marks[1:-1]).tolist(), (_WIDTHS * np.ptp(marks[1:-1])).tolist()):
+            if width and place:
+                distance, u = call(PLAIN, term, Term(-place), exponent=2.0), (values - place) / width
+                families[0].extend(_atoms(Call(PLAIN, (ONE, Term(width**-2, (distance,)))), 1 + u * u, -1.0))
+                families[1].extend(_atoms(Call(EXP, (Term(-(width**-2), (distance,)),)), np.exp(-u * u), 1.0))
+            if width and abs(place) < 100 * width:
+                decay = Term(math.exp(2 * place / width), (call(EXP, term.scaled(-2 / width)),))
+                families[2].extend(_atoms(Call(PLAIN, (ONE, decay)), 1 + np.exp(2 * (place - values) / width), -1.0))
+    return iter(families if EXP in operators else families[:1])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from backgraft.formula.operators import EXP, LOG, OPERATORS
-from backgraft.regression.graft.laws.atoms import Atom, could_be_angle, decays, poles, round_atoms
+from backgraft.regression.graft.laws.atoms import Atom, could_be_angle, decays, features, poles, round_atoms
 from backgraft.regression.graft.laws.bench import LawTrace
 from backgraft.regression.graft.laws.brevity import FREE_COEFFICIENT, FUNCTION, TERM, base_cost
 from backgraft.regression.graft.laws.focus import Group
@@ -68,6 +68,11 @@ class LawLibrary:
         """For decays and for poles: those of each variable on a grid, beside the briefest monomials."""
         families = list(decays(self.variables if EXP in self.operators else [])), list(poles(self.variables))
         return [self._tuned_shelf(atoms) for atoms in families if atoms]
+
+    @cached_property
+    def featured(self) -> list[Shelf]:
+        """The same for peaks and steps."""
+        return [self._tuned_shelf(atoms) for atoms in features(self.variables, self.operators) if atoms]
 
     def _tuned_shelf(self, atoms: list[Atom]) -> Shelf:
         monomials, room = self._monomials, len(self.variables) ** 2

@@ -7,16 +7,29 @@ from typing import NamedTuple
 
 import numpy as np
 
+from backgraft.formula.operators import OPERATORS
 from backgraft.regression.graft.laws import tidying
 from backgraft.regression.graft.laws.algebra import simplified
 from backgraft.regression.graft.laws.bench import FEW_ROWS, Bench, Fitted, LawTrace
 from backgraft.regression.graft.laws.freeing import with_free_coefficients, with_free_exponents
-from backgraft.regression.graft.laws.law import Term, calls_of, columns_of, edited, skeleton, terms_of
+from backgraft.regression.graft.laws.law import (
+    COS,
+    PLAIN,
+    Call,
+    Term,
+    call,
+    calls_of,
+    columns_of,
+    edited,
+    skeleton,
+    terms_of,
+)
 from backgraft.regression.graft.laws.rounding import with_round_exponents
 from backgraft.regression.graft.laws.selection import Proposal
 
 LONGEST = 130.0  # nats. A longer formula is an approximation, however close
 _NEARLY_BEST = 25.0  # nats behind the best law, within which tidying may still close the gap
+_GENTLE = 0.6  # a function whose argument varies by less may be standing in for its own series
 _UNRESOLVED = 1e-12  # a forecast from single precision cannot tell smaller errors apart
 _BRIEF_ENOUGH = 70.0  # an exact law this brief is not worth improving on
 # How the children of a law are ranked for rounding: whether with free exponents, and at what multiple of the price.
@@ -135,6 +148,19 @@ def _cuts(trace: LawTrace) -> Iterator[Term]:
     for path, term in trace.terms.items():
         if path and len(trace.call(path[:-1]).terms) > 1:
             yield edited(trace.law, path, None)
+        for place, (function, terms) in calls_of(term):
+            if function != PLAIN and np.ptp(angle := trace.value((*path, place))) < _GENTLE:
+                straight = Call(PLAIN, _series(function, terms, float(angle.mean())))
+                yield edited(trace.law, (*path, place), term.powers[place]._replace(base=straight))
         for place, _ in calls_of(term) if len(term.powers) > 1 else ():
             level = float(np.median(trace.base((*path, place)) ** term.powers[place].exponent))
             yield edited(edited(trace.law, path, term.scaled(level)), (*path, place), None)
+
+
+def _series(function: int, terms: tuple[Term, ...], centre: float) -> tuple[Term, ...]:
+    """The first two terms of a function's series about the middle of its argument."""
+    if function == COS and abs(centre) < _GENTLE:
+        return Term(1.0), Term(-0.5, (call(PLAIN, *terms, exponent=2.0),))
+    low, high = OPERATORS[function].numpy(centre + np.array([-1e-6, 1e-6])).tolist()
+    slope = (high - low) / 2e-6
+    return Term(low - slope * (centre - 1e-6)), *(term.scaled(slope) for term in terms)

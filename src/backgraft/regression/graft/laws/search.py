@@ -10,7 +10,7 @@ import numpy as np
 
 from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.laws import noise
-from backgraft.regression.graft.laws.adding import additions, first_sums, first_tuned_sums, ripples
+from backgraft.regression.graft.laws.adding import additions, first_features, first_sums, first_tuned_sums, ripples
 from backgraft.regression.graft.laws.bench import FINE, Bench, Fitted, LawTrace
 from backgraft.regression.graft.laws.focus import Focus, Group, focus_of, focus_of_units, plain_focus
 from backgraft.regression.graft.laws.freeing import with_free_coefficients
@@ -144,7 +144,7 @@ class LawSearch:
         yield from self._open(self._new_focus() or self._plain)
 
     def _open(self, focus: Focus) -> Iterator[None]:
-        """Try the laws that one selection gives: products, then sums inside each invertible root, then waves."""
+        """Try the laws that one selection gives: products, then sums inside each invertible root, peaks, waves."""
         pool, bench, start, variables = self.pool, self.pool.bench, self._envelope, len(focus.variables)
         self._opened.add(focus)
         if not pool.is_exact:
@@ -157,6 +157,9 @@ class LawSearch:
         if not pool.is_exact and variables < 6:
             sums = first_tuned_sums(bench, self._library(focus.variables), focus.scale)
             pool.grow(sums, count=18 if variables < 4 else 6)
+            yield
+        if not pool.is_exact and variables < 4:
+            pool.grow(first_features(bench, self._library(focus.variables), focus.scale), count=12)
             yield
         if not pool.is_exact and (pool.best.error > 0.02 or variables < 3):
             library = self._library(focus.variables)
