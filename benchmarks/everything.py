@@ -185,7 +185,7 @@ PARTS = {
     "fits": [(fits, TABLES)],
     "models": [(models, TABLES)],
     "logic": [(logic, SPECS)],
-    "papers": [(psxo_methods, TABLES), (memetic_methods, SPECS)],
+    "papers": [(psxo_methods, (Table, (120, 4), (3000, 20))), (memetic_methods, SPECS)],  # lc is cubic in the rows
 }
 
 if __name__ == "__main__":

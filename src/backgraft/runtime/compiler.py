@@ -1,7 +1,8 @@
 """numba's compiler without the work that it would throw away, since users wait for it on first use.
 
-numba turns every function into machine code, and does so again inside each caller, which is the only copy that runs.
-It also optimises each again, but that repetition pays: without it the circuit search is a sixth slower.
+numba turns every function into machine code, and does so again inside each caller. Only the caller's copy is cached,
+and the two may round differently, so dropping the first also lets a seed give the same digits on first use as later.
+numba optimises each function twice as well, but that pays: without it the circuit search is about a sixth slower.
 """
 
 import gc
