@@ -97,7 +97,7 @@ def unexplained(gram: Floats, wanted: Indices, usable: NDArray[np.bool_]) -> Flo
     rows, lengths = np.empty(size + 1, np.int64), np.empty(len(wanted))
     ridge = np.full(size, 1e-9)
     for k in range(len(wanted)):
-        count = np.int64(0)  # a literal would compile the two solvers again
+        count: Any = np.int64(0)  # a literal would compile the two solvers again
         for row in range(size):
             rows[count] = row
             count += usable[k, row]

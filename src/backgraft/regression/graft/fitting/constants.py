@@ -1,5 +1,7 @@
 """Fitting a tree's constants by Levenberg-Marquardt, with reverse-mode derivatives over blocks of rows."""
 
+from typing import Any
+
 import numpy as np
 
 from backgraft.formula.kernels.bodies import Bodies, apply_body, differentiate_body, scratch_rows
@@ -93,7 +95,7 @@ def outputs_of(tree: Tree, columns: Floats, work: Floats, bodies: Bodies | None)
 
 @lean
 def _forward(
-    tree: Tree, columns: Floats, start: int, count: int, work: Floats, at: int, bodies: Bodies | None, scratch: Floats
+    tree: Tree, columns: Floats, start: int, count: int, work: Floats, at: Any, bodies: Bodies | None, scratch: Floats
 ) -> None:
     for index in range(len(tree)):
         node = tree[index]
