@@ -13,8 +13,9 @@ from backgraft.formula.operator_set import resolve_operators
 from backgraft.formula.operators import SUB
 from backgraft.regression.graft.options import Graft
 from backgraft.regression.losses import CERTAIN, LogLoss, log_logistic
-from backgraft.regression.problem import Dataset, Fit, Floats
+from backgraft.regression.problem import Dataset, Fit
 from backgraft.regression.several import fit_several
+from backgraft.runtime.arrays import Floats
 from backgraft.runtime.budget import Budget
 from backgraft.runtime.errors import InputError
 

@@ -4,12 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from backgraft.formula.operators import ADD, CONSTANT, DIV, LOG, MUL, POW, SUB, VARIABLE, Operator
 from backgraft.formula.program import Program, live_nodes
-
-Floats = NDArray[np.float64]
+from backgraft.runtime.arrays import Floats
 
 _STEP = 6e-6  # the cube root of the machine's precision, which suits a central difference
 

@@ -13,9 +13,10 @@ from backgraft.formula.program import live_nodes
 from backgraft.regression.derivatives import derivatives
 from backgraft.regression.losses import LogLoss, Loss, typical
 from backgraft.regression.noise import fit_noise
-from backgraft.regression.problem import Dataset, Fit, Floats, FrontEntry
+from backgraft.regression.problem import Dataset, Fit, FrontEntry
 from backgraft.regression.rows import observations
 from backgraft.regression.uncertainty import Uncertainty
+from backgraft.runtime.arrays import Floats
 
 MOST_ROWS = 30_000  # a random part of a longer table stands for it, and gives each error to about 1%
 _LEAST_SINGULAR_VALUE = 3e-10  # of the largest; below it is the error of the derivatives

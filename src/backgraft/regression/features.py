@@ -13,8 +13,9 @@ from backgraft.formula.program import Program, ProgramBuilder, live_nodes
 from backgraft.regression.classification import classify
 from backgraft.regression.door import fit
 from backgraft.regression.graft.options import LARGEST_SIZE, Graft
-from backgraft.regression.problem import Dataset, Fit, Floats
+from backgraft.regression.problem import Dataset, Fit
 from backgraft.regression.rows import distinct_rows
+from backgraft.runtime.arrays import Floats
 from backgraft.runtime.options import require_whole
 
 MOST_FEATURES = 100

@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from backgraft.runtime.arrays import Floats
 from backgraft.runtime.errors import InputError
 
-Floats = NDArray[np.float64]
 LossFunction = Callable[[Floats, Floats], Any]  # from the targets and the predictions to a loss for each row
 
 CERTAIN = 10.0  # a classification's target is this for the rows of the class, and minus this for the others

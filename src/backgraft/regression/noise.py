@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from backgraft.regression.uncertainty import SCORES, Floats, Noise
+from backgraft.regression.uncertainty import SCORES, Noise
+from backgraft.runtime.arrays import Floats
 
 _EVIDENCE = 5.0  # the likelihood ratio statistic that overrules what the loss and the weights suggest
 _TAIL_ROWS = 4.0  # with about this many residuals beyond a quantile, they say more about it than the normal curve does

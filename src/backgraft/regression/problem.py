@@ -4,15 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
 from backgraft.formula.formula import Formula
 from backgraft.regression.findings import Guess, Parts
 from backgraft.regression.uncertainty import Uncertainty
+from backgraft.runtime.arrays import Floats
 from backgraft.runtime.context import Context
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from backgraft.regression.problem import Dataset, Floats
+from backgraft.regression.problem import Dataset
+from backgraft.runtime.arrays import Floats
 from backgraft.runtime.jit import kernel
 
 Rows = NDArray[np.intp]

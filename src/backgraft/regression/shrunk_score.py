@@ -14,8 +14,9 @@ from backgraft.formula.formula import Formula
 from backgraft.formula.operators import ADD, MUL, SUB
 from backgraft.formula.program import ProgramBuilder
 from backgraft.regression.losses import LogLoss, log_logistic, logistic
-from backgraft.regression.problem import Dataset, Fit, Floats, FrontEntry
+from backgraft.regression.problem import Dataset, Fit, FrontEntry
 from backgraft.regression.rows import observations
+from backgraft.runtime.arrays import Floats
 
 _FEWEST_ROWS = 20
 _FOLDS, _NEWTON_STEPS, _MOST_TERMS = 5, 5, 15

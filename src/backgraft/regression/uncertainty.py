@@ -4,14 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from backgraft.formula.formula import Formula
 from backgraft.formula.program import ProgramBuilder
 from backgraft.regression.derivatives import derivatives
+from backgraft.runtime.arrays import Floats
 from backgraft.runtime.errors import InputError
-
-Floats = NDArray[np.float64]
 
 SCORES = np.linspace(-4, 4, 33)  # the normal scores at which `Noise.quantiles` are kept
 _HIGHEST_LEVEL = 0.9999

@@ -15,7 +15,6 @@ from backgraft.regression.graft.knowledge.retreat import flattened, retreat
 from backgraft.regression.graft.knowledge.shape import Claim
 from backgraft.regression.graft.knowledge.template import Template
 from backgraft.regression.graft.knowledge.tied_fitting import fit_tied
-from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.priors import Priors
 from backgraft.regression.graft.trees.normal_form import normalize
 from backgraft.regression.graft.trees.printing import to_program
@@ -23,6 +22,7 @@ from backgraft.regression.graft.trees.ranges import output_width
 from backgraft.regression.graft.trees.redundancy import is_redundant
 from backgraft.regression.graft.trees.terms import largest_term
 from backgraft.regression.graft.trees.tree import NODE, SCALE_FREE, Piece, Tree, unpack
+from backgraft.runtime.arrays import Floats
 
 POLE_RISK = 1.5  # a formula that may be undefined within the columns' ranges must cut the squared error 4.5-fold
 _ROUNDING = 1e-20  # squared error, as a share of the target's variation, below which no formula is better than another

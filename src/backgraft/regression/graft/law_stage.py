@@ -22,13 +22,13 @@ from backgraft.regression.graft.laws.law import Term
 from backgraft.regression.graft.laws.pool import LONGEST
 from backgraft.regression.graft.laws.search import LawSearch
 from backgraft.regression.graft.laws.spelling import well_spelt
-from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.trees.printing import to_formula
 from backgraft.regression.graft.trees.tree import Tree
 from backgraft.regression.graft.walking.island import Island
 from backgraft.regression.graft.walking.pace import Pace
 from backgraft.regression.losses import LogLoss
 from backgraft.runtime import clock
+from backgraft.runtime.arrays import Floats
 
 _MOST_COLUMNS, _SCREENED_COLUMNS = 12, 8
 _FEWEST_ROWS = 5

@@ -3,13 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from backgraft.runtime.arrays import Floats, Indices, Mask
 from backgraft.runtime.jit import kernel, lean
-
-Floats = NDArray[np.float64]
-Singles = NDArray[np.float32]
-Indices = NDArray[np.int64]
 
 
 @lean
@@ -90,7 +86,7 @@ def whitener(gram: Floats, size: int) -> Floats:
 
 
 @kernel
-def unexplained(gram: Floats, wanted: Indices, usable: NDArray[np.bool_]) -> Floats:
+def unexplained(gram: Floats, wanted: Indices, usable: Mask) -> Floats:
     """For each k, the squared length of row `wanted[k]` that the rows marked in `usable[k]` cannot express."""
     size = len(gram)
     part, factor, solution = np.empty((size + 1, size + 1)), np.empty((size, size)), np.empty(size)

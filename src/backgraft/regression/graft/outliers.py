@@ -11,7 +11,7 @@ import numpy as np
 from backgraft.formula.formula import Formula
 from backgraft.regression.graft.front import Candidate
 from backgraft.regression.graft.judge import Judge
-from backgraft.regression.graft.linear import Floats
+from backgraft.runtime.arrays import Floats
 
 _FEWEST_ROWS, _MOST_ROWS = 20, 600  # in a shorter table every row is one of a few; in a longer one none decides
 _SUSPECT_SHARE = 0.6  # of the gain over a rival that the few rows must hold to be looked into

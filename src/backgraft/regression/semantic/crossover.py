@@ -4,15 +4,15 @@ import sys
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from backgraft.formula.evaluate import Evaluator
 from backgraft.formula.kernels.graph import Graph
 from backgraft.formula.program import Program
-from backgraft.regression.problem import Dataset, Floats
+from backgraft.regression.problem import Dataset
 from backgraft.regression.semantic.least_squares import require_solvable, solve_plain, solve_shrunken
 from backgraft.regression.semantic.scaling import standardize, weighted_rows, zero_unless_finite
 from backgraft.regression.semantic.spikes import blows_up
+from backgraft.runtime.arrays import Floats, Mask
 
 _DEMANDED = 100.0  # the factor by which terms that blow up must cut the held-out squared error, to be kept
 
@@ -33,7 +33,7 @@ def population_crossover(programs: Sequence[Program], dataset: Dataset, *, faith
     return graph.extract(graph.add_weighted_sum(roots, coefficients, intercept))
 
 
-def _solve_guarded(values: Floats, wild: NDArray[np.bool_], target: Floats, weights: Floats) -> tuple[Floats, float]:
+def _solve_guarded(values: Floats, wild: Mask, target: Floats, weights: Floats) -> tuple[Floats, float]:
     terms, goal = standardize(values, weights), standardize(target[None], weights)
     solution = solve_shrunken(terms.values * ~wild[:, None], goal.values[0], weights)
     if wild.any():

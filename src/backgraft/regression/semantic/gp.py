@@ -8,10 +8,11 @@ import numpy as np
 from backgraft.evolution.loop import Mating
 from backgraft.evolution.trees import Forest
 from backgraft.evolution.variation import vary
-from backgraft.regression.problem import Dataset, Floats
+from backgraft.regression.problem import Dataset
 from backgraft.regression.semantic.history import EvolvedFit
 from backgraft.regression.semantic.options import GP
 from backgraft.regression.semantic.workbench import Workbench
+from backgraft.runtime.arrays import Floats
 from backgraft.runtime.context import Context
 
 

@@ -8,12 +8,13 @@ from functools import partial
 import numpy as np
 
 from backgraft.evolution.loop import Mating
-from backgraft.regression.problem import Dataset, Floats
+from backgraft.regression.problem import Dataset
 from backgraft.regression.semantic.broods import TREES_NEEDED, Kind
 from backgraft.regression.semantic.history import EvolvedFit
 from backgraft.regression.semantic.options import GSGP
 from backgraft.regression.semantic.scaling import standardize
 from backgraft.regression.semantic.workbench import Cohort, Workbench
+from backgraft.runtime.arrays import Floats
 from backgraft.runtime.context import Context
 
 _SAFE_PENALTY = 1e-3  # or a step that hardly varies on the training rows would get a huge coefficient

@@ -10,11 +10,12 @@ from scipy import linalg
 from scipy.linalg import lapack
 
 from backgraft.evolution.selection import Indices
-from backgraft.regression.problem import Dataset, Floats
+from backgraft.regression.problem import Dataset
 from backgraft.regression.semantic.history import EvolvedFit
 from backgraft.regression.semantic.options import LC
 from backgraft.regression.semantic.scaling import zero_unless_finite
 from backgraft.regression.semantic.workbench import WeightedSum, Workbench
+from backgraft.runtime.arrays import Floats
 from backgraft.runtime.context import Context
 from backgraft.runtime.errors import InputError
 

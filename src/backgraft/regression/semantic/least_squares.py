@@ -10,8 +10,8 @@ import numpy as np
 from scipy.linalg import blas, lapack
 from scipy.special import chdtri
 
-from backgraft.regression.problem import Floats
 from backgraft.regression.semantic.scaling import zero_unless_finite
+from backgraft.runtime.arrays import Floats
 from backgraft.runtime.errors import InputError
 
 LARGEST_RANK = 5000

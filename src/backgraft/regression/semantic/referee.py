@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from backgraft.regression.problem import Floats
+from backgraft.runtime.arrays import Floats
 
 _HELD_BACK_SHARE = 0.2
 _FEWEST_HELD_BACK = 4

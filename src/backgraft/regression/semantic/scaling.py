@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from backgraft.regression.problem import Dataset, Floats
+from backgraft.regression.problem import Dataset
 from backgraft.regression.rows import distinct_rows
+from backgraft.runtime.arrays import Floats
 
 _ROUNDING = 4 * np.finfo(np.float64).eps
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from backgraft.formula.evaluate import Evaluator
-from backgraft.regression.problem import Floats
+from backgraft.runtime.arrays import Floats
 
 _TOLERANCE = 10.0  # how far a term may stray between rows, in multiples of its furthest value on them
 _SEGMENTS = 32

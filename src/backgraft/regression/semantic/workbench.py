@@ -12,13 +12,14 @@ from backgraft.formula.evaluate import Evaluator
 from backgraft.formula.formula import Formula
 from backgraft.formula.kernels.batch import evaluate_nodes
 from backgraft.formula.kernels.graph import Graph, Nodes
-from backgraft.regression.problem import Dataset, Floats
+from backgraft.regression.problem import Dataset
 from backgraft.regression.semantic.broods import Brood, founding_brood, new_brood
 from backgraft.regression.semantic.history import Chronicle, EvolvedFit
 from backgraft.regression.semantic.options import Evolution
 from backgraft.regression.semantic.primitives import N_CONSTANTS, TreeSource, terminal_nodes
 from backgraft.regression.semantic.referee import Referee
 from backgraft.regression.semantic.scaling import standardize, weighted_rows
+from backgraft.runtime.arrays import Floats
 from backgraft.runtime.context import Context
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.jit import kernel

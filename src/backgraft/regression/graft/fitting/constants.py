@@ -7,8 +7,9 @@ import numpy as np
 from backgraft.formula.kernels.bodies import Bodies, apply_body, differentiate_body, scratch_rows
 from backgraft.formula.kernels.interpreter import apply, differentiate
 from backgraft.formula.operators import ADD, ARITY, CONSTANT, FIRST_EXTRA, POW, VARIABLE
-from backgraft.regression.graft.linear import Floats, Indices, add_products, cholesky, solve_factored
+from backgraft.regression.graft.linear import add_products, cholesky, solve_factored
 from backgraft.regression.graft.trees.tree import SCALE_FREE, Tree
+from backgraft.runtime.arrays import Floats, Indices
 from backgraft.runtime.jit import kernel, lean
 
 BLOCK = 256  # rows at a time, so that a tree's values stay in cache

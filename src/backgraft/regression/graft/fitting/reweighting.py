@@ -11,9 +11,9 @@ import numpy as np
 
 from backgraft.formula.kernels.bodies import Bodies
 from backgraft.regression.graft.fitting.constants import fit_constants, outputs_of
-from backgraft.regression.graft.linear import Floats, Indices
 from backgraft.regression.graft.trees.tree import Tree
 from backgraft.regression.losses import Loss, typical
+from backgraft.runtime.arrays import Floats, Indices
 
 _STEPS_A_ROUND = 3  # on one set of parabolas
 _SHORTEST_STRIDE = 0.01

@@ -11,12 +11,12 @@ from backgraft.formula.formula import Formula
 from backgraft.formula.kernels.bodies import Bodies
 from backgraft.regression.graft.fitting.constants import fit_constants
 from backgraft.regression.graft.fitting.reweighting import Objective
-from backgraft.regression.graft.linear import Floats, Indices
 from backgraft.regression.graft.trees.ranges import likely_ranges
 from backgraft.regression.graft.trees.tree import Tree
 from backgraft.regression.losses import SQUARED, Loss, LossChoice, resolve_loss
 from backgraft.regression.problem import Dataset, FrontEntry
 from backgraft.regression.rows import Rows
+from backgraft.runtime.arrays import Floats, Indices, Mask
 from backgraft.runtime.errors import InputError
 
 _BLOCK_CELLS = 2**15
@@ -128,7 +128,7 @@ class Sample:
         return np.array([column.argsort().astype(kind) for column in self.columns])
 
     @cached_property
-    def is_graded(self) -> NDArray[np.bool_]:
+    def is_graded(self) -> Mask:
         """Which columns take more than two values. Any function of the others is a straight line."""
         low, high = self.columns.min(axis=1, keepdims=True), self.columns.max(axis=1, keepdims=True)
         return ((self.columns > low) & (self.columns < high)).any(axis=1)

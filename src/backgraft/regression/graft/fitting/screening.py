@@ -10,7 +10,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from backgraft.regression.graft.fitting.sample import Sample
-from backgraft.regression.graft.linear import Floats, Indices
+from backgraft.runtime.arrays import Floats, Indices
 
 _WAVES = 8
 _WAVE_PRICE = 2.5  # in chi-squared, for each wave after the first

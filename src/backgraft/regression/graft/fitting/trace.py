@@ -5,8 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from backgraft.regression.graft.fitting.sample import Sample
-from backgraft.regression.graft.linear import Floats, Singles, whitener
+from backgraft.regression.graft.linear import whitener
 from backgraft.regression.graft.trees.tree import Tree
+from backgraft.runtime.arrays import Floats, Singles
 
 _HIGHEST_LEVERAGE = 0.98
 _LEAST_ERROR = 1e-300  # moves divide by it

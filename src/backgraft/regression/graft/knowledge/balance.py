@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from backgraft.formula.operators import ADD, ARITY, CONSTANT, DIV, LOG, MUL, OPCODES, OPERATORS, POW, SUB, VARIABLE
-from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.trees.tree import FRAME, Tree, records
+from backgraft.runtime.arrays import Floats
 
 LIKE_TERMS = (ADD, SUB, OPCODES["minimum"], OPCODES["maximum"])  # operators whose arguments and value share a unit
 NUDGE = math.pi / 1000  # added to a fitted exponent, so that its value of the moment balances nothing by chance

@@ -9,8 +9,8 @@ import numpy as np
 
 from backgraft.formula.operators import DIV, MUL, POW, SQRT, SQUARE
 from backgraft.regression.graft.knowledge.units import SLACK
-from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.trees.tree import Piece, call, fixed, variable
+from backgraft.runtime.arrays import Floats
 
 _MOST_BASES = 150
 _MOST_GROUPS, _MOST_MONOMIALS = 80, 60

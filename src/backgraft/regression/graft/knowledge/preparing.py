@@ -25,10 +25,10 @@ from backgraft.regression.graft.knowledge.shape import Claim, Shape
 from backgraft.regression.graft.knowledge.starting import first_formulas
 from backgraft.regression.graft.knowledge.template import Template
 from backgraft.regression.graft.knowledge.units import Units
-from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.options import Graft
 from backgraft.regression.graft.priors import Priors, Scope
 from backgraft.regression.problem import Dataset
+from backgraft.runtime.arrays import Floats
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.names import find_columns, loose
 from backgraft.runtime.wording import listed

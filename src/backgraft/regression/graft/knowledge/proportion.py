@@ -10,8 +10,8 @@ from backgraft.regression.graft.fitting.trace import Trace
 from backgraft.regression.graft.knowledge.template import Template
 from backgraft.regression.graft.knowledge.tied_fitting import fit_tied
 from backgraft.regression.graft.laws import noise
-from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.trees.tree import Tree
+from backgraft.runtime.arrays import Floats
 
 _ROWS, _STEPS, _MOST_VIEWS = 500, 20, 8
 _EVIDENCE = 4.0  # nats. Both fits have the same constants, so this is a plain likelihood ratio

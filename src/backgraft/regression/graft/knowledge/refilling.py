@@ -18,10 +18,10 @@ from backgraft.regression.graft.fitting.trace import Trace
 from backgraft.regression.graft.laws.conversion import tree_of
 from backgraft.regression.graft.laws.freeing import with_free_coefficients
 from backgraft.regression.graft.laws.search import LawSearch
-from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.moves.bending import random_shape
 from backgraft.regression.graft.moves.functions import functions_among, is_scale_free, wrapped
 from backgraft.regression.graft.trees.tree import Piece, affine, call, constant, variable
+from backgraft.runtime.arrays import Floats
 
 ROWS = 128  # that terms are compared on
 TERMS = 24  # drawn for each move

@@ -28,10 +28,10 @@ from backgraft.formula.program import Program
 from backgraft.regression.graft.knowledge.expressions import term_of
 from backgraft.regression.graft.knowledge.saturation import with_saturations_split
 from backgraft.regression.graft.knowledge.template import plain_tree
-from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.trees.printing import to_program
 from backgraft.regression.graft.trees.ranges import interval_of, output_width
 from backgraft.regression.graft.trees.tree import Tree
+from backgraft.runtime.arrays import Floats
 from backgraft.runtime.jit import helper, kernel, lean
 
 _MOST_BOXES = 1500  # evaluated for one claim, before it is given up as unproven

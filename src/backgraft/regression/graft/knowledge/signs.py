@@ -8,7 +8,7 @@ import numpy as np
 from backgraft.formula.formula import Formula
 from backgraft.formula.operators import ADD, CONSTANT, DIV, MUL, SUB
 from backgraft.regression.graft.knowledge.expressions import Term, program_of, term_of
-from backgraft.regression.graft.linear import Floats
+from backgraft.runtime.arrays import Floats
 
 _POINTS, _MOST_NAMES = 64, 12
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from backgraft.formula.operators import ARITY, CONSTANT, NEG, SUB, VARIABLE
 from backgraft.regression.graft.knowledge.expressions import HOLE, NAMED, Term, Written
-from backgraft.regression.graft.linear import Indices
 from backgraft.regression.graft.trees.tree import FRAME, IDENTITY, NODE, Piece, Tree, unpack
+from backgraft.runtime.arrays import Indices, Mask
 from backgraft.runtime.errors import InputError
 
 MOST_CALLS = 20
@@ -178,7 +178,7 @@ def _nodes(root: Term) -> Tree:
     return tree
 
 
-def _is_named(tree: Tree) -> Indices:
+def _is_named(tree: Tree) -> Mask:
     return (tree["part"] == FRAME) & tree["shifted"]
 
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.fitting.trace import work_shape
-from backgraft.regression.graft.linear import Floats, Indices
 from backgraft.regression.graft.trees.tree import Tree
+from backgraft.runtime.arrays import Floats, Indices
 
 _BLOCK = 32_768  # rows at a time
 _FIRST_DAMPING, _LEAST_DAMPING = 1e-5, 1e-13  # some fitted constants are redundant by design

@@ -17,7 +17,6 @@ from backgraft.regression.graft.knowledge.balance import Balance
 from backgraft.regression.graft.knowledge.monomials import Monomial, Monomials, size_of, values_of
 from backgraft.regression.graft.knowledge.template import substituted
 from backgraft.regression.graft.knowledge.units import Units
-from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.moves.bending import loosen
 from backgraft.regression.graft.moves.extras import Extras
 from backgraft.regression.graft.moves.growing import Grafts
@@ -26,6 +25,7 @@ from backgraft.regression.graft.trees.ranges import likely_ranges
 from backgraft.regression.graft.trees.tree import Move, Piece, affine, call, parent_ops, subtree
 from backgraft.regression.graft.trees.tree import replace as replace_node
 from backgraft.regression.graft.walking.repertoire import Moves
+from backgraft.runtime.arrays import Floats
 
 _TERM_SHARE, _SWAP_SHARE = 0.35, 0.4  # of grafts, and of those
 _ROOT_CHANCE = 0.3

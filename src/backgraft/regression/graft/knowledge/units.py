@@ -16,8 +16,8 @@ from backgraft.regression.graft.knowledge.balance import LIKE_TERMS, NUDGE, Bala
 from backgraft.regression.graft.knowledge.settings import columns_named, items, pairs
 from backgraft.regression.graft.knowledge.template import Template
 from backgraft.regression.graft.knowledge.unit_text import Powers, meaning, read_unit
-from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.trees.tree import Tree, records
+from backgraft.runtime.arrays import Floats
 from backgraft.runtime.errors import InputError
 
 SLACK = 1e-8  # in exponents, for rounding

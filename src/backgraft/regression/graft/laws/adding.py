@@ -31,7 +31,7 @@ from backgraft.regression.graft.laws.law import (
 )
 from backgraft.regression.graft.laws.library import LawLibrary
 from backgraft.regression.graft.laws.selection import Pick, Proposal, Shelf, Wish, orthonormal, select, solve
-from backgraft.regression.graft.linear import Floats
+from backgraft.runtime.arrays import Floats
 
 _BRIEFEST = 300  # entries, for sites that seldom need more
 

@@ -11,7 +11,7 @@ from backgraft.formula.operators import EXP, LOG, OPERATORS
 from backgraft.regression.graft.laws.algebra import raised
 from backgraft.regression.graft.laws.brevity import EXPONENTS, base_cost
 from backgraft.regression.graft.laws.law import COS, ONE, PLAIN, SIN, Call, Power, Term, call
-from backgraft.regression.graft.linear import Floats
+from backgraft.runtime.arrays import Floats
 
 Variable = tuple[Term, Floats]
 

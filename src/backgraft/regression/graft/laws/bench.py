@@ -14,9 +14,9 @@ from backgraft.regression.graft.fitting.trace import work_shape
 from backgraft.regression.graft.laws.brevity import cost_of
 from backgraft.regression.graft.laws.law import ODD, PLAIN, Call, Path, Power, Term, terms_of
 from backgraft.regression.graft.laws.layout import Layout
-from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.trees.tree import Tree
 from backgraft.regression.losses import SQUARED, Loss
+from backgraft.runtime.arrays import Floats
 
 _ROUNDING = 1e-24  # of the target's variation: errors are rounding from here down
 # Smaller errors come from digits that were cut off. Like a smooth misfit, they are worth few independent rows.

@@ -11,7 +11,7 @@ import numpy as np
 
 from backgraft.regression.graft.laws.law import PLAIN, Term, calls_of, terms_of
 from backgraft.regression.graft.laws.monomials import exponent_vectors
-from backgraft.regression.graft.linear import Floats
+from backgraft.runtime.arrays import Floats
 
 Group = tuple[float, ...]  # an exponent for each column
 

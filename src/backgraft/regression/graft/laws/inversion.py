@@ -8,7 +8,7 @@ from backgraft.formula.operators import LOG
 from backgraft.regression.graft.laws.bench import LawTrace
 from backgraft.regression.graft.laws.law import ACOS, ASIN, ATAN, PLAIN, TANH, Path, is_exponential
 from backgraft.regression.graft.laws.selection import Wish, orthonormal
-from backgraft.regression.graft.linear import Floats
+from backgraft.runtime.arrays import Floats
 
 _INVERSES: dict[int, Callable[[Floats], Floats]] = {
     PLAIN: lambda values: values,

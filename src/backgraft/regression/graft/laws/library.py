@@ -14,7 +14,7 @@ from backgraft.regression.graft.laws.focus import Group
 from backgraft.regression.graft.laws.law import COS, ONE, PLAIN, SIN, Power, Term, alone, call
 from backgraft.regression.graft.laws.monomials import Monomials, cheapest_pairs
 from backgraft.regression.graft.laws.selection import Shelf, orthonormal
-from backgraft.regression.graft.linear import Floats, Indices
+from backgraft.runtime.arrays import Floats, Indices
 
 _MONOMIALS, _MIXED, _TUNED = 1500, 2000, 1200  # entries among the terms
 _BINOMIALS, _WAVES, _LOGARITHMS, _EXPONENTIALS = 750, 150, 100, 1000  # of each kind among the factors

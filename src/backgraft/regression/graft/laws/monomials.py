@@ -7,7 +7,7 @@ import numpy as np
 from backgraft.regression.graft.laws.bench import Bench
 from backgraft.regression.graft.laws.brevity import EXPONENTS, MENTION
 from backgraft.regression.graft.laws.law import Term
-from backgraft.regression.graft.linear import Floats, Indices
+from backgraft.runtime.arrays import Floats, Indices
 
 _STEPS = (0.0, 1.0, -1.0, 2.0, -2.0, 3.0, -3.0, 4.0, -4.0, 0.5, -0.5)
 

@@ -26,7 +26,7 @@ from backgraft.regression.graft.laws.law import (
 from backgraft.regression.graft.laws.library import LawLibrary
 from backgraft.regression.graft.laws.selection import Proposal, Shelf, Wish, orthonormal, select, solve
 from backgraft.regression.graft.laws.shapes import Shapes
-from backgraft.regression.graft.linear import Floats
+from backgraft.runtime.arrays import Floats
 
 _Factor = tuple[Power, Floats]  # with the logarithm of its base
 _MOST_SIGNS = 10  # columns whose signs are tried in every combination

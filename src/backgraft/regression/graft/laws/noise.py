@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from backgraft.regression.graft.linear import Floats, Indices
+from backgraft.runtime.arrays import Floats, Indices
 
 _HABIT = 5.0  # nats
 

@@ -23,7 +23,7 @@ from backgraft.regression.graft.laws.brevity import (
     cost_of,
 )
 from backgraft.regression.graft.laws.law import ODD, PLAIN, Path, Term, calls_of, mapped, terms_of
-from backgraft.regression.graft.linear import Floats
+from backgraft.runtime.arrays import Floats
 
 _GRID, _GRID_COSTS = np.array(list(EXPONENTS.items())).T
 _COSTS_BY_PARITY = {0: _GRID_COSTS} | {

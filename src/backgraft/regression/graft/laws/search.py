@@ -18,7 +18,7 @@ from backgraft.regression.graft.laws.law import Term, columns_of
 from backgraft.regression.graft.laws.library import LawLibrary
 from backgraft.regression.graft.laws.multiplying import envelope, factorings
 from backgraft.regression.graft.laws.pool import Pool
-from backgraft.regression.graft.linear import Floats, Indices
+from backgraft.runtime.arrays import Floats, Indices
 
 MOST_ROWS = 1000  # once what is left looks like noise
 _FIRST_ROWS = 128  # a misfit shows on few rows as well as on many

@@ -8,7 +8,7 @@ import numpy as np
 
 from backgraft.regression.graft.laws.bench import Bench
 from backgraft.regression.graft.laws.law import Term
-from backgraft.regression.graft.linear import Floats, Singles
+from backgraft.runtime.arrays import Floats, Singles
 
 _RESOLUTION = 1e-5  # of a squared length, in single precision
 

@@ -24,7 +24,7 @@ from backgraft.regression.graft.laws.law import (
     calls_of,
 )
 from backgraft.regression.graft.laws.selection import Shelf, Wish
-from backgraft.regression.graft.linear import Floats
+from backgraft.runtime.arrays import Floats
 
 _POWERS = (1.0, -1.0, 2.0, -2.0, 0.5)  # of an argument, the likeliest first
 _NUDGE = 1e-4  # of a scale, for a derivative

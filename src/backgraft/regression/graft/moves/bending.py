@@ -9,9 +9,9 @@ import numpy as np
 
 from backgraft.formula.operators import ADD, ARITY, CONSTANT, DIV, EXP, POW
 from backgraft.regression.graft.fitting.trace import Trace
-from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.moves.functions import is_bounded, is_scale_free, needs_positive, values_of, wrapped
-from backgraft.regression.graft.trees.tree import Mask, Move, Piece, Tree, affine, bare, constant, parent_ops, replace
+from backgraft.regression.graft.trees.tree import Move, Piece, Tree, affine, bare, constant, parent_ops, replace
+from backgraft.runtime.arrays import Floats, Mask
 
 _SHAPES = 5  # compared in each step
 _EXPONENTS = (-2, -0.5, 0.3, 1.5, 2.5, 3, 4)

@@ -14,10 +14,10 @@ from backgraft.formula.operator_set import OperatorSet
 from backgraft.formula.operators import ADD, ARITY, CONSTANT, DIV, MUL, OPERATORS, SUB
 from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.fitting.trace import Trace
-from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.moves.bending import emphasis_at, rebuilt
 from backgraft.regression.graft.moves.library import Family, family_of
 from backgraft.regression.graft.trees.tree import Move, Piece, affine, bare, call, constant, subtree, variable
+from backgraft.runtime.arrays import Floats
 
 _ENTRIES = 60  # in each library
 _CALLS = 8  # compared in each move

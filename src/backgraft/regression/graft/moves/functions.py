@@ -3,8 +3,8 @@
 import numpy as np
 
 from backgraft.formula.operators import ARITY, DIV, FIRST_EXTRA, LOG, NEG, OPERATORS, POW, SQRT
-from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.trees.tree import SCALE_FREE, Piece, call, fixed
+from backgraft.runtime.arrays import Floats
 
 RECIPROCAL = -1  # stands beside the opcodes
 

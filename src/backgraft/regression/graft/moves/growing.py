@@ -7,11 +7,9 @@ import numpy as np
 
 from backgraft.formula.operators import ADD, CONSTANT, DIV, EXP, MUL
 from backgraft.regression.graft.fitting.trace import Trace
-from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.moves.library import Library
 from backgraft.regression.graft.moves.scoring import Join, exact_gains, rough_gains
 from backgraft.regression.graft.trees.tree import (
-    Mask,
     Move,
     Piece,
     Tree,
@@ -23,6 +21,7 @@ from backgraft.regression.graft.trees.tree import (
     replace,
     subtree,
 )
+from backgraft.runtime.arrays import Floats, Mask
 
 _SITES = 6  # scored roughly in each step
 _EXACT_SITES = 2

@@ -12,7 +12,6 @@ from backgraft.regression.graft import costs
 from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.fitting.screening import clear_columns, evidence
 from backgraft.regression.graft.fitting.trace import Trace
-from backgraft.regression.graft.linear import Floats, Indices, Singles
 from backgraft.regression.graft.moves.functions import (
     RECIPROCAL,
     functions_among,
@@ -23,6 +22,7 @@ from backgraft.regression.graft.moves.functions import (
     wrapped,
 )
 from backgraft.regression.graft.trees.tree import Piece, affine, bare, bare_sizes, call, fixed, variable
+from backgraft.runtime.arrays import Floats, Indices, Singles
 
 _DRAWN = 330  # about this many pairs and functions
 _SUBTREES, _LARGEST_SUBTREE = 12, 20  # from each donor

@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from backgraft.formula.operators import ADD, CONSTANT, DIV, MUL
 from backgraft.regression.graft.fitting.trace import Trace
-from backgraft.regression.graft.linear import Indices, unexplained
+from backgraft.regression.graft.linear import unexplained
 from backgraft.regression.graft.trees.tree import Move, Tree, constant, parent_ops, replace
+from backgraft.runtime.arrays import Indices, Mask
 
 _ROWS = 400  # enough to rank cuts, which differ far more than grafts do
 _BRANCH, _OFFSET, _SCALE = range(3)
@@ -48,9 +49,7 @@ def cuts(trace: Trace, can_subtract: bool, random: np.random.Generator) -> Itera
         yield Move(draft.tobytes(), rises[cut])
 
 
-def _remaining(
-    tree: Tree, above: NDArray[np.int32], kinds: Indices, nodes: Indices, lost: Indices
-) -> NDArray[np.bool_]:
+def _remaining(tree: Tree, above: NDArray[np.int32], kinds: Indices, nodes: Indices, lost: Indices) -> Mask:
     """For each cut, which offsets and then which scales are still free to make up for it."""
     index, is_branch = np.arange(len(tree)), kinds == _BRANCH
     kept = ~((index >= tree["first"][nodes, None]) & (index <= nodes[:, None]) & is_branch[:, None])

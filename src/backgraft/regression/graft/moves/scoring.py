@@ -10,8 +10,9 @@ from enum import IntEnum
 
 import numpy as np
 
-from backgraft.regression.graft.linear import Floats, Indices, Singles, add_products
+from backgraft.regression.graft.linear import add_products
 from backgraft.regression.graft.trees.tree import Tree
+from backgraft.runtime.arrays import Floats, Indices, Singles
 from backgraft.runtime.jit import helper, kernel, lean
 
 _LEAST_NOVELTY = 3e-5  # below this share of a move's length, what lies outside the basis is rounding

@@ -10,10 +10,10 @@ import numpy as np
 from backgraft.formula.operator_set import OperatorSet
 from backgraft.formula.operators import ARITY, DIV, MUL, VARIABLE
 from backgraft.regression.graft.fitting.sample import Sample
-from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.moves.extras import Extras
 from backgraft.regression.graft.seeds.plain import linear_models, power_laws
 from backgraft.regression.graft.trees.tree import Piece, call, constant, unpack, variable
+from backgraft.runtime.arrays import Floats
 
 _ROWS, _MOST_CALLS = 400, 150
 _DRAWN, _FACTORS = 600, 4  # calls with constants inside that are compared as factors, and that are then fitted

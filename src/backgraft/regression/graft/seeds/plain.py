@@ -7,9 +7,9 @@ import numpy as np
 
 from backgraft.formula.operators import ADD, DIV, MUL, POW
 from backgraft.regression.graft.fitting.sample import Sample
-from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.moves.snapping import fixed_power
 from backgraft.regression.graft.trees.tree import Piece, affine, call, constant, variable
+from backgraft.runtime.arrays import Floats
 
 _MOST_FACTORS = 10
 

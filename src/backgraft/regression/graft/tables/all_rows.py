@@ -17,7 +17,8 @@ from backgraft.regression.graft.priors import Priors
 from backgraft.regression.graft.tables.table import Table
 from backgraft.regression.graft.trees.tree import Tree
 from backgraft.regression.losses import SQUARED, LogLoss, Relative
-from backgraft.regression.problem import Floats, FrontEntry
+from backgraft.regression.problem import FrontEntry
+from backgraft.runtime.arrays import Floats
 
 _LEADING_ROWS = 64  # a fit's coordinates depend on its first few rows, so every block starts with the same ones
 

@@ -11,8 +11,9 @@ from backgraft.formula.formula import Formula
 from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.priors import Priors
 from backgraft.regression.losses import LossChoice
-from backgraft.regression.problem import Dataset, Floats
+from backgraft.regression.problem import Dataset
 from backgraft.regression.rows import Rows, extreme_rows, shuffled, sketch
+from backgraft.runtime.arrays import Floats
 
 _POOL_CELLS, _FEWEST_POOL_ROWS, _MOST_POOL_ROWS = 8_000_000, 600, 250_000
 _BLOCK_CELLS, _MOST_BLOCK_ROWS = 2**25, 2**15  # only the columns in use are filled in

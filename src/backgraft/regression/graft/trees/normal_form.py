@@ -7,10 +7,10 @@ A scale that merged with nothing sinks back onto the terms of its sum.
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from backgraft.formula.operators import ADD, ARITY, CONSTANT, DIV, EXP, FIRST_EXTRA, LOG, MUL, OPERATORS, POW
 from backgraft.regression.graft.trees.tree import IDENTITY, Tree
+from backgraft.runtime.arrays import Indices
 from backgraft.runtime.jit import kernel, lean
 
 _DEGREE = np.array([op.degree or 0.0 for op in OPERATORS])
@@ -19,7 +19,7 @@ _LARGEST_FOLDED_EXPONENT = 100.0  # exp(a + b) stays as it is where exp(b) would
 
 
 @kernel
-def normalize(draft: Tree, out: Tree, stack: NDArray[np.int64]) -> int:
+def normalize(draft: Tree, out: Tree, stack: Indices) -> int:
     """Write the normal form of `draft`, which is overwritten, to `out` and return its length.
 
     Returns 0 if a function is left with a constant argument. `stack` is scratch as long as `draft`.

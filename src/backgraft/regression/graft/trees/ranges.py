@@ -7,8 +7,8 @@ import numpy as np
 from backgraft.formula.kernels.bodies import END, Bodies
 from backgraft.formula.kernels.interpreter import rare_value_at, value_at
 from backgraft.formula.operators import CONSTANT, FIRST_EXTRA, OPERATORS, VARIABLE, Points
-from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.trees.tree import Tree
+from backgraft.runtime.arrays import Floats
 from backgraft.runtime.jit import helper, kernel, lean
 
 _NOWHERE = Points(math.nan)

@@ -1,16 +1,15 @@
 """Spotting trees that a person would simplify at sight. The search drops them and finds the simpler form itself."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from backgraft.formula.operators import ADD, CONSTANT, DIV, EXP, LOG, MUL, POW, SQRT, SQUARE, VARIABLE
-from backgraft.regression.graft.linear import Floats
 from backgraft.regression.graft.trees.tree import Tree
+from backgraft.runtime.arrays import Floats, Indices
 from backgraft.runtime.jit import kernel, lean
 
 
 @kernel
-def is_redundant(tree: Tree, has_powers: bool, keys: Floats, groups: NDArray[np.int64]) -> bool:
+def is_redundant(tree: Tree, has_powers: bool, keys: Floats, groups: Indices) -> bool:
     """Does a sum repeat a term, a product repeat a base, or a function undo its argument's?
 
     Subtrees are compared by a key, their value under made-up operators, so the order of terms does not matter.

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backgraft.formula.operators import CONSTANT, DIV, LOG, MUL, OPERATORS, POW, VARIABLE
+from backgraft.runtime.arrays import Indices
 
 NODE = np.dtype(
     [
@@ -42,7 +43,6 @@ SCALE_FREE = np.array([op.degree is not None or code in (MUL, DIV, POW, LOG) for
 
 Tree = NDArray[np.void]
 Piece = bytes
-Mask = NDArray[np.bool_]  # of a tree's nodes
 
 
 class Move(NamedTuple):
@@ -116,5 +116,5 @@ def parent_ops(tree: Tree) -> NDArray[np.int32]:
     return ops
 
 
-def bare_sizes(tree: Tree) -> NDArray[np.int64]:
+def bare_sizes(tree: Tree) -> Indices:
     return tree["size"] - 2 * tree["scaled"] - 2 * tree["shifted"]

@@ -9,8 +9,8 @@ import numpy as np
 from scipy import stats
 
 from backgraft.regression.methods import DEFAULT_SEARCH
-from backgraft.regression.problem import Floats
 from backgraft.regression.study import Design, Outcome, Trial
+from backgraft.runtime.arrays import Floats
 
 SIGNIFICANCE = 0.05
 FEWEST_TELLING_RUNS = 11  # with fewer, the least p-value, 2 / 2**runs, times 28 pairs of methods is not significant

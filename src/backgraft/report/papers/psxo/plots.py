@@ -12,8 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
-from backgraft.regression.problem import Floats
 from backgraft.report.papers.psxo.evidence import Errors, Evidence
+from backgraft.runtime.arrays import Floats
 
 _REACH = 20  # the factor by which a panel extends on either side of GSGP's median, at most
 _MARGIN = 1.15
