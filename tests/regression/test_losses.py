@@ -14,7 +14,7 @@ from backgraft.regression.graft.fitting.trace import Trace
 from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.options import Graft
 from backgraft.regression.graft.priors import Priors
-from backgraft.regression.graft.trees.tree import affine, call, variable
+from backgraft.regression.graft.trees.pieces import affine, call, variable
 from backgraft.regression.losses import Huber, LogLoss, Relative, resolve_loss
 from backgraft.regression.problem import Dataset
 

@@ -12,9 +12,9 @@ from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.fitting.trace import Trace
 from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.priors import Priors
+from backgraft.regression.graft.trees.pieces import affine, call, constant, variable
 from backgraft.regression.graft.trees.printing import to_formula
 from backgraft.regression.graft.trees.ranges import output_width
-from backgraft.regression.graft.trees.tree import affine, call, constant, variable
 
 ALL = resolve_operators(
     "default, sinh, cosh, erf, sign, unit_step, minimum, maximum, if_positive, gauss(x) = exp(-x**2),"

@@ -12,9 +12,9 @@ from backgraft.regression.graft.moves.library import columns_of, draw_library
 from backgraft.regression.graft.moves.pruning import cuts
 from backgraft.regression.graft.moves.scoring import Join, exact_gains, rough_gains
 from backgraft.regression.graft.priors import Priors
+from backgraft.regression.graft.trees.pieces import affine, call, variable
 from backgraft.regression.graft.trees.printing import to_formula
 from backgraft.regression.graft.trees.ranges import likely_ranges
-from backgraft.regression.graft.trees.tree import affine, call, variable
 
 OPERATORS = resolve_operators(None)
 RANDOM = np.random.default_rng(0)

@@ -26,9 +26,10 @@ from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.moves.functions import functions_among
 from backgraft.regression.graft.moves.snapping import snaps
 from backgraft.regression.graft.priors import Priors
+from backgraft.regression.graft.trees.pieces import affine, call, constant, fixed, unpack, variable
 from backgraft.regression.graft.trees.printing import to_formula
 from backgraft.regression.graft.trees.ranges import likely_ranges, output_width
-from backgraft.regression.graft.trees.tree import IDENTITY, affine, call, constant, fixed, unpack, variable
+from backgraft.regression.graft.trees.tree import IDENTITY
 
 NAMES = ("a", "b", "c")
 ALL = resolve_operators("default,abs,tan,asin,acos,atan")

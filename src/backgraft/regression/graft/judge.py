@@ -17,11 +17,11 @@ from backgraft.regression.graft.knowledge.template import Template
 from backgraft.regression.graft.knowledge.tied_fitting import fit_tied
 from backgraft.regression.graft.priors import Priors
 from backgraft.regression.graft.trees.normal_form import normalize
+from backgraft.regression.graft.trees.pieces import Piece, unpack
 from backgraft.regression.graft.trees.printing import to_program
 from backgraft.regression.graft.trees.ranges import output_width
 from backgraft.regression.graft.trees.redundancy import is_redundant
-from backgraft.regression.graft.trees.terms import largest_term
-from backgraft.regression.graft.trees.tree import NODE, SCALE_FREE, Piece, Tree, unpack
+from backgraft.regression.graft.trees.tree import NODE, SCALE_FREE, Tree, largest_term
 from backgraft.runtime.arrays import Floats
 
 POLE_RISK = 1.5  # a formula that may be undefined within the columns' ranges must cut the squared error 4.5-fold

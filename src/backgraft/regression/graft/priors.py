@@ -20,9 +20,10 @@ from backgraft.regression.graft.knowledge.signs import plainest_values, with_oth
 from backgraft.regression.graft.knowledge.template import Template, plain_tree
 from backgraft.regression.graft.knowledge.units import Units
 from backgraft.regression.graft.options import Graft
-from backgraft.regression.graft.seeds.counts import log_linear_models
 from backgraft.regression.graft.seeds.extras import extra_seeds
-from backgraft.regression.graft.trees.tree import Piece, Tree
+from backgraft.regression.graft.seeds.plain import log_linear_models
+from backgraft.regression.graft.trees.pieces import Piece
+from backgraft.regression.graft.trees.tree import Tree
 from backgraft.regression.problem import Dataset, Fit, FrontEntry
 from backgraft.runtime.arrays import Floats
 

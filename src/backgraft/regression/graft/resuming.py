@@ -13,7 +13,8 @@ from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.options import Graft
 from backgraft.regression.graft.priors import Priors
 from backgraft.regression.graft.tables.table import Table
-from backgraft.regression.graft.trees.tree import FRAME, NODE, Piece
+from backgraft.regression.graft.trees.pieces import Piece
+from backgraft.regression.graft.trees.tree import FRAME, NODE
 from backgraft.regression.graft.walking.scouting import Lesson
 from backgraft.regression.losses import LOSSES
 from backgraft.regression.state import SavedNode, SearchState

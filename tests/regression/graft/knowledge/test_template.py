@@ -15,8 +15,8 @@ from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.knowledge.tied_fitting import fit_tied
 from backgraft.regression.graft.options import Graft
 from backgraft.regression.graft.priors import Priors
+from backgraft.regression.graft.trees.pieces import variable
 from backgraft.regression.graft.trees.printing import to_formula
-from backgraft.regression.graft.trees.tree import variable
 from backgraft.regression.problem import Dataset
 from backgraft.regression.state import Memory
 

@@ -17,7 +17,8 @@ from backgraft.regression.graft.knowledge.units import Units
 from backgraft.regression.graft.options import Graft
 from backgraft.regression.graft.priors import Priors
 from backgraft.regression.graft.trees.normal_form import normalize
-from backgraft.regression.graft.trees.tree import NODE, affine, call, constant, fixed, unpack, variable
+from backgraft.regression.graft.trees.pieces import affine, call, constant, fixed, unpack, variable
+from backgraft.regression.graft.trees.tree import NODE
 
 ONE_TO_FIVE = (1, 5)
 

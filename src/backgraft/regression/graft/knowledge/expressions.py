@@ -4,7 +4,6 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +13,16 @@ from backgraft.formula.operators import ADD, ARITY, CONSTANT, DIV, EXP, LOG, MUL
 from backgraft.formula.program import Customs, Program, ProgramBuilder
 from backgraft.formula.text.parse import Call, parse_open
 from backgraft.regression.graft.knowledge.unit_text import with_plain_powers
-from backgraft.regression.graft.moves.snapping import fixed_power
-from backgraft.regression.graft.trees.tree import Piece, call, constant, fixed, negated, variable
+from backgraft.regression.graft.trees.pieces import (
+    Piece,
+    call,
+    constant,
+    fixed,
+    fixed_power,
+    negated,
+    product_of,
+    variable,
+)
 from backgraft.runtime.errors import InputError
 
 LONGEST_TEXT = 5000  # characters of a guess or a template
@@ -160,7 +167,7 @@ def _product(term: Term, operators: OperatorSet) -> Piece:
         piece = draft_of(factor, operators)
         is_repeated = abs(power) > 1 and POW in operators and number_of(factor, operators) is None
         sides[power < 0].extend([fixed_power(piece, abs(power), operators)] if is_repeated else [piece] * abs(power))
-    return reduce(partial(call, DIV), sides[1], reduce(partial(call, MUL), sides[0]))
+    return product_of(*sides)
 
 
 def factors_of(term: Term) -> Counter[Term]:

@@ -10,7 +10,8 @@ from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.knowledge.balance import Balance
 from backgraft.regression.graft.knowledge.template import Filling, Template
 from backgraft.regression.graft.knowledge.tied_fitting import fit_tied
-from backgraft.regression.graft.trees.tree import FRAME, Piece, Tree, unpack
+from backgraft.regression.graft.trees.pieces import Piece, unpack
+from backgraft.regression.graft.trees.tree import FRAME, Tree
 
 _ROWS = 128  # that trials are compared on
 _STEPS, _LAST_STEPS = 12, 150

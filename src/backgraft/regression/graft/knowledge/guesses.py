@@ -17,8 +17,9 @@ from backgraft.regression.graft.knowledge.matching import match
 from backgraft.regression.graft.knowledge.objections import objection_to, operator_objection
 from backgraft.regression.graft.knowledge.proportion import has_relative_noise
 from backgraft.regression.graft.knowledge.signs import plainest_values, with_plain_signs
-from backgraft.regression.graft.knowledge.template import Filling, Template, link
-from backgraft.regression.graft.trees.tree import Piece, Tree, unpack
+from backgraft.regression.graft.knowledge.template import Filling, Template
+from backgraft.regression.graft.trees.pieces import Piece, unpack
+from backgraft.regression.graft.trees.tree import Tree, link
 
 _TRIALS = 32
 

@@ -13,9 +13,10 @@ from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.fitting.trace import Trace
 from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.knowledge.refilling import TERMS, laws_in, refill
-from backgraft.regression.graft.knowledge.template import Filling, Template, link
+from backgraft.regression.graft.knowledge.template import Filling, Template
+from backgraft.regression.graft.trees.pieces import Move, Piece, constant
 from backgraft.regression.graft.trees.ranges import likely_ranges
-from backgraft.regression.graft.trees.tree import Move, Piece, constant
+from backgraft.regression.graft.trees.tree import link
 from backgraft.regression.graft.walking.repertoire import Moves
 
 _SHAKE_SHARE, _REFILL_SHARE = 0.03, 0.25
@@ -46,18 +47,18 @@ class HoleMoves:
     def some(self, excess: int) -> list[Move]:
         self._judge.work_done += costs.TIDYING
         if not self._moves or self._random.random() < _SHAKE_SHARE:
-            return [Move(self._shaken(), math.nan)]
+            return [Move(self._shaken())]
         call = self._random.randrange(len(self._moves))
         draw, hole = self._random.random(), self._filling.holes[self._template.calls[call].place]
         least_r2, long = (_LONE_R2, _LONE_HOLE) if len(self._moves) == 1 else (_CLEAN_R2, _LONG_HOLE)
         if draw < _LAW_SHARE and hole["size"][-1] > long and self._judge.sample.r2(self._trace.error) > least_r2:
             laws, work = laws_in(self._trace, call, self._samples[call], self._judge.operators)
             self._judge.work_done += work
-            return [self._framed(call, Move(law, math.nan)) for law in laws]
+            return [self._framed(call, Move(law)) for law in laws]
         if draw < _REFILL_SHARE:
             self._judge.work_done += costs.TIDYING * 3 * TERMS
             piece = refill(self._trace, call, self._samples[call].columns, self._judge.operators, self._random)
-            return [self._framed(call, Move(piece, math.nan))] if piece else []
+            return [self._framed(call, Move(piece))] if piece else []
         return [self._framed(call, move) for move in self._at(call).some(excess)]
 
     def cuts(self) -> Iterator[Move]:
@@ -68,11 +69,11 @@ class HoleMoves:
                 yield self._framed(call, cut)
             else:
                 del pending[call]
-                yield from (Move(draft, math.nan) for draft in (self._emptied(call), *self._unscaled(call)))
+                yield from (Move(draft) for draft in (self._emptied(call), *self._unscaled(call)))
 
     def snaps(self) -> list[Piece]:
         calls = [calls[0] for calls in self._template.calls_of]
-        return [self._framed(call, Move(snap, math.nan)).draft for call in calls for snap in self._at(call).snaps()]
+        return [self._framed(call, Move(snap)).draft for call in calls for snap in self._at(call).snaps()]
 
     def _at(self, call: int) -> Moves:
         if call not in self._facing:

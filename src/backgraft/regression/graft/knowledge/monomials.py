@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Iterable
-from functools import partial, reduce
 from itertools import combinations
 
 import numpy as np
 
 from backgraft.formula.operators import DIV, MUL, POW, SQRT, SQUARE
 from backgraft.regression.graft.knowledge.units import SLACK
-from backgraft.regression.graft.trees.tree import Piece, call, fixed, variable
+from backgraft.regression.graft.trees.pieces import Piece, call, fixed, product_of, times_powers, variable
 from backgraft.runtime.arrays import Floats
 
 _MOST_BASES = 150
@@ -67,20 +66,10 @@ class Monomials:
         return self._simplest([*simplest, *self._with_groups(simplest)])[:_MOST_MONOMIALS]
 
     def piece(self, monomial: Monomial) -> Piece:
-        """Columns of the same power share one operator, as in `sqrt(a/b)`."""
-        product = fixed(1.0)
-        for size in sorted({abs(power) for _, power in monomial}):
-            above, below = ([variable(k) for k, power in monomial if power == sign * size] for sign in (1, -1))
-            if DIV not in self._operators:
-                powers = [
-                    *(self._power(base, size) for base in above),
-                    *(call(POW, base, fixed(-size)) for base in below),
-                ]
-                product = reduce(partial(call, MUL), powers, product)
-                continue
-            base = reduce(partial(call, DIV), below if above else [], reduce(partial(call, MUL), above or below))
-            product = call(MUL if above else DIV, product, self._power(base, size))
-        return product
+        if DIV in self._operators:
+            return times_powers(fixed(1.0), [(variable(column), power) for column, power in monomial], self._power)
+        by_size = sorted(monomial, key=lambda factor: (abs(factor[1]), factor[1] < 0))
+        return product_of([fixed(1.0), *(self._power(variable(column), power) for column, power in by_size)])
 
     def _power(self, base: Piece, power: float) -> Piece:
         if (op := {2.0: SQUARE, 0.5: SQRT}.get(power)) in self._operators:

@@ -7,8 +7,8 @@ from backgraft.formula.operator_set import OperatorSet
 from backgraft.formula.operators import CONSTANT
 from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.options import LARGEST_SIZE
+from backgraft.regression.graft.trees.pieces import Piece
 from backgraft.regression.graft.trees.printing import to_program
-from backgraft.regression.graft.trees.tree import Piece
 
 
 def operator_objection(used: Iterable[int], operators: OperatorSet) -> str | None:

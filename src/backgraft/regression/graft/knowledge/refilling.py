@@ -5,14 +5,13 @@ nearly right, so each hole can be compared with short formulas while the others 
 """
 
 import math
-from functools import partial, reduce
 from itertools import islice
 from random import Random
 from typing import NamedTuple
 
 import numpy as np
 
-from backgraft.formula.operators import ADD, DIV, MUL, OPERATORS
+from backgraft.formula.operators import DIV, MUL, OPERATORS
 from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.fitting.trace import Trace
 from backgraft.regression.graft.laws.conversion import tree_of
@@ -20,7 +19,7 @@ from backgraft.regression.graft.laws.freeing import with_free_coefficients
 from backgraft.regression.graft.laws.search import LawSearch
 from backgraft.regression.graft.moves.bending import random_shape
 from backgraft.regression.graft.moves.functions import functions_among, is_scale_free, wrapped
-from backgraft.regression.graft.trees.tree import Piece, affine, call, constant, variable
+from backgraft.regression.graft.trees.pieces import Piece, affine, call, constant, sum_of, variable
 from backgraft.runtime.arrays import Floats
 
 ROWS = 128  # that terms are compared on
@@ -70,7 +69,7 @@ def refill(
     lengths = np.linalg.norm(design, axis=1) + 1e-300
     weights = np.linalg.lstsq((design / lengths[:, None]).T, wanted)[0] / lengths
     parts = [affine(term.piece, weight) for term, weight in zip(chosen, weights, strict=False)]
-    return reduce(partial(call, ADD), parts + [constant(weights[-1])] * has_offset)
+    return sum_of(parts + [constant(weights[-1])] * has_offset)
 
 
 def laws_in(trace: Trace, call_number: int, arguments: Sample, operators: frozenset[int]) -> tuple[list[Piece], float]:

@@ -11,9 +11,10 @@ from backgraft.regression.graft.knowledge.balance import Balance
 from backgraft.regression.graft.knowledge.footing import best_fits, trials
 from backgraft.regression.graft.knowledge.monomials import values_of
 from backgraft.regression.graft.knowledge.objections import objection_to
-from backgraft.regression.graft.knowledge.template import Filling, Template, link
+from backgraft.regression.graft.knowledge.template import Filling, Template
+from backgraft.regression.graft.trees.pieces import Piece, affine, call, constant, unpack, variable
 from backgraft.regression.graft.trees.printing import to_formula
-from backgraft.regression.graft.trees.tree import Piece, Tree, affine, call, constant, unpack, variable
+from backgraft.regression.graft.trees.tree import Tree, link
 from backgraft.regression.problem import Dataset
 from backgraft.runtime.errors import InputError
 

@@ -12,12 +12,12 @@ import numpy as np
 
 from backgraft.formula.operators import ARITY, CONSTANT, NEG, SUB, VARIABLE
 from backgraft.regression.graft.knowledge.expressions import HOLE, NAMED, Term, Written
-from backgraft.regression.graft.trees.tree import FRAME, IDENTITY, NODE, Piece, Tree, unpack
+from backgraft.regression.graft.trees.pieces import Piece, unpack
+from backgraft.regression.graft.trees.tree import FRAME, NODE, Tree, link
 from backgraft.runtime.arrays import Indices, Mask
 from backgraft.runtime.errors import InputError
 
 MOST_CALLS = 20
-_ARITY = [*ARITY.tolist(), 1]  # of IDENTITY
 
 
 class Filling(NamedTuple):
@@ -134,31 +134,6 @@ class Template:
 def plain_tree(term: Term) -> Tree:
     """A term without holes as a tree that is all frame."""
     return link(_nodes(term))
-
-
-def link(tree: Tree) -> Tree:
-    """Fill in each node's children, parent and first descendant."""
-    count = len(tree)
-    left, right, first, parent = list(range(count)), list(range(count)), list(range(count)), [-1] * count
-    for node, op in enumerate(tree["op"].tolist()):
-        if arity := _ARITY[op]:
-            right[node] = node - 1
-            left[node] = first[node - 1] - 1 if arity == 2 else node - 1
-            first[node] = first[left[node]]
-            parent[left[node]] = parent[node - 1] = node
-    tree["left"], tree["right"], tree["first"], tree["parent"] = left, right, first, parent
-    return tree
-
-
-def substituted(piece: Piece, variables: Sequence[Piece]) -> Piece:
-    """A draft with a piece in place of each variable."""
-    tree, pieces = unpack(piece), []
-    for node in range(len(tree)):
-        if tree["op"][node] == VARIABLE:
-            pieces.append(variables[tree["column"][node]])
-            tree["op"][node] = IDENTITY
-        pieces.append(tree[node : node + 1].tobytes())
-    return b"".join(pieces)
 
 
 def _nodes(root: Term) -> Tree:

@@ -15,15 +15,15 @@ from backgraft.regression.graft.fitting.trace import Trace
 from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.knowledge.balance import Balance
 from backgraft.regression.graft.knowledge.monomials import Monomial, Monomials, size_of, values_of
-from backgraft.regression.graft.knowledge.template import substituted
 from backgraft.regression.graft.knowledge.units import Units
 from backgraft.regression.graft.moves.bending import loosen
 from backgraft.regression.graft.moves.extras import Extras
 from backgraft.regression.graft.moves.growing import Grafts
 from backgraft.regression.graft.moves.library import Library
+from backgraft.regression.graft.trees.pieces import Move, Piece, affine, call, substituted, subtree
+from backgraft.regression.graft.trees.pieces import replace as replace_node
 from backgraft.regression.graft.trees.ranges import likely_ranges
-from backgraft.regression.graft.trees.tree import Move, Piece, affine, call, parent_ops, subtree
-from backgraft.regression.graft.trees.tree import replace as replace_node
+from backgraft.regression.graft.trees.tree import parent_ops
 from backgraft.regression.graft.walking.repertoire import Moves
 from backgraft.runtime.arrays import Floats
 
@@ -113,7 +113,7 @@ class UnitMoves(Moves):
         best = int(np.fmin(scores / (np.array([*map(size_of, monomials)]) + 3) ** 0.5, np.inf).argmin())
         term = affine(self._monomials.piece(monomials[best]), slopes[best] / lengths[best])
         if swaps:
-            return [Move(replace_node(trace.tree, node, term), math.nan)]
+            return [Move(replace_node(trace.tree, node, term))]
         return [Move(replace_node(trace.tree, node, call(ADD, subtree(trace.tree, node), term)), rises[best] - 1)]
 
     def _monomials_like(self, node: int) -> tuple[list[Monomial], Floats]:

@@ -10,7 +10,8 @@ import numpy as np
 from backgraft.formula.operators import ADD, ARITY, CONSTANT, DIV, EXP, POW
 from backgraft.regression.graft.fitting.trace import Trace
 from backgraft.regression.graft.moves.functions import is_bounded, is_scale_free, needs_positive, values_of, wrapped
-from backgraft.regression.graft.trees.tree import Move, Piece, Tree, affine, bare, constant, parent_ops, replace
+from backgraft.regression.graft.trees.pieces import Move, Piece, affine, bare, constant, replace
+from backgraft.regression.graft.trees.tree import Tree, parent_ops
 from backgraft.runtime.arrays import Floats, Mask
 
 _SHAPES = 5  # compared in each step
@@ -85,8 +86,8 @@ def rebuilt(
     shift = old_mean - slopes[best] * means[best]
     skips_offset = not tree["shifted"][node] and random.random() < 0.3
     if skips_offset and abs(means[best]) > 0 and abs(shift) < abs(old_mean):
-        return [Move(replace(tree, node, affine(piece, old_mean / means[best])), math.nan)]
-    return [Move(replace(tree, node, affine(piece, slopes[best], shift)), math.nan)]
+        return [Move(replace(tree, node, affine(piece, old_mean / means[best])))]
+    return [Move(replace(tree, node, affine(piece, slopes[best], shift)))]
 
 
 def _argument_of(tree: Tree, node: int) -> int:

@@ -16,7 +16,7 @@ from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.fitting.trace import Trace
 from backgraft.regression.graft.moves.bending import emphasis_at, rebuilt
 from backgraft.regression.graft.moves.library import Family, family_of
-from backgraft.regression.graft.trees.tree import Move, Piece, affine, bare, call, constant, subtree, variable
+from backgraft.regression.graft.trees.pieces import Move, Piece, affine, bare, call, constant, subtree, variable
 from backgraft.runtime.arrays import Floats
 
 _ENTRIES = 60  # in each library

@@ -3,7 +3,8 @@
 import numpy as np
 
 from backgraft.formula.operators import ARITY, DIV, FIRST_EXTRA, LOG, NEG, OPERATORS, POW, SQRT
-from backgraft.regression.graft.trees.tree import SCALE_FREE, Piece, call, fixed
+from backgraft.regression.graft.trees.pieces import Piece, call, fixed
+from backgraft.regression.graft.trees.tree import SCALE_FREE
 from backgraft.runtime.arrays import Floats
 
 RECIPROCAL = -1  # stands beside the opcodes

@@ -9,18 +9,8 @@ from backgraft.formula.operators import ADD, CONSTANT, DIV, EXP, MUL
 from backgraft.regression.graft.fitting.trace import Trace
 from backgraft.regression.graft.moves.library import Library
 from backgraft.regression.graft.moves.scoring import Join, exact_gains, rough_gains
-from backgraft.regression.graft.trees.tree import (
-    Move,
-    Piece,
-    Tree,
-    affine,
-    bare,
-    bare_sizes,
-    call,
-    parent_ops,
-    replace,
-    subtree,
-)
+from backgraft.regression.graft.trees.pieces import Move, Piece, affine, bare, call, replace, subtree
+from backgraft.regression.graft.trees.tree import Tree, bare_sizes, parent_ops
 from backgraft.runtime.arrays import Floats, Mask
 
 _SITES = 6  # scored roughly in each step

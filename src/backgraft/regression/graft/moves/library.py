@@ -1,7 +1,7 @@
 """The subprograms that may be grafted: every column, a random draw of pairs and functions, and borrowed subtrees."""
 
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import partial
 from itertools import chain, combinations
 from typing import NamedTuple
 
@@ -21,7 +21,8 @@ from backgraft.regression.graft.moves.functions import (
     values_of,
     wrapped,
 )
-from backgraft.regression.graft.trees.tree import Piece, affine, bare, bare_sizes, call, fixed, variable
+from backgraft.regression.graft.trees.pieces import Piece, affine, bare, call, fixed, product_of, variable
+from backgraft.regression.graft.trees.tree import bare_sizes
 from backgraft.runtime.arrays import Floats, Indices, Singles
 
 _DRAWN = 330  # about this many pairs and functions
@@ -108,7 +109,7 @@ def _products(sample: Sample, columns: list[int], can_divide: bool) -> Family:
 
     def piece(entry: int) -> Piece:
         above, below = ([*map(variable, side)] for side in entries[entry])
-        return reduce(partial(call, DIV), below, reduce(partial(call, MUL), above))
+        return product_of(above, below)
 
     values = [sample.columns[[*above]].prod(axis=0) / sample.columns[[*below]].prod(axis=0) for above, below in entries]
     return family_of(np.array(values), np.array([2.0 * len(above + below) - 1 for above, below in entries]), piece)

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from backgraft.formula.operators import ADD, CONSTANT, DIV, MUL
 from backgraft.regression.graft.fitting.trace import Trace
 from backgraft.regression.graft.linear import unexplained
-from backgraft.regression.graft.trees.tree import Move, Tree, constant, parent_ops, replace
+from backgraft.regression.graft.trees.pieces import Move, constant, replace
+from backgraft.regression.graft.trees.tree import Tree, parent_ops
 from backgraft.runtime.arrays import Indices, Mask
 
 _ROWS = 400  # enough to rank cuts, which differ far more than grafts do

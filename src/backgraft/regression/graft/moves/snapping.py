@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from backgraft.formula.operators import CONSTANT, DIV, OPCODES, POW, SQRT, SQUARE
-from backgraft.regression.graft.trees.tree import Piece, Tree, affine, bare, call, fixed, replace, subtree
+from backgraft.formula.operators import CONSTANT, OPCODES, POW
+from backgraft.regression.graft.trees.pieces import Piece, affine, bare, call, fixed_power, replace, subtree
+from backgraft.regression.graft.trees.tree import Tree
 
 _SIN, _COS = OPCODES["sin"], OPCODES["cos"]
 
@@ -29,13 +30,3 @@ def snaps(tree: Tree, operators: frozenset[int]) -> Iterator[Piece]:
             piece = call(op, affine(bare(tree, record["left"]), argument["scale"], None))
         offset = record["offset"] if record["shifted"] else None
         yield replace(tree, node, affine(piece, sign * record["scale"], offset))
-
-
-def fixed_power(base: Piece, exponent: float, operators: frozenset[int]) -> Piece:
-    """The shortest spelling of a power that fitting leaves alone."""
-    if exponent < 0 and DIV in operators:
-        return call(DIV, fixed(1.0), fixed_power(base, -exponent, operators))
-    if exponent in (0, 1):
-        return base if exponent else fixed(1.0)
-    op = {2.0: SQUARE, 0.5: SQRT}.get(exponent)
-    return call(op, base) if op in operators else call(POW, base, fixed(exponent))

@@ -12,7 +12,7 @@ from backgraft.formula.operators import ARITY, DIV, MUL, VARIABLE
 from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.moves.extras import Extras
 from backgraft.regression.graft.seeds.plain import linear_models, power_laws
-from backgraft.regression.graft.trees.tree import Piece, call, constant, unpack, variable
+from backgraft.regression.graft.trees.pieces import Piece, call, constant, unpack, variable
 from backgraft.runtime.arrays import Floats
 
 _ROWS, _MOST_CALLS = 400, 150

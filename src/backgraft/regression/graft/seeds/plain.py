@@ -1,14 +1,25 @@
 """Starting formulas that least squares gives outright: sums of columns, and products of their powers."""
 
 from collections.abc import Iterator
-from functools import partial, reduce
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from backgraft.formula.operators import ADD, DIV, MUL, POW
+from backgraft.formula.operators import DIV, EXP, POW
 from backgraft.regression.graft.fitting.sample import Sample
-from backgraft.regression.graft.moves.snapping import fixed_power
-from backgraft.regression.graft.trees.tree import Piece, affine, call, constant, variable
+from backgraft.regression.graft.trees.pieces import (
+    Piece,
+    affine,
+    call,
+    constant,
+    fixed_power,
+    product_of,
+    sum_of,
+    times_powers,
+    variable,
+)
+from backgraft.regression.losses import SQUARED
 from backgraft.runtime.arrays import Floats
 
 _MOST_FACTORS = 10
@@ -21,7 +32,14 @@ def linear_models(sample: Sample, max_size: int) -> Iterator[Piece]:
     for column in _forward_selection(sample.columns, sample.target, sample.weights, (max_size - 1) // 4):
         slope = 0.3 * unit / sample.spreads[column]
         terms.append(affine(variable(column), slope, -slope * sample.columns[column, 0]))
-        yield reduce(partial(call, ADD), terms)
+        yield sum_of(terms)
+
+
+def log_linear_models(sample: Sample, operators: frozenset[int], max_size: int) -> Iterator[Piece]:
+    """For counts, `exp` of sums of one, two, ... columns. A line would turn negative, where the loss is infinite."""
+    if sample.loss.name == "poisson" and EXP in operators and sample.mean > 0:
+        logs = replace(sample, target=np.log(sample.target + 0.3 * sample.mean), loss=SQUARED)
+        yield from (call(EXP, line) for line in linear_models(logs, max_size - 1))
 
 
 def power_laws(sample: Sample, operators: frozenset[int]) -> Iterator[Piece]:
@@ -42,20 +60,10 @@ def power_laws(sample: Sample, operators: frozenset[int]) -> Iterator[Piece]:
         return constant(np.sign(sample.target[0]) * np.exp(np.mean(log_target - powers @ logs[chosen])))
 
     halves = np.round(2 * exponents) / 2
-    product = coefficient(halves)
-    for magnitude in np.unique(abs(halves[halves != 0])).tolist():  # equal powers share one operator: sqrt(a/b)
-        above, below = (
-            [base for base, power in zip(bases, halves, strict=True) if power == sign * magnitude] for sign in (1, -1)
-        )
-        group = reduce(partial(call, DIV), below, _product(above)) if above else _product(below)
-        product = call(MUL if above else DIV, product, fixed_power(group, magnitude, operators))
-    yield product
+    powers = list(zip(bases, halves.tolist(), strict=True))
+    yield times_powers(coefficient(halves), powers, partial(fixed_power, operators=operators))
     free = [call(POW, base, constant(power)) for base, power in zip(bases, exponents, strict=True)]
-    yield _product([coefficient(exponents), *free])
-
-
-def _product(factors: list[Piece]) -> Piece:
-    return reduce(partial(call, MUL), factors)
+    yield product_of([coefficient(exponents), *free])
 
 
 def _forward_selection(columns: Floats, target: Floats, weights: Floats, most: int) -> Iterator[int]:

@@ -1,17 +1,16 @@
 """The search's form of a formula: a postfix tree whose every node computes `scale * op(children) + offset`.
 
 Constants ride on nodes instead of being nodes. That more than halves the passes over the rows, and makes adding or
-dropping a constant a change of one flag. Moves build trees from *pieces*, the bytes of whole subtrees, by joining them.
+dropping a constant a change of one flag.
 """
 
-import struct
 from collections import namedtuple
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from backgraft.formula.operators import CONSTANT, DIV, LOG, MUL, OPERATORS, POW, VARIABLE
+from backgraft.formula.operators import ADD, ARITY, CONSTANT, DIV, LOG, MUL, OPERATORS, POW, VARIABLE
 from backgraft.runtime.arrays import Indices
 
 NODE = np.dtype(
@@ -42,66 +41,10 @@ FRAME = -1  # marks nodes that the user wrote, which are in no normal form
 SCALE_FREE = np.array([op.degree is not None or code in (MUL, DIV, POW, LOG) for code, op in enumerate(OPERATORS)])
 
 Tree = NDArray[np.void]
-Piece = bytes
 
 
-class Move(NamedTuple):
-    draft: Piece  # a whole tree, before its constants are refitted
-    forecast: float  # the relative change in squared error to expect after that; NaN if unknown
-
-
+_ARITY = [*ARITY.tolist(), 1]  # of IDENTITY
 _Record = namedtuple("_Record", NODE.names or ())  # type: ignore[misc]
-_PIECE = struct.Struct("=ddii??")
-_PADDING = bytes(NODE.itemsize - _PIECE.size)
-
-
-def _node(op: int, scale: float | None = None, offset: float | None = None, column: int = 0) -> Piece:
-    scaled, shifted = scale is not None, offset is not None
-    return _PIECE.pack(scale if scaled else 1.0, offset or 0.0, op, column, scaled, shifted) + _PADDING
-
-
-def constant(value: float) -> Piece:
-    return _node(CONSTANT, offset=value)
-
-
-def fixed(value: float) -> Piece:
-    """A constant that fitting leaves alone: a whole exponent, or the 1 of a reciprocal."""
-    return _PIECE.pack(1.0, value, CONSTANT, 0, False, False) + _PADDING
-
-
-def variable(column: int) -> Piece:
-    return _node(VARIABLE, column=column)
-
-
-def call(op: int, *arguments: Piece) -> Piece:
-    return b"".join(arguments) + _node(op)
-
-
-def affine(piece: Piece, scale: float | None = None, offset: float | None = None) -> Piece:
-    """`scale * piece + offset`, each given constant being free to fit. A scale of exactly 1 is no constant."""
-    return piece + _node(IDENTITY, None if scale == 1 else scale, offset)
-
-
-def negated(piece: Piece) -> Piece:
-    return piece + _PIECE.pack(-1.0, 0.0, IDENTITY, 0, False, False) + _PADDING
-
-
-def subtree(tree: Tree, node: int) -> Piece:
-    return tree[tree["first"][node] : node + 1].tobytes()
-
-
-def bare(tree: Tree, node: int) -> Piece:
-    """A subtree without its top node's scale and offset."""
-    return subtree(tree, node)[: -NODE.itemsize] + _node(tree["op"][node], column=tree["column"][node])
-
-
-def replace(tree: Tree, node: int, piece: Piece) -> Piece:
-    whole = tree.tobytes()
-    return whole[: tree["first"][node] * NODE.itemsize] + piece + whole[(node + 1) * NODE.itemsize :]
-
-
-def unpack(piece: Piece) -> Tree:
-    return np.frombuffer(bytearray(piece), NODE)
 
 
 def records(tree: Tree) -> list[Any]:
@@ -118,3 +61,31 @@ def parent_ops(tree: Tree) -> NDArray[np.int32]:
 
 def bare_sizes(tree: Tree) -> Indices:
     return tree["size"] - 2 * tree["scaled"] - 2 * tree["shifted"]
+
+
+def link(tree: Tree) -> Tree:
+    """Fill in each node's children, parent and first descendant."""
+    count = len(tree)
+    left, right, first, parent = list(range(count)), list(range(count)), list(range(count)), [-1] * count
+    for node, op in enumerate(tree["op"].tolist()):
+        if arity := _ARITY[op]:
+            right[node] = node - 1
+            left[node] = first[node - 1] - 1 if arity == 2 else node - 1
+            first[node] = first[left[node]]
+            parent[left[node]] = parent[node - 1] = node
+    tree["left"], tree["right"], tree["first"], tree["parent"] = left, right, first, parent
+    return tree
+
+
+def largest_term(tree: Tree) -> int:
+    """The most nodes in any term of the outer sum, without its coefficient."""
+    facts = list(zip(tree["op"].tolist(), tree["left"].tolist(), bare_sizes(tree).tolist(), strict=True))
+    largest, pending = 0, [len(tree) - 1]
+    while pending:
+        node = pending.pop()
+        op, left, size = facts[node]
+        if op == ADD:
+            pending += [left, node - 1]
+        else:
+            largest = max(largest, size)
+    return largest

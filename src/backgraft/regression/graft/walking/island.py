@@ -16,7 +16,7 @@ from backgraft.regression.graft.judge import POLE_RISK, Judge
 from backgraft.regression.graft.knowledge.hole_moves import HoleMoves
 from backgraft.regression.graft.knowledge.unit_moves import UnitMoves
 from backgraft.regression.graft.priors import Priors
-from backgraft.regression.graft.trees.tree import Move, Piece, constant
+from backgraft.regression.graft.trees.pieces import Move, Piece, constant
 from backgraft.regression.graft.walking.repertoire import Mover, Moves
 
 IsOver = Callable[[], bool]
@@ -119,7 +119,7 @@ class Island:
         """
         self._is_lenient = self._random.random() < _LENIENT_SHARE
         if self._is_lenient:
-            self._try(Move(self._current.tree.tobytes(), math.nan), 0.0, self._current.loss)
+            self._try(Move(self._current.tree.tobytes()), 0.0, self._current.loss)
         elif not self.judge.keeps_shape(self._current.tree):
             self.stand_on(self.best)
 
@@ -130,7 +130,7 @@ class Island:
             if self.judge.is_exact(self._current):
                 drafts += [cut.draft for cut in self._mover.cuts()]
             bar = self._current.priced() - 1e-9
-            if not any(self._try(Move(draft, math.nan), LEAST_PRICE, bar) for draft in drafts):
+            if not any(self._try(Move(draft), LEAST_PRICE, bar) for draft in drafts):
                 break
 
     def _step(self, heat: float) -> None:
@@ -160,7 +160,7 @@ class Island:
             return
         for _ in range(random.randint(1, 2)):
             if cheapest := list(islice(self._mover.cuts(), 6)):
-                self._try(Move(random.choice(cheapest).draft, math.nan), 0.0, self._current.loss + 1.0)
+                self._try(Move(random.choice(cheapest).draft), 0.0, self._current.loss + 1.0)
         self._idle_steps = 0
 
     def _try(self, move: Move, price: float, bar: float) -> bool:

@@ -1,6 +1,5 @@
 """The moves that a formula could make, and the choice among their kinds."""
 
-import math
 from collections.abc import Iterable, Iterator
 from random import Random
 from typing import Protocol
@@ -19,7 +18,7 @@ from backgraft.regression.graft.moves.growing import Grafts
 from backgraft.regression.graft.moves.library import draw_library, favour, screened, subtrees_of
 from backgraft.regression.graft.moves.pruning import cuts
 from backgraft.regression.graft.moves.snapping import snaps
-from backgraft.regression.graft.trees.tree import Move, Piece
+from backgraft.regression.graft.trees.pieces import Move, Piece
 
 _CUT_SHARE = 0.3
 _SNAP_SHARE, _BEND_SHARE, _LOOSEN_SHARE = 0.03, 0.25, 0.08  # of the other steps; grafts take the rest
@@ -80,7 +79,7 @@ class Moves:
         draw = self._random.random()
         if draw < _SNAP_SHARE:
             drafts = self.snaps()
-            return [Move(self._random.choice(drafts), math.nan)] if drafts else []
+            return [Move(self._random.choice(drafts))] if drafts else []
         nodes, rows = len(self._trace.tree), len(self._sample)
         if draw < _SNAP_SHARE + _BEND_SHARE:
             self._judge.work_done += costs.bending(rows)
