@@ -20,6 +20,7 @@ from pathlib import Path
 import numpy as np
 
 from backgraft import InputError
+from backgraft.regression.graft.preparation.prepare import prepare
 
 HANG_SECONDS = 2
 NUMBERS = [b"0", b"1", b"2", b"-1", b"7", b"25", b"64", b"65", b"255", b"100001", b"4294967296", b"9" * 20, b"9" * 5000]
@@ -163,7 +164,6 @@ def _knowledge(option, seeds, _folder):
     from backgraft.regression.graft.knowledge.expressions import read
     from backgraft.regression.graft.knowledge.template import Template
     from backgraft.regression.graft.options import Graft
-    from backgraft.regression.graft.priors import Priors
     from backgraft.regression.problem import Dataset
 
     operators, inputs = resolve_operators(None), np.random.default_rng(0).uniform(1, 5, (12, len(COLUMNS)))
@@ -172,7 +172,7 @@ def _knowledge(option, seeds, _folder):
     def parse(text):
         Template(read(text, table.names, operators))
         if zlib.crc32(ascii(text).encode()) % 100 == 0:
-            Priors.of(Graft(**{option: text}), table)
+            prepare(Graft(**{option: text}), table)
 
     return seeds, _as_text(parse)
 

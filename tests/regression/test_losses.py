@@ -13,7 +13,7 @@ from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.fitting.trace import Trace
 from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.options import Graft
-from backgraft.regression.graft.priors import Priors
+from backgraft.regression.graft.preparation.prepare import prepare
 from backgraft.regression.graft.trees.pieces import affine, call, variable
 from backgraft.regression.losses import Huber, LogLoss, Relative, resolve_loss
 from backgraft.regression.problem import Dataset
@@ -52,7 +52,7 @@ CASES = [
 def test_constants_reach_the_minimum_that_scipy_finds(loss, target):
     dataset = Dataset(X, target, ("a", "b"))
     sample = Sample.of(dataset, np.arange(300), WEIGHTS).with_loss(loss)
-    judge = Judge(sample, Priors.of(Graft(), dataset))
+    judge = Judge(sample, prepare(Graft(), dataset))
     draft = judge.tidy(affine(call(ADD, affine(variable(0), -1.5), affine(variable(1), 0.5)), None, 1.0))
     with np.errstate(all="ignore"):
         tree, error = judge.fit(draft, steps=40, tolerance=1e-9)

@@ -95,7 +95,7 @@ class Graft:
         with context.budget.paused():
             if context.cluster is None:
                 start_early(min(process_count(context.n_jobs) - 1, _EARLY_WORKERS), WARM_UP)
-            from backgraft.regression.graft.search import search
+            from backgraft.regression.graft.search import search  # loads the compiler, as `--help` must not
 
         return search(dataset, self, context, earlier, keep)
 

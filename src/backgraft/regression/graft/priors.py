@@ -1,27 +1,21 @@
 """What the user knows about the formula before the search, in the form that the search consults."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
 
 from backgraft.formula.formula import Formula
 from backgraft.formula.operator_set import OperatorSet
 from backgraft.formula.operators import SUB
 from backgraft.regression.error_bars import respelled
 from backgraft.regression.findings import Guess
-from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.knowledge.explaining import parts_of, scored
 from backgraft.regression.graft.knowledge.expressions import term_of
 from backgraft.regression.graft.knowledge.limits import Limits
-from backgraft.regression.graft.knowledge.monomials import Monomials
 from backgraft.regression.graft.knowledge.shape import Shape
 from backgraft.regression.graft.knowledge.signs import plainest_values, with_other_values, with_plain_signs
 from backgraft.regression.graft.knowledge.template import Template, plain_tree
+from backgraft.regression.graft.knowledge.unit_monomials import Monomials
 from backgraft.regression.graft.knowledge.units import Units
-from backgraft.regression.graft.options import Graft
-from backgraft.regression.graft.seeds.extras import extra_seeds
-from backgraft.regression.graft.seeds.plain import log_linear_models
 from backgraft.regression.graft.trees.pieces import Piece
 from backgraft.regression.graft.trees.tree import Tree
 from backgraft.regression.problem import Dataset, Fit, FrontEntry
@@ -48,22 +42,9 @@ class Priors:
     shape: Shape | None = None
     limits: Limits | None = None
     footing: Tree | None = None  # obeys all of this as it stands. None where the best constant does
-    drafts: tuple[Piece, ...] = ()
+    drafts: tuple[Piece, ...] = ()  # to try before any other seed
     guesses: tuple[Guess, ...] = ()  # not yet scored
     inverses: frozenset[int] = frozenset()  # operators that only a law may have, as they serve no approximation
-
-    @classmethod
-    def of(cls, options: Graft, dataset: Dataset, is_over: Callable[[], bool] = lambda: False) -> "Priors":
-        """Raises InputError if the knowledge cannot be read, or if no formula can obey it."""
-        from backgraft.regression.graft.knowledge.preparing import prepare  # which judges drafts, so needs this class
-
-        return prepare(options, dataset, is_over)
-
-    def starts(self, sample: Sample) -> Iterator[Piece]:
-        """Formulas to try before any other."""
-        return chain(
-            self.drafts, extra_seeds(sample, self.operators), log_linear_models(sample, self.operators, self.max_size)
-        )
 
     @property
     def law_operators(self) -> frozenset[int]:

@@ -14,7 +14,7 @@ from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.knowledge.proportion import has_relative_noise
 from backgraft.regression.graft.law_stage import LawStage
 from backgraft.regression.graft.options import WARM_UP, Graft
-from backgraft.regression.graft.priors import Priors
+from backgraft.regression.graft.preparation.prepare import prepare
 from backgraft.regression.graft.tables.sampling import Sampler
 from backgraft.regression.graft.tables.table import Table
 from backgraft.regression.graft.walking import scouting
@@ -55,7 +55,7 @@ class _Search:
         self, dataset: Dataset, options: Graft, context: Context, earlier: SearchState | None, keep: Keeper | None
     ) -> None:
         self.options, self.context = options, context
-        self.priors = Priors.of(options, dataset, lambda: context.budget.expired)
+        self.priors = prepare(options, dataset, lambda: context.budget.expired)
         self.table = Table(dataset, self.priors, options.loss, np.random.default_rng(context.seed.spawn(1)[0]))
         self.pace = Pace(context.budget, options.effort * self.priors.effort, self.table.count * len(dataset.names))
         self.sampler = Sampler(self.table, self.pace)

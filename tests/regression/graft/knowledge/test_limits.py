@@ -9,7 +9,7 @@ from backgraft.formula.formula import Formula
 from backgraft.formula.operator_set import resolve_operators
 from backgraft.regression.graft.knowledge.limits import Limits
 from backgraft.regression.graft.options import Graft
-from backgraft.regression.graft.priors import Priors
+from backgraft.regression.graft.preparation.prepare import prepare
 
 
 def limits(depth=None, forbidden=None, costs=None):
@@ -79,4 +79,4 @@ def test_a_dear_operator_gives_way_to_a_cheap_one(table, search):
 )
 def test_refusals(table, options, message):
     with pytest.raises(InputError, match=message):
-        Priors.of(Graft(**options), table("x", x=(0, 1)))
+        prepare(Graft(**options), table("x", x=(0, 1)))

@@ -7,7 +7,7 @@ import pytest
 from backgraft.formula.formula import Formula
 from backgraft.regression.graft.knowledge.settings import items, pairs
 from backgraft.regression.graft.options import Graft
-from backgraft.regression.graft.priors import Priors
+from backgraft.regression.graft.preparation.prepare import prepare
 
 
 def test_items_part_outside_brackets_and_numbers():
@@ -18,6 +18,6 @@ def test_items_part_outside_brackets_and_numbers():
 @pytest.mark.parametrize("rules", ["sin(exp, cos)", {"sin": ["exp", "cos"]}, {"sin": "cos"}])
 def test_limits_in_other_spellings(table, rules):
     options = Graft(forbid_nesting=rules, operator_costs={"sin": 3.0}, max_output=math.inf)
-    priors, program = Priors.of(options, table("x", x=(1, 2))), Formula.parse("sin(cos(x))").program
+    priors, program = prepare(options, table("x", x=(1, 2))), Formula.parse("sin(cos(x))").program
     assert (priors.limits.breach(program), priors.limits.surcharge(program)) == ("has cos inside sin", 2)
     assert priors.shape is None

@@ -14,7 +14,7 @@ from backgraft.regression.graft.knowledge.expressions import program_of, term_of
 from backgraft.regression.graft.knowledge.saturation import with_saturations_split
 from backgraft.regression.graft.knowledge.shape import Claim, Shape
 from backgraft.regression.graft.options import Graft
-from backgraft.regression.graft.priors import Priors
+from backgraft.regression.graft.preparation.prepare import prepare
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 RISING = Claim(0, 0.0, math.inf)
@@ -109,7 +109,7 @@ def test_a_bound_that_the_data_cross_costs_little(table, search, template):
 
 
 def test_rounding_is_refused_where_it_would_cross_a_bound(table):
-    priors = Priors.of(Graft(max_output=0.99999999), table("x", x=(0, 0.9)))
+    priors = prepare(Graft(max_output=0.99999999), table("x", x=(0, 0.9)))
     formula = Formula.parse("0.99999998*tanh(99*x)")
     assert priors.admits(formula) and not priors.admits(formula.rounded(6))
 
@@ -135,4 +135,4 @@ def test_a_mean_outside_the_bounds_is_no_obstacle(table, search):
 )
 def test_refusals(table, options, message):
     with pytest.raises(InputError, match=message):
-        Priors.of(Graft(**options), table("x", x=(0, 1)))
+        prepare(Graft(**options), table("x", x=(0, 1)))

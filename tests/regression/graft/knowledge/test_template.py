@@ -14,7 +14,7 @@ from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.knowledge.tied_fitting import fit_tied
 from backgraft.regression.graft.options import Graft
-from backgraft.regression.graft.priors import Priors
+from backgraft.regression.graft.preparation.prepare import prepare
 from backgraft.regression.graft.trees.pieces import variable
 from backgraft.regression.graft.trees.printing import to_formula
 from backgraft.regression.problem import Dataset
@@ -79,7 +79,7 @@ def test_a_robust_loss_reaches_the_named_constants(table, search):
 
 def test_tied_constants_are_fitted_over_blocks_of_rows(table):
     data = table("2*x + sin(2*y)", 0.1, 70_000, x=(0, 1), y=(0, 1))
-    priors = Priors.of(Graft(template="c*x + sin(c*y)"), data)
+    priors = prepare(Graft(template="c*x + sin(c*y)"), data)
     tree, sample = priors.footing.copy(), Sample.of(data, np.arange(70_000), np.ones(70_000))
     error, _ = fit_tied(tree, priors.template.originals(tree), sample, 20, np.inf, 1e-14)
     (c,), (x, y) = set(tree["offset"][tree["shifted"]]), data.inputs.T
@@ -92,7 +92,7 @@ def test_tied_constants_are_fitted_over_blocks_of_rows(table):
 def test_other_shapes_are_turned_away_by_a_copy_in_another_process(table):
     data = table("T + P", **RANGES)
     options = Graft(template=ARRHENIUS, units="T=K", target_unit="K", constant_units="any", max_depth=6, min_output=0)
-    priors = pickle.loads(pickle.dumps(Priors.of(options, data)))
+    priors = pickle.loads(pickle.dumps(prepare(options, data)))
     judge = Judge(Sample.of(data, np.arange(100), np.ones(100)), priors)
     assert judge.tidy(variable(0)) is None
     assert "exp(" in str(to_formula(judge.tidy(priors.footing.tobytes()), data.names, priors.operators))
@@ -127,7 +127,7 @@ def test_a_saved_search_resumes_and_a_damaged_one_is_passed_over(table):
 )
 def test_refusals(table, options, message):
     with pytest.raises(InputError, match=message):
-        Priors.of(Graft(**options), table("T + P", **RANGES))
+        prepare(Graft(**options), table("T + P", **RANGES))
 
 
 PARTS = st.sampled_from(["x", "y", "a", "b", "0", "2", "0.5", "1e300", "pi"])

@@ -11,11 +11,11 @@ from backgraft.formula.formula import Formula
 from backgraft.formula.operator_set import resolve_operators
 from backgraft.formula.operators import ADD, CONSTANT, DIV, EXP, MUL, OPERATORS, POW, SQRT, SQUARE, SUB, VARIABLE
 from backgraft.formula.program import live_nodes
-from backgraft.regression.graft.knowledge.monomials import Monomials
+from backgraft.regression.graft.knowledge.unit_monomials import Monomials
 from backgraft.regression.graft.knowledge.unit_text import _registry, meaning, read_unit
 from backgraft.regression.graft.knowledge.units import Units
 from backgraft.regression.graft.options import Graft
-from backgraft.regression.graft.priors import Priors
+from backgraft.regression.graft.preparation.prepare import prepare
 from backgraft.regression.graft.trees.normal_form import normalize
 from backgraft.regression.graft.trees.pieces import affine, call, constant, fixed, unpack, variable
 from backgraft.regression.graft.trees.tree import NODE
@@ -98,9 +98,9 @@ def test_a_template_gives_its_holes_and_named_constants_units(table, search):
 def test_dimensions_leave_out_what_constants_may_carry(table):
     data = table("L", L=ONE_TO_FIVE, m=ONE_TO_FIVE)
     options = {"units": "L=mm, m=kg", "target_unit": "s"}
-    length, mass, time = Priors.of(Graft(**options, constant_units="m/s**2"), data).dimensions
+    length, mass, time = prepare(Graft(**options, constant_units="m/s**2"), data).dimensions
     assert length.any() and mass.any() and np.allclose(length, 2 * time)
-    assert Priors.of(Graft(**options, constant_units="any"), data).dimensions is None
+    assert prepare(Graft(**options, constant_units="any"), data).dimensions is None
 
 
 def test_amps_are_no_attometres_per_second():
@@ -108,7 +108,7 @@ def test_amps_are_no_attometres_per_second():
 
 
 def test_a_rewritten_formula_is_checked_again(table):
-    priors = Priors.of(Graft(units="x=m, y=m", target_unit="m", max_depth=2), table("x", x=(1, 2), y=(1, 2)))
+    priors = prepare(Graft(units="x=m, y=m", target_unit="m", max_depth=2), table("x", x=(1, 2), y=(1, 2)))
     verdicts = [priors.admits(Formula.parse(text, "xy")) for text in ("x + 2.1*y", "x + 2.1", "x*(1 + y/x)")]
     assert verdicts == [True, False, False]
 
@@ -186,7 +186,7 @@ def test_spellings(text, meant):
 )
 def test_refusals(table, options, message):
     with pytest.raises(InputError, match=message):
-        Priors.of(Graft(**{"target_unit": "m"} | options), table("x", x=ONE_TO_FIVE, y=ONE_TO_FIVE))
+        prepare(Graft(**{"target_unit": "m"} | options), table("x", x=ONE_TO_FIVE, y=ONE_TO_FIVE))
 
 
 @settings(max_examples=300, derandomize=True, deadline=None)

@@ -1,1 +1,1 @@
-"""Each kind of prior knowledge. The search reaches them through `graft.priors`."""
+"""Each kind of prior knowledge, and how a tree is checked against it. `graft.priors` gathers them."""

@@ -8,7 +8,7 @@ import numpy as np
 from backgraft.formula.formula import Formula
 from backgraft.formula.operators import CONSTANT, VARIABLE
 from backgraft.regression.findings import Guess, Parts, Trial
-from backgraft.regression.graft.knowledge.expressions import HOLE, NAMED, Term, program_of, term_of
+from backgraft.regression.graft.knowledge.expressions import HOLE, program_of, term_of
 from backgraft.regression.graft.knowledge.matching import match
 from backgraft.regression.graft.knowledge.template import Template, plain_tree
 from backgraft.regression.graft.knowledge.units import Units
@@ -40,13 +40,6 @@ def _parameters(template: Template, hole: int, names: tuple[str, ...]) -> list[s
     if all(argument.op == VARIABLE for argument in arguments) and len(set(arguments)) == len(arguments):
         return [names[argument.place] for argument in arguments]
     return list("uvw"[: len(arguments)]) if len(arguments) <= 3 else [f"u{k + 1}" for k in range(len(arguments))]
-
-
-def with_values(term: Term, values: list[float]) -> Term:
-    """A term with a number for each named constant."""
-    if term.op == NAMED:
-        return Term(CONSTANT, value=values[term.place])
-    return term._replace(arguments=tuple(with_values(argument, values) for argument in term.arguments))
 
 
 def scored(guess: Guess, dataset: Dataset, loss: str) -> Guess:

@@ -177,3 +177,10 @@ def factors_of(term: Term) -> Counter[Term]:
     powers, right = map(factors_of, term.arguments)
     (powers.update if term.op == MUL else powers.subtract)(right)
     return powers
+
+
+def with_values(term: Term, values: list[float]) -> Term:
+    """A term with a number for each named constant."""
+    if term.op == NAMED:
+        return Term(CONSTANT, value=values[term.place])
+    return term._replace(arguments=tuple(with_values(argument, values) for argument in term.arguments))

@@ -13,11 +13,11 @@ from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.fitting.trace import Trace, work_shape
 from backgraft.regression.graft.front import LEAST_PRICE, SEARCH_DOUBT, Candidate, Front
 from backgraft.regression.graft.judge import POLE_RISK, Judge
-from backgraft.regression.graft.knowledge.hole_moves import HoleMoves
-from backgraft.regression.graft.knowledge.unit_moves import UnitMoves
 from backgraft.regression.graft.priors import Priors
 from backgraft.regression.graft.trees.pieces import Move, Piece, constant
+from backgraft.regression.graft.walking.hole_moves import HoleMoves
 from backgraft.regression.graft.walking.repertoire import Mover, Moves
+from backgraft.regression.graft.walking.unit_moves import UnitMoves
 
 IsOver = Callable[[], bool]
 

@@ -8,8 +8,10 @@ import numpy as np
 from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.front import Candidate
 from backgraft.regression.graft.options import Graft
+from backgraft.regression.graft.preparation.prepare import prepare
 from backgraft.regression.graft.priors import Priors
-from backgraft.regression.graft.seeds.plain import linear_models, power_laws
+from backgraft.regression.graft.seeds.extras import extra_seeds
+from backgraft.regression.graft.seeds.plain import linear_models, log_linear_models, power_laws
 from backgraft.regression.graft.walking.island import Camp, Island, IsOver
 from backgraft.regression.graft.walking.pace import Slot
 from backgraft.regression.problem import Dataset
@@ -52,8 +54,14 @@ def take_turn(turn: Turn) -> tuple[Camp, float]:
 
 def plant_seeds(island: Island, is_over: IsOver) -> None:
     sample, priors = island.sample, island.judge.priors
-    seeds = priors.starts(sample), power_laws(sample, priors.operators), linear_models(sample, priors.max_size)
-    island.plant(chain(*seeds), is_over)
+    seeds = chain(
+        priors.drafts,
+        extra_seeds(sample, priors.operators),
+        log_linear_models(sample, priors.operators, priors.max_size),
+        power_laws(sample, priors.operators),
+        linear_models(sample, priors.max_size),
+    )
+    island.plant(seeds, is_over)
 
 
 def warm_up() -> None:
@@ -62,5 +70,5 @@ def warm_up() -> None:
     dataset = Dataset(np.column_stack([rows, rows % 7.0]), np.sqrt(rows) + rows % 3, ("a", "b"))
     with np.errstate(all="ignore"):
         sample = Sample.of(dataset, rows, np.ones(len(rows)))
-        island = Island(sample, Priors.of(Graft(), dataset), np.random.SeedSequence(0))
+        island = Island(sample, prepare(Graft(), dataset), np.random.SeedSequence(0))
         island.walk([island.best], 1.0, lambda: island.judge.work_done > 0.02)

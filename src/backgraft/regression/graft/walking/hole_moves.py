@@ -12,8 +12,8 @@ from backgraft.regression.graft import costs
 from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.fitting.trace import Trace
 from backgraft.regression.graft.judge import Judge
-from backgraft.regression.graft.knowledge.refilling import TERMS, laws_in, refill
 from backgraft.regression.graft.knowledge.template import Filling, Template
+from backgraft.regression.graft.moves.refilling import TERMS, laws_in, refill
 from backgraft.regression.graft.trees.pieces import Move, Piece, constant
 from backgraft.regression.graft.trees.ranges import likely_ranges
 from backgraft.regression.graft.trees.tree import link

@@ -9,7 +9,7 @@ import sympy
 from backgraft import InputError
 from backgraft.formula.formula import Formula
 from backgraft.regression.graft.options import Graft
-from backgraft.regression.graft.priors import Priors
+from backgraft.regression.graft.preparation.prepare import prepare
 
 
 def test_a_guess_is_scored_as_given_and_fitted(table, search):
@@ -78,7 +78,7 @@ def test_a_guess_that_breaks_the_other_knowledge_is_no_start(table, search, gues
 )
 def test_refusals(table, guesses, message):
     with pytest.raises(InputError, match=message):
-        Priors.of(Graft(guesses=guesses), table("x", x=(1, 2), pressure=(1, 2)))
+        prepare(Graft(guesses=guesses), table("x", x=(1, 2), pressure=(1, 2)))
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ def test_refusals(table, guesses, message):
     ],
 )
 def test_guesses_as_people_write_them(table, guesses, constants):
-    priors = Priors.of(Graft(guesses=guesses), table("3*exp(-0.7*x)", x=(1, 2)))
+    priors = prepare(Graft(guesses=guesses), table("3*exp(-0.7*x)", x=(1, 2)))
     assert [guess.given.constants for guess in priors.guesses] == [pytest.approx(each) for each in constants]
 
 
@@ -101,4 +101,4 @@ def test_guesses_as_people_write_them(table, guesses, constants):
 )
 def test_a_slip_does_not_become_a_constant_or_a_hole(table, template, message):
     with pytest.raises(InputError, match=message):
-        Priors.of(Graft(template=template), table("x*T", x=(1, 2), T=(1, 2)))
+        prepare(Graft(template=template), table("x*T", x=(1, 2), T=(1, 2)))

@@ -17,15 +17,15 @@ from backgraft.regression.findings import Guess
 from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.knowledge.expressions import HOLE, NAMED, Written, read
-from backgraft.regression.graft.knowledge.guesses import try_guess
 from backgraft.regression.graft.knowledge.limits import Limits
-from backgraft.regression.graft.knowledge.monomials import Monomials
 from backgraft.regression.graft.knowledge.settings import columns_named, items
 from backgraft.regression.graft.knowledge.shape import Claim, Shape
-from backgraft.regression.graft.knowledge.starting import first_formulas
 from backgraft.regression.graft.knowledge.template import Template
+from backgraft.regression.graft.knowledge.unit_monomials import Monomials
 from backgraft.regression.graft.knowledge.units import Units
 from backgraft.regression.graft.options import Graft
+from backgraft.regression.graft.preparation.first_formulas import first_formulas
+from backgraft.regression.graft.preparation.guesses import try_guess
 from backgraft.regression.graft.priors import Priors, Scope
 from backgraft.regression.problem import Dataset
 from backgraft.runtime.arrays import Floats
@@ -39,7 +39,8 @@ _CUSTOMARY = frozenset("abcdekmnABCDK")
 _INVERSES = frozenset(OPCODES[name] for name in ("asin", "acos", "atan"))
 
 
-def prepare(options: Graft, dataset: Dataset, is_over: Callable[[], bool]) -> Priors:
+def prepare(options: Graft, dataset: Dataset, is_over: Callable[[], bool] = lambda: False) -> Priors:
+    """Raises InputError if the knowledge cannot be read, or if no formula can obey it."""
     names, operators = dataset.names, resolve_operators(options.operators)
     refuse_clashes(operators.customs, names)
     texts = items("guesses", options.guesses)

@@ -10,14 +10,21 @@ from backgraft.formula.formula import Formula
 from backgraft.formula.operators import CONSTANT, POW
 from backgraft.regression.findings import Guess, Trial
 from backgraft.regression.graft.judge import Judge
-from backgraft.regression.graft.knowledge.explaining import with_values
-from backgraft.regression.graft.knowledge.expressions import NAMED, Term, Written, draft_of, number_of, program_of
-from backgraft.regression.graft.knowledge.footing import best_fits, trials
+from backgraft.regression.graft.knowledge.expressions import (
+    NAMED,
+    Term,
+    Written,
+    draft_of,
+    number_of,
+    program_of,
+    with_values,
+)
 from backgraft.regression.graft.knowledge.matching import match
-from backgraft.regression.graft.knowledge.objections import objection_to, operator_objection
 from backgraft.regression.graft.knowledge.proportion import has_relative_noise
 from backgraft.regression.graft.knowledge.signs import plainest_values, with_plain_signs
 from backgraft.regression.graft.knowledge.template import Filling, Template
+from backgraft.regression.graft.preparation.first_values import best_fits, trials
+from backgraft.regression.graft.preparation.objections import objection_to, operator_objection
 from backgraft.regression.graft.trees.pieces import Piece, unpack
 from backgraft.regression.graft.trees.tree import Tree, link
 

@@ -9,7 +9,7 @@ from backgraft import Formula, InputError
 from backgraft.regression import fit
 from backgraft.regression.door import MOST_COLUMNS, MOST_ROWS
 from backgraft.regression.graft.options import Graft
-from backgraft.regression.graft.priors import Priors
+from backgraft.regression.graft.preparation.prepare import prepare
 from backgraft.regression.graft.tables import sampling
 from backgraft.regression.graft.tables.table import Table
 from backgraft.regression.losses import CERTAIN, LogLoss
@@ -50,7 +50,7 @@ def test_other_losses_are_measured_on_all_rows(loss):
     data = dataset(X, np.where(y > 9, CERTAIN, -CERTAIN) if isinstance(loss, LogLoss) else y)
     options = Graft(effort=0.02, max_size=5, loss=loss)
     chosen = fit(data, options, seed=0).chosen
-    suited = Table(data, Priors.of(options, data), loss, random).pool.loss
+    suited = Table(data, prepare(options, data), loss, random).pool.loss
     expected = suited.figures(data.target, chosen.formula.predict(X), np.full(ROWS, 1 / ROWS))
     assert (chosen.rmse, chosen.r2, chosen.loss) == pytest.approx(expected, rel=1e-6) and chosen.r2 > 0.6
 
@@ -68,7 +68,7 @@ def test_missed_rows_join_a_sample_with_the_weight_that_keeps_it_fair():
     y = X[:, 0] + random.normal(0, 0.01, ROWS)
     y[np.flatnonzero(X[:, 0] < 0.1)[:12]] += 0.7  # which makes them no column's extremes
     data, formula = dataset(X, y), Formula.parse("x0", ["x0"])
-    table = Table(data, Priors.of(Graft(), data), "squared", random)
+    table = Table(data, prepare(Graft(), data), "squared", random)
     assert table.learn_misses(formula, table.sample(1000), 1000 * 0.01**2, 0.0, everywhere=True)
     sample = table.sample(1000)
     assert np.sum(sample.target - sample.columns[0] > 0.5) == 12

@@ -8,10 +8,10 @@ import numpy as np
 from backgraft.formula.operators import DIV, POW
 from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.knowledge.balance import Balance
-from backgraft.regression.graft.knowledge.footing import best_fits, trials
-from backgraft.regression.graft.knowledge.monomials import values_of
-from backgraft.regression.graft.knowledge.objections import objection_to
 from backgraft.regression.graft.knowledge.template import Filling, Template
+from backgraft.regression.graft.knowledge.unit_monomials import values_of
+from backgraft.regression.graft.preparation.first_values import best_fits, trials
+from backgraft.regression.graft.preparation.objections import objection_to
 from backgraft.regression.graft.trees.pieces import Piece, affine, call, constant, unpack, variable
 from backgraft.regression.graft.trees.printing import to_formula
 from backgraft.regression.graft.trees.tree import Tree, link
