@@ -17,11 +17,11 @@ from backgraft.files.columns.header_units import with_target_units
 from backgraft.files.models.model import OUTSIDE, Model
 from backgraft.files.tables.reading import Reading
 from backgraft.files.tables.table import Table, read_table
-from backgraft.regression.classification import CLASS_SIZE, classify
 from backgraft.regression.graft.options import Graft
 from backgraft.regression.methods import METHODS
 from backgraft.regression.problem import Fit, Method
-from backgraft.regression.several import fit_several
+from backgraft.regression.tasks.classification import CLASS_SIZE, classify
+from backgraft.regression.tasks.several import fit_several
 from backgraft.report.fit.record import summary_record
 from backgraft.report.fit.scores import Score, scores
 from backgraft.report.fit.summary import constant_messages, summary_text

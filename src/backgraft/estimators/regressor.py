@@ -17,7 +17,7 @@ from backgraft.formula.operator_set import Listed
 from backgraft.regression.graft.options import Graft
 from backgraft.regression.losses import LossFunction
 from backgraft.regression.problem import Method
-from backgraft.regression.several import fit_several
+from backgraft.regression.tasks.several import fit_several
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.options import require_choice
 

@@ -16,8 +16,8 @@ from backgraft.estimators.validation import RandomState
 from backgraft.formula.evaluate import Floats
 from backgraft.formula.formula import Formula
 from backgraft.formula.names import variable_names
-from backgraft.regression.features import find_features
 from backgraft.regression.graft.options import Graft
+from backgraft.regression.tasks.features import find_features
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.options import require_choice
 

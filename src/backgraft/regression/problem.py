@@ -6,7 +6,7 @@ from typing import Protocol
 
 from backgraft.formula.formula import Formula
 from backgraft.regression.findings import Guess, Parts
-from backgraft.regression.uncertainty import Uncertainty
+from backgraft.regression.inference.uncertainty import Uncertainty
 from backgraft.runtime.arrays import Floats
 from backgraft.runtime.context import Context
 

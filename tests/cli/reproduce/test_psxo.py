@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from backgraft.regression import study
+from backgraft.regression.tasks import study
 from backgraft.report.papers.psxo.pages import FILE_NAMES
 
 SMALL = ["--runs", "2", "--generations", "3", "--population-size", "8", "--default-runs", "0", "--jobs", "1"]

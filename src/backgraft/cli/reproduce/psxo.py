@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 from backgraft.cli.parameters import ReadingFlags, Words
 from backgraft.regression.semantic.options import Evolution
-from backgraft.regression.study import (
+from backgraft.regression.tasks.study import (
     SWEEP_SIZES,
     Design,
 )

@@ -14,7 +14,7 @@ from backgraft.files.tables.reading import Reading
 from backgraft.files.tables.table import Table, read_table
 from backgraft.regression.problem import Dataset
 from backgraft.regression.semantic.options import LC
-from backgraft.regression.study import (
+from backgraft.regression.tasks.study import (
     Design,
     Outcome,
     Trial,

@@ -9,7 +9,7 @@ import msgspec
 
 from backgraft.files.atomic import write_atomically
 from backgraft.files.text import read_text
-from backgraft.regression.study import Outcome, Trial
+from backgraft.regression.tasks.study import Outcome, Trial
 from backgraft.runtime.errors import InputError
 
 _HEADER = [*Trial._fields, *Outcome._fields]

@@ -17,11 +17,11 @@ from backgraft.formula.custom import define, refuse_clashes
 from backgraft.formula.formula import Formula
 from backgraft.formula.operators import ARITY, CONSTANT, MOST_CUSTOM, VARIABLE
 from backgraft.formula.program import Program, last_uses
-from backgraft.regression.classification import modelled_classes
 from backgraft.regression.findings import Parts
+from backgraft.regression.inference.uncertainty import SCORES, Uncertainty
 from backgraft.regression.losses import CAPTIONS
 from backgraft.regression.problem import Fit, FrontEntry
-from backgraft.regression.uncertainty import SCORES, Uncertainty
+from backgraft.regression.tasks.classification import modelled_classes
 from backgraft.runtime.errors import InputError
 from backgraft.runtime.names import is_usable
 

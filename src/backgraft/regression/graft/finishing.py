@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from backgraft.formula.formula import Formula
-from backgraft.regression.error_bars import with_error_bars
 from backgraft.regression.graft import costs
 from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.front import Candidate, Front
@@ -21,6 +20,7 @@ from backgraft.regression.graft.trees.printing import to_formula
 from backgraft.regression.graft.walking.island import Island
 from backgraft.regression.graft.walking.pace import Pace
 from backgraft.regression.graft.walking.scouting import Lesson
+from backgraft.regression.inference.error_bars import with_error_bars
 from backgraft.regression.problem import Fit, FrontEntry
 from backgraft.runtime.budget import Budget
 

@@ -6,7 +6,6 @@ from functools import partial
 from backgraft.formula.formula import Formula
 from backgraft.formula.operator_set import OperatorSet
 from backgraft.formula.operators import SUB
-from backgraft.regression.error_bars import respelled
 from backgraft.regression.findings import Guess
 from backgraft.regression.graft.knowledge.explaining import parts_of, scored
 from backgraft.regression.graft.knowledge.expressions import term_of
@@ -18,6 +17,7 @@ from backgraft.regression.graft.knowledge.unit_monomials import Monomials
 from backgraft.regression.graft.knowledge.units import Units
 from backgraft.regression.graft.trees.pieces import Piece
 from backgraft.regression.graft.trees.tree import Tree
+from backgraft.regression.inference.error_bars import respelled
 from backgraft.regression.problem import Dataset, Fit, FrontEntry
 from backgraft.runtime.arrays import Floats
 

@@ -11,9 +11,9 @@ from matplotlib.ticker import MaxNLocator
 
 from backgraft.files.columns.dataset import Rows
 from backgraft.formula.evaluate import Floats
+from backgraft.regression.inference.uncertainty import SCORES, Noise
 from backgraft.regression.losses import CAPTIONS
 from backgraft.regression.problem import Fit
-from backgraft.regression.uncertainty import SCORES, Noise
 from backgraft.report.fit.class_charts import MOST_CLASSES
 from backgraft.report.fit.effects import Effect, some_rows, spans_decades
 from backgraft.report.fit.rounding import Scale

@@ -8,10 +8,10 @@ import numpy as np
 from backgraft.files.columns.dataset import Rows
 from backgraft.files.models.model import Model
 from backgraft.formula.formula import Formula
-from backgraft.regression.classification import modelled_classes
 from backgraft.regression.findings import Guess
 from backgraft.regression.losses import CAPTIONS
 from backgraft.regression.problem import Dataset, Fit, FrontEntry
+from backgraft.regression.tasks.classification import modelled_classes
 from backgraft.report.fit.rounding import Scale, with_error
 from backgraft.report.fit.scores import Score, scores
 from backgraft.runtime.names import unit_of

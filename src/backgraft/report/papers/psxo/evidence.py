@@ -9,7 +9,7 @@ import numpy as np
 from scipy import stats
 
 from backgraft.regression.methods import DEFAULT_SEARCH
-from backgraft.regression.study import Design, Outcome, Trial
+from backgraft.regression.tasks.study import Design, Outcome, Trial
 from backgraft.runtime.arrays import Floats
 
 SIGNIFICANCE = 0.05

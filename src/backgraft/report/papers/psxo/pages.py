@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 from backgraft.regression.methods import DEFAULT_SEARCH
-from backgraft.regression.study import Design
+from backgraft.regression.tasks.study import Design
 from backgraft.report.papers.psxo.claims import judge
 from backgraft.report.papers.psxo.evidence import (
     FEWEST_TELLING_RUNS,

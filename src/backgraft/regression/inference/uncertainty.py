@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from backgraft.formula.formula import Formula
 from backgraft.formula.program import ProgramBuilder
-from backgraft.regression.derivatives import derivatives
+from backgraft.regression.inference.derivatives import derivatives
 from backgraft.runtime.arrays import Floats
 from backgraft.runtime.errors import InputError
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.special import ndtr, stdtrit
 
-from backgraft.regression.noise import student_quantiles
-from backgraft.regression.uncertainty import SCORES
+from backgraft.regression.inference.noise import student_quantiles
+from backgraft.regression.inference.uncertainty import SCORES
 
 
 @pytest.mark.parametrize("freedom", [1, 2, 7, 200, 10**7])

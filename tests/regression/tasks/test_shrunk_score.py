@@ -6,10 +6,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from backgraft import Formula
-from backgraft.regression.classification import classify
 from backgraft.regression.graft.options import Graft
 from backgraft.regression.problem import Dataset, Fit, FrontEntry
-from backgraft.regression.shrunk_score import challenged
+from backgraft.regression.tasks.classification import classify
+from backgraft.regression.tasks.shrunk_score import challenged
 
 X, Y = load_wine(return_X_y=True)
 NAMES = tuple(f"x{column}" for column in range(13))

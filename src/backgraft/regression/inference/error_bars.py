@@ -10,12 +10,12 @@ import numpy as np
 from backgraft.formula.formula import Formula
 from backgraft.formula.operators import CONSTANT
 from backgraft.formula.program import live_nodes
-from backgraft.regression.derivatives import derivatives
+from backgraft.regression.inference.derivatives import derivatives
+from backgraft.regression.inference.noise import fit_noise
+from backgraft.regression.inference.uncertainty import Uncertainty
 from backgraft.regression.losses import LogLoss, Loss, typical
-from backgraft.regression.noise import fit_noise
 from backgraft.regression.problem import Dataset, Fit, FrontEntry
 from backgraft.regression.rows import observations
-from backgraft.regression.uncertainty import Uncertainty
 from backgraft.runtime.arrays import Floats
 
 MOST_ROWS = 30_000  # a random part of a longer table stands for it, and gives each error to about 1%

@@ -14,7 +14,7 @@ from backgraft.formula.operators import SUB
 from backgraft.regression.graft.options import Graft
 from backgraft.regression.losses import CERTAIN, LogLoss, log_logistic
 from backgraft.regression.problem import Dataset, Fit
-from backgraft.regression.several import fit_several
+from backgraft.regression.tasks.several import fit_several
 from backgraft.runtime.arrays import Floats
 from backgraft.runtime.budget import Budget
 from backgraft.runtime.errors import InputError
@@ -53,7 +53,9 @@ def classify(
     fits = list(fit_several(sides, methods, count=len(classes), time_limit=time_limit, **settings))
     if fits[-1].stop_reason != "interrupted":
         with suppress(KeyboardInterrupt):
-            from backgraft.regression.shrunk_score import challenged  # which loads the compiler, as `predict` must not
+            from backgraft.regression.tasks.shrunk_score import (
+                challenged,  # which loads the compiler, as `predict` must not
+            )
 
             can_subtract = SUB in resolve_operators(operators)
             for place, k in enumerate(classes):

@@ -5,7 +5,7 @@ from backgraft import InputError
 from backgraft.regression import fit
 from backgraft.regression.graft.options import Graft
 from backgraft.regression.problem import Dataset
-from backgraft.regression.several import fit_several
+from backgraft.regression.tasks.several import fit_several
 
 X = np.random.default_rng(0).uniform(1, 3, (60, 2))
 NOISE = np.random.default_rng(1).normal(0, 0.3, 60)

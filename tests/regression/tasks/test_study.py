@@ -1,7 +1,7 @@
 import numpy as np
 
 from backgraft.regression.problem import Dataset
-from backgraft.regression.study import Design, run_trial, run_trials
+from backgraft.regression.tasks.study import Design, run_trial, run_trials
 from backgraft.runtime.context import new_context
 from backgraft.runtime.progress import silent
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from backgraft.regression.uncertainty import SCORES, Noise
+from backgraft.regression.inference.uncertainty import SCORES, Noise
 from backgraft.runtime.arrays import Floats
 
 _EVIDENCE = 5.0  # the likelihood ratio statistic that overrules what the loss and the weights suggest

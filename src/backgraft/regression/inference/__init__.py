@@ -1,0 +1,1 @@
+"""Standard errors and prediction intervals of a finished formula."""

@@ -1,0 +1,1 @@
+"""Jobs that are made of searches: several targets, classes, features, and the PSXO paper's study."""
