@@ -9,7 +9,7 @@ import numpy as np
 
 from backgraft.formula.formula import Formula
 from backgraft.formula.operators import CONSTANT
-from backgraft.formula.program import live_nodes
+from backgraft.formula.program import live_nodes, used_columns
 from backgraft.regression.inference.derivatives import derivatives
 from backgraft.regression.inference.noise import fit_noise
 from backgraft.regression.inference.uncertainty import Uncertainty
@@ -71,7 +71,7 @@ class _Evidence:
         count = int(min(total, most_rows, MOST_ROWS))
         rows = np.sort(np.random.default_rng(0).choice(total, count, replace=False, shuffle=False))
         rows = rows if weighted is None else weighted[rows]
-        self._used = sorted({formula.names.index(name) for formula in formulas for name in formula.variables})
+        self._used = used_columns(formula.program for formula in formulas)
         # Other columns help to tell a copy of a row from another row that happens to agree with it.
         kept = self._used + [column for column in range(min(len(dataset.names), 8)) if column not in self._used]
         inputs, weights = (

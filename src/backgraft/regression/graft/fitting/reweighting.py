@@ -58,7 +58,7 @@ class Objective:
         return np.copysign(np.sqrt(parts), output - self._target)
 
     def fit_constants(self, tree: Tree, work: Floats, steps: int, goal: float, tolerance: float) -> _Outcome:
-        """As `fitting.fit_constants`. With no steps, `work` and the Gram matrix describe the parabolas."""
+        """As `constants.fit_constants`. With no steps, `work` and the Gram matrix describe the parabolas."""
         at, passes = self._standing_of(tree, work), 0
         steps_a_round = min(steps, _STEPS_A_ROUND)
         if steps and at.error > self.baseline.error:

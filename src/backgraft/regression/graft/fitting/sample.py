@@ -63,12 +63,16 @@ class Sample:
         with np.errstate(all="ignore"):
             loss.check(self.target)
             if loss != SQUARED and loss.unit is None:
-                loss = loss.suited_to(self.target, self.weights**2 / (self.weights @ self.weights))
+                loss = loss.suited_to(self.target, self._shares)
         return replace(self, loss=loss)
 
     @cached_property
     def is_squared(self) -> bool:
         return self.loss == SQUARED
+
+    @property
+    def _shares(self) -> Floats:
+        return self.weights**2 / (self.weights @ self.weights)
 
     @cached_property
     def _objective(self) -> Objective:
@@ -81,7 +85,7 @@ class Sample:
     def mean(self) -> float:
         """The best constant: the mean, or what takes its place under the loss."""
         if self.is_squared:
-            return self.loss.best_constant(self.target, self.weights**2 / (self.weights @ self.weights))
+            return self.loss.best_constant(self.target, self._shares)
         return self._objective.best_constant
 
     @cached_property
@@ -94,7 +98,7 @@ class Sample:
     def fit_constants(
         self, tree: Tree, work: Floats, steps: int = 0, goal: float = np.inf, tolerance: float = 0.0
     ) -> tuple[float, int, Indices, Floats]:
-        """`fitting.fit_constants` on these rows and this loss. With no steps it only measures."""
+        """`constants.fit_constants` on these rows and this loss. With no steps it only measures."""
         if self.is_squared:
             return fit_constants(
                 tree, self.columns, self.target, self.weights, work, steps, goal, tolerance, self.bodies
@@ -120,6 +124,11 @@ class Sample:
     @cached_property
     def spreads(self) -> Floats:
         return self.columns.std(axis=1)
+
+    @cached_property
+    def varies(self) -> Mask:
+        """Which columns differ from a constant by more than rounding."""
+        return self.spreads > 1e-10 * abs(self.columns[:, 0])
 
     @cached_property
     def orders(self) -> NDArray[np.unsignedinteger]:

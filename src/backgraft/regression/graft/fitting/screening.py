@@ -62,7 +62,7 @@ def evidence(sample: Sample, residual: Floats, partners: list[int]) -> Floats:
     # outliers meet by chance, so that earns a place on the shortlist and no more.
     probes = [residual * sample.weights, ranked, *(ranked * _standard(_ranks(sample.columns[k])) for k in partners)]
     products = np.array([_standard(probe) for probe in probes]) @ sample.columns.T
-    varies = sample.spreads > 1e-10 * abs(sample.columns[:, 0])
+    varies = sample.varies
     straight = np.square(products / np.where(varies, sample.spreads, np.inf)) / rows
     straight[0] *= min(1.0, 0.99 * _luckiest(len(varies)) / (straight[0].max() or 1.0))
     return np.where(varies, np.fmax(smooth, straight.max(axis=0)), -np.inf)

@@ -7,7 +7,7 @@ import numpy as np
 from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.linear import whitener
 from backgraft.regression.graft.trees.tree import Tree
-from backgraft.runtime.arrays import Floats, Singles
+from backgraft.runtime.arrays import Floats, Indices, Singles
 
 _HIGHEST_LEVERAGE = 0.98
 _LEAST_ERROR = 1e-300  # moves divide by it
@@ -34,6 +34,10 @@ class Trace:
         jacobian = self.work[constants[:-1], :rows]
         # Orthonormal rows that span every change of the output that the constants can make.
         self.basis: Singles = (whitener(gram, len(jacobian)) @ jacobian).astype(np.float32)
+
+    def bare_values(self, nodes: int | Indices) -> Floats:
+        """What nodes output before their scales and offsets."""
+        return (self.values[nodes] - self.tree["offset"][nodes, None]) / self.tree["scale"][nodes, None]
 
     def leave_one_out(self) -> tuple[float, float]:
         """The squared error to expect if each row were left out of the fit, and the number of effective constants.

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from backgraft.formula.names import variable_names
@@ -44,7 +45,14 @@ def columns_named(option: str, wanted: Iterable[str], names: Sequence[str]) -> l
     """The place of each column, given its variable or the label that the variable was made from."""
     known = set(names)
     spellings = [label if label in known else variable_names([label])[0] for label in wanted]
-    try:
+    with about(option):
         return find_columns(spellings, names)
+
+
+@contextmanager
+def about(subject: str) -> Iterator[None]:
+    """Say what an InputError is about."""
+    try:
+        yield
     except InputError as error:
-        raise InputError(f"{option}: {error}") from None
+        raise InputError(f"{subject}: {error}") from None

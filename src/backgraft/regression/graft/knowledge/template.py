@@ -102,12 +102,6 @@ class Template:
         holes = [*filling.holes[:place], unpack(draft), *filling.holes[place + 1 :]]
         return self.join(Filling(holes, filling.constants)).tobytes()
 
-    def rewrites(self, tree: Tree, rewrite: Callable[[Tree], Iterator[Piece]]) -> Iterator[Piece]:
-        """The drafts that come of rewriting one hole at a time."""
-        filling = self.split(tree)
-        for place, hole in enumerate(filling.holes):
-            yield from (self.with_hole(filling, place, draft) for draft in rewrite(link(hole)))
-
     def originals(self, tree: Tree) -> Indices:
         """For each node, the first node that has the very same constants: a name's first use, a hole's first call."""
         originals, parts = np.arange(len(tree)), tree["part"]
@@ -129,6 +123,11 @@ class Template:
             yield whole[start : node * NODE.itemsize] + self._arguments[call][argument]
             start = node * NODE.itemsize
         yield whole[start:]
+
+
+def nodes_of_call(tree: Tree, call: int) -> Indices:
+    """Those of a framed tree that are the hole's own at this call. The last gives the call's value."""
+    return np.flatnonzero(tree["part"] == call + 1)
 
 
 def plain_tree(term: Term) -> Tree:

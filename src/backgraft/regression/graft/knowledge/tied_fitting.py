@@ -62,7 +62,7 @@ class _Problem:
 def fit_tied(
     tree: Tree, originals: Indices, sample: Sample, steps: int, goal: float, tolerance: float
 ) -> tuple[float, int]:
-    """Improve the constants in place, as `fitting.fit_constants` does. Returns the error and the passes made."""
+    """Improve the constants in place, as `constants.fit_constants` does. Returns the error and the passes made."""
     problem = _Problem(tree, originals, sample)
     best, passes, damping, by_factor = problem.at(problem.start), 1, _FIRST_DAMPING, False
     while passes <= steps and best.error < math.inf and len(best.constants):

@@ -13,7 +13,7 @@ import numpy as np
 
 from backgraft.formula.operators import ADD, CONSTANT, DIV, LOG, MUL, OPERATORS, POW, VARIABLE
 from backgraft.regression.graft.knowledge.balance import LIKE_TERMS, NUDGE, Balance
-from backgraft.regression.graft.knowledge.settings import columns_named, items, pairs
+from backgraft.regression.graft.knowledge.settings import about, columns_named, items, pairs
 from backgraft.regression.graft.knowledge.template import Template
 from backgraft.regression.graft.knowledge.unit_text import Powers, meaning, read_unit
 from backgraft.regression.graft.trees.tree import Tree, records
@@ -177,10 +177,8 @@ def _is_offset(nodes: list[Any], node: Any) -> bool:
 
 
 def _read(what: str, text: Any) -> Powers:
-    try:
+    with about(what):
         return read_unit(text)
-    except InputError as error:
-        raise InputError(f"{what}: {error}") from None
 
 
 def _column_units(units: Any, variables: Sequence[str]) -> dict[int, Powers]:

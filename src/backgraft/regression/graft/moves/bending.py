@@ -35,7 +35,7 @@ def bend(trace: Trace, node: int, functions: list[int], random: Random) -> list[
     """Rebuild a node from the best of a few random functions of itself or of its argument."""
     tree = trace.tree
     source = _argument_of(tree, node) if random.random() < 0.7 else node
-    argument = (trace.values[source] - tree["offset"][source]) / tree["scale"][source]
+    argument = trace.bare_values(source)
     emphasis = emphasis_at(trace, node)
     spread = math.sqrt(emphasis @ (argument - emphasis @ argument) ** 2)
     if not functions or tree["op"][node] == CONSTANT or not 0 < spread < math.inf:

@@ -6,7 +6,6 @@ scales and offsets, and calls that are not finite drop out.
 
 import math
 from random import Random
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,19 +14,13 @@ from backgraft.formula.operators import ADD, ARITY, CONSTANT, DIV, MUL, OPERATOR
 from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.fitting.trace import Trace
 from backgraft.regression.graft.moves.bending import emphasis_at, rebuilt
-from backgraft.regression.graft.moves.library import Family, family_of
-from backgraft.regression.graft.trees.pieces import Move, Piece, affine, bare, call, constant, subtree, variable
+from backgraft.regression.graft.moves.library import Family, Part, family_of
+from backgraft.regression.graft.trees.pieces import Move, affine, bare, call, constant, subtree, variable
 from backgraft.runtime.arrays import Floats
 
 _ENTRIES = 60  # in each library
 _CALLS = 8  # compared in each move
 _SMALL_CONSTANTS = (0.5, 1.0, 2.0, 3.0)
-
-
-class Part(NamedTuple):
-    values: Floats
-    piece: Piece
-    size: int = 1
 
 
 class Extras:
@@ -117,8 +110,7 @@ class Extras:
 
 
 def _bare_part(trace: Trace, node: int) -> Part:
-    tree = trace.tree
-    return Part((trace.values[node] - tree["offset"][node]) / tree["scale"][node], bare(tree, node))
+    return Part(trace.bare_values(node), bare(trace.tree, node))
 
 
 def _best(trace: Trace, node: int, calls: list[Part], random: Random, is_new_bend: bool) -> list[Move]:

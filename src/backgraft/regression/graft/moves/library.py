@@ -33,6 +33,14 @@ _FAVOURITES = 5
 _EXPONENT = 3.0  # whole, so that it suits columns of either sign; a later move may free it
 
 
+class Part(NamedTuple):
+    """A piece, with its values and about its size."""
+
+    values: Floats
+    piece: Piece
+    size: int = 1
+
+
 class Family(NamedTuple):
     """Entries of one shape. Few are ever grafted, so each has a function that builds it on demand."""
 
@@ -119,7 +127,7 @@ def subtrees_of(trace: Trace, random: np.random.Generator) -> Family:
     """Parts of a good formula, offered to the search of another: crossover by least squares."""
     tree, sizes = trace.tree, bare_sizes(trace.tree)
     nodes = random.permutation(np.flatnonzero((tree["op"] < CONSTANT) & (sizes <= _LARGEST_SUBTREE)))[:_SUBTREES]
-    values = (trace.values[nodes] - tree["offset"][nodes, None]) / tree["scale"][nodes, None]
+    values = trace.bare_values(nodes)
     return family_of(values, sizes[nodes].astype(np.float64), lambda entry: bare(tree, nodes[entry]))
 
 

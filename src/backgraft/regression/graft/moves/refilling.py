@@ -7,18 +7,19 @@ nearly right, so each hole can be compared with short formulas while the others 
 import math
 from itertools import islice
 from random import Random
-from typing import NamedTuple
 
 import numpy as np
 
 from backgraft.formula.operators import DIV, MUL, OPERATORS
 from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.fitting.trace import Trace
+from backgraft.regression.graft.knowledge.template import nodes_of_call
 from backgraft.regression.graft.laws.conversion import tree_of
 from backgraft.regression.graft.laws.freeing import with_free_coefficients
 from backgraft.regression.graft.laws.search import LawSearch
 from backgraft.regression.graft.moves.bending import random_shape
 from backgraft.regression.graft.moves.functions import functions_among, is_scale_free, wrapped
+from backgraft.regression.graft.moves.library import Part
 from backgraft.regression.graft.trees.pieces import Piece, affine, call, constant, sum_of, variable
 from backgraft.runtime.arrays import Floats
 
@@ -26,12 +27,6 @@ ROWS = 128  # that terms are compared on
 TERMS = 24  # drawn for each move
 _FEWEST_ROWS, _LAW_STEPS, _LONE_LAW_STEPS, _LAWS = 10, 2, 4, 4
 _LAW_PRICE = 0.2  # of a nat, in log error. It is high, since the values have the other holes' faults in them
-
-
-class _Term(NamedTuple):
-    piece: Piece
-    values: Floats
-    size: int
 
 
 def refill(
@@ -42,7 +37,7 @@ def refill(
     inside = tree["part"] == call_number + 1
     top = np.flatnonzero(inside)[-1]
     sensitivities, values = trace.sensitivities[:, :ROWS], trace.values[:, :ROWS]
-    drawn = (_term(arguments, operators, random) for _ in range(TERMS))
+    drawn = (_random_term(arguments, operators, random) for _ in range(TERMS))
     terms = [term for term in {term.piece: term for term in drawn}.values() if np.isfinite(term.values).all()]
     if not terms:
         return None
@@ -77,7 +72,7 @@ def laws_in(trace: Trace, call_number: int, arguments: Sample, operators: frozen
 
     The only call of a template answers for the whole residual, so it is given the values that would remove that.
     """
-    top = np.flatnonzero(trace.tree["part"] == call_number + 1)[-1]
+    top = nodes_of_call(trace.tree, call_number)[-1]
     sensitivity, columns = trace.sensitivities[top], np.flatnonzero(arguments.spreads > 0).tolist()
     rows = np.flatnonzero(abs(sensitivity) > 1e-6 * abs(sensitivity).max())[:ROWS]
     if not columns or len(rows) < _FEWEST_ROWS or not np.ptp(trace.values[top, rows]) > 0:
@@ -108,23 +103,21 @@ def _best_terms(terms: Floats, goal: Floats, sizes: Floats, random: Random) -> l
     return list(dict.fromkeys(map(int, np.unravel_index(scores.argmin(), scores.shape))))
 
 
-def _term(arguments: Floats, operators: frozenset[int], random: Random) -> _Term:
+def _random_term(arguments: Floats, operators: frozenset[int], random: Random) -> Part:
     """A factor, or the product or ratio of two."""
 
-    def leaf() -> _Term:
+    def leaf() -> Part:
         place = random.randrange(len(arguments))
-        return _Term(variable(place), arguments[place], 1)
+        return Part(arguments[place], variable(place))
 
-    def joined(left: _Term, right: _Term) -> _Term:
+    def joined(left: Part, right: Part) -> Part:
         op = DIV if DIV in operators and random.random() < 0.4 else MUL
         values = OPERATORS[op].numpy(left.values, right.values)
-        return (
-            left
-            if left.piece == right.piece
-            else _Term(call(op, left.piece, right.piece), values, left.size + right.size + 1)
-        )
+        if left.piece == right.piece:
+            return left
+        return Part(values, call(op, left.piece, right.piece), left.size + right.size + 1)
 
-    def factor() -> _Term:
+    def factor() -> Part:
         inner = joined(leaf(), leaf()) if len(arguments) > 1 and random.random() < 0.4 else leaf()
         spread = float(inner.values.std())
         if not functions or not 0 < spread < math.inf or random.random() < 0.15:
@@ -134,14 +127,12 @@ def _term(arguments: Floats, operators: frozenset[int], random: Random) -> _Term
             shape = shape._replace(offset=None, scale=None if is_scale_free(function) else shape.scale)
         piece = wrapped(function, affine(inner.piece, shape.scale, shape.offset), constant(shape.exponent))
         size = inner.size + 1 + 2 * (shape.offset is not None) + 2 * (not is_scale_free(function))
-        return _Term(piece, shape.values(inner.values), size)
+        return Part(shape.values(inner.values), piece, size)
 
     functions = functions_among(operators)
-    return (
-        joined(leaf() if random.random() < 0.6 else factor(), factor())
-        if random.random() < 0.15 + 0.15 * min(len(arguments), 3)
-        else factor()
-    )
+    if random.random() < 0.15 + 0.15 * min(len(arguments), 3):
+        return joined(leaf() if random.random() < 0.6 else factor(), factor())
+    return factor()
 
 
 def _unit(rows: Floats) -> Floats:

@@ -2,8 +2,7 @@
 
 import difflib
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -18,7 +17,7 @@ from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.knowledge.expressions import HOLE, NAMED, Written, read
 from backgraft.regression.graft.knowledge.limits import Limits
-from backgraft.regression.graft.knowledge.settings import columns_named, items
+from backgraft.regression.graft.knowledge.settings import about, columns_named, items
 from backgraft.regression.graft.knowledge.shape import Claim, Shape
 from backgraft.regression.graft.knowledge.template import Template
 from backgraft.regression.graft.knowledge.unit_monomials import Monomials
@@ -71,16 +70,8 @@ def prepare(options: Graft, dataset: Dataset, is_over: Callable[[], bool] = lamb
     return replace(priors, footing=footing, drafts=(*guessed, *drafts), guesses=tuple(guess for guess, _ in tried))
 
 
-@contextmanager
-def _about(subject: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{subject}: {error}") from None
-
-
 def _guess(text: str, names: tuple[str, ...], operators: OperatorSet) -> Written:
-    with _about(f"the guess {text!r:.80}"):
+    with about(f"the guess {text!r:.80}"):
         written = _checked(read(text, names, operators), names)
         if written.holes:
             raise InputError(f"unknown function {written.holes[0]!r}. Only a template may have holes")
@@ -88,7 +79,7 @@ def _guess(text: str, names: tuple[str, ...], operators: OperatorSet) -> Written
 
 
 def _template(text: str, names: tuple[str, ...], operators: OperatorSet) -> Template:
-    with _about("the template"):
+    with about("the template"):
         return Template(_checked(read(text, names, operators), names))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from backgraft.formula.formula import Formula
 from backgraft.formula.operators import VARIABLE
+from backgraft.formula.program import used_columns
 from backgraft.regression.graft.fitting.constants import BLOCK
 from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.fitting.trace import work_shape
@@ -43,7 +44,7 @@ class AllRows:
     def measured(self, formulas: Sequence[Formula]) -> list[tuple[float, FrontEntry]]:
         """Each formula's error in the pool's units, and its figures on all rows."""
         pool, loss = self._table.pool, self._table.pool.loss
-        columns = {formula.names.index(name) for formula in formulas for name in formula.variables}
+        columns = set(used_columns(formula.program for formula in formulas))
         power = 2 if isinstance(loss, Relative) else 1  # which is reported as a root
         sums, moments, origin = np.zeros((len(formulas), 3)), np.zeros(2), self._observed(pool).mean()
         for block in self._blocks(columns):

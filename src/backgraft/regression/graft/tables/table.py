@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from backgraft.formula.formula import Formula
+from backgraft.formula.program import used_columns
 from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.priors import Priors
 from backgraft.regression.losses import LossChoice
@@ -71,7 +72,7 @@ class Table:
         scale, most = len(self.pool) / (sample.weights @ sample.weights), len(sample) // 10
         bar = max(_GLARING * error, least) * scale / self.count
         rows, squares = np.empty(0, np.intp), np.empty(0)
-        columns = [formula.names.index(name) for name in formula.variables]
+        columns = used_columns([formula.program])
         for numbers, block in self.blocks(columns) if everywhere and not self.is_pooled else [(self._rows, self.pool)]:
             found = np.nan_to_num(block.misses(formula) ** 2, nan=np.inf, posinf=np.inf)
             glaring = found > (bar / self._drawn.share if block is self.pool else bar)

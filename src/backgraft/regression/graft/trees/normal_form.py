@@ -211,7 +211,7 @@ def _sink_scales(tree: Tree, length: int) -> None:
 
 @lean
 def _measure(tree: Tree, index: int) -> None:
-    """Count a subtree as printing.to_formula will write it."""
+    """Count a subtree as printing.to_program will write it."""
     node = tree[index]
     node.size = 1
     if node.op == CONSTANT:

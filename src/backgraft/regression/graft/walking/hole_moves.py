@@ -12,7 +12,7 @@ from backgraft.regression.graft import costs
 from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.fitting.trace import Trace
 from backgraft.regression.graft.judge import Judge
-from backgraft.regression.graft.knowledge.template import Filling, Template
+from backgraft.regression.graft.knowledge.template import Filling, Template, nodes_of_call
 from backgraft.regression.graft.moves.refilling import TERMS, laws_in, refill
 from backgraft.regression.graft.trees.pieces import Move, Piece, constant
 from backgraft.regression.graft.trees.ranges import likely_ranges
@@ -83,7 +83,7 @@ class HoleMoves:
 
     def _view(self, trace: Trace, call: int) -> Trace:
         """The trace of one hole's tree. Its basis is the whole formula's, so moves allow for every constant."""
-        view, nodes = copy.copy(trace), np.flatnonzero(trace.tree["part"] == call + 1)
+        view, nodes = copy.copy(trace), nodes_of_call(trace.tree, call)
         view.tree = link(self._template.hole(trace.tree, call))
         view.work = trace.work[np.concatenate([nodes, len(trace.tree) + nodes])]
         view.values, view.sensitivities = np.split(view.work[:, : len(trace.residual)], 2)
@@ -102,7 +102,7 @@ class HoleMoves:
         return Move(draft, math.nan if is_shared else move.forecast)
 
     def _emptied(self, call: int) -> Piece:
-        top = np.flatnonzero(self._trace.tree["part"] == call + 1)[-1]
+        top = nodes_of_call(self._trace.tree, call)[-1]
         mean = constant(float(self._trace.values[top].mean()))
         return self._template.with_hole(self._filling, self._template.calls[call].place, mean)
 
