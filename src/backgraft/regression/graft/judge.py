@@ -158,7 +158,7 @@ class Judge:
         broken, versions = self._broken, []
         if self.keeps_shape(start):
             versions += [start, retreat(end, start, allowed)]
-        if broken and broken.column < 0:
+        if broken and broken.is_bound:
             versions.append(retreat(end, flattened(end, self.sample, broken), allowed))
         self.work_done += costs.fitting(len(start), len(self.sample), len(versions))
         fits = [(tree, self.error_of(tree)) for tree in versions if tree is not None]

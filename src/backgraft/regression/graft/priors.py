@@ -8,12 +8,12 @@ from backgraft.formula.operator_set import OperatorSet
 from backgraft.formula.operators import SUB
 from backgraft.regression.findings import Guess
 from backgraft.regression.graft.knowledge.explaining import parts_of, scored
-from backgraft.regression.graft.knowledge.expressions import term_of
+from backgraft.regression.graft.knowledge.expressions import expression_of
 from backgraft.regression.graft.knowledge.limits import Limits
 from backgraft.regression.graft.knowledge.shape import Shape
 from backgraft.regression.graft.knowledge.signs import plainest_values, with_other_values, with_plain_signs
 from backgraft.regression.graft.knowledge.template import Template, plain_tree
-from backgraft.regression.graft.knowledge.unit_monomials import Monomials
+from backgraft.regression.graft.knowledge.unit_monomials import UnitMonomials
 from backgraft.regression.graft.knowledge.units import Units
 from backgraft.regression.graft.trees.pieces import Piece
 from backgraft.regression.graft.trees.tree import Tree
@@ -27,7 +27,7 @@ class Scope:
     """The units within one tree in normal form: the whole formula, or one hole of a template."""
 
     units: Units
-    monomials: Monomials | None  # None where no column has a dimension, so that the usual moves will do
+    monomials: UnitMonomials | None  # None where no column has a dimension, so that the usual moves will do
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,7 @@ class Priors:
         program, limits, units = formula.program, self.limits, self.units
         if limits and (limits.breach(program) or self.size_of(formula) > self.max_size):
             return False
-        if units and self.template is None and not units.balance(plain_tree(term_of(program))):
+        if units and self.template is None and not units.balance(plain_tree(expression_of(program))):
             return False
         return self.shape is None or self.shape.holds_of(program)
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from backgraft import InputError
 from backgraft.formula.formula import Formula
 from backgraft.formula.operators import FIRST_EXTRA, OPERATORS
-from backgraft.regression.graft.knowledge.expressions import program_of, term_of
+from backgraft.regression.graft.knowledge.expressions import expression_of, program_of
 from backgraft.regression.graft.knowledge.saturation import with_saturations_split
 from backgraft.regression.graft.knowledge.shape import Claim, Shape
 from backgraft.regression.graft.options import Graft
@@ -80,7 +80,7 @@ def test_claims_that_need_subdivision_or_touch_zero(text, claim, x):
 
 @pytest.mark.parametrize("text", ["3.1*x*y/(0.7 - 2.2*x*y + y)", "y*x**2/(x*(y - 1.3*x**2))", "exp(x)/(exp(x) + 4.5)"])
 def test_split_saturations_keep_their_values(text):
-    term, ranges = term_of(Formula.parse(text, "xy").program), [(2, 3), (1, 2)]
+    term, ranges = expression_of(Formula.parse(text, "xy").program), [(2, 3), (1, 2)]
     before, after = (Formula(program_of(version, ()), "xy") for version in (term, with_saturations_split(term)))
     assert before != after
     np.testing.assert_allclose(on_grid(after, ranges, 5), on_grid(before, ranges, 5))

@@ -11,7 +11,7 @@ from backgraft.formula.formula import Formula
 from backgraft.formula.operator_set import resolve_operators
 from backgraft.formula.operators import ADD, CONSTANT, DIV, EXP, MUL, OPERATORS, POW, SQRT, SQUARE, SUB, VARIABLE
 from backgraft.formula.program import live_nodes
-from backgraft.regression.graft.knowledge.unit_monomials import Monomials
+from backgraft.regression.graft.knowledge.unit_monomials import UnitMonomials
 from backgraft.regression.graft.knowledge.unit_text import _registry, meaning, read_unit
 from backgraft.regression.graft.knowledge.units import Units
 from backgraft.regression.graft.options import Graft
@@ -140,7 +140,7 @@ def test_the_quick_check_agrees_with_the_linear_equations(draft, constant_units,
 @pytest.mark.parametrize("columns", [4, 40])
 def test_monomials_have_the_dimension_asked_for(columns):
     dimensions = np.random.default_rng(1).integers(-1, 2, (columns, 3)).astype(float)
-    monomials, wanted = Monomials(dimensions, resolve_operators(None)), dimensions[0] - 2 * dimensions[1]
+    monomials, wanted = UnitMonomials(dimensions, resolve_operators(None)), dimensions[0] - 2 * dimensions[1]
     for found, dimension in [(monomials.groups, 0 * wanted), (monomials.of(wanted), wanted)]:
         assert found
         assert all(np.allclose(sum(power * dimensions[k] for k, power in each), dimension) for each in found)

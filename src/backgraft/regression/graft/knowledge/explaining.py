@@ -8,7 +8,7 @@ import numpy as np
 from backgraft.formula.formula import Formula
 from backgraft.formula.operators import CONSTANT, VARIABLE
 from backgraft.regression.findings import Guess, Parts, Trial
-from backgraft.regression.graft.knowledge.expressions import HOLE, program_of, term_of
+from backgraft.regression.graft.knowledge.expressions import HOLE, expression_of, program_of
 from backgraft.regression.graft.knowledge.matching import match
 from backgraft.regression.graft.knowledge.template import Template, plain_tree
 from backgraft.regression.graft.knowledge.units import Units
@@ -17,7 +17,7 @@ from backgraft.regression.problem import Dataset
 
 
 def parts_of(formula: Formula, template: Template | None, units: Units | None) -> Parts:
-    whole, holes, constants = term_of(formula.program), {}, {}
+    whole, holes, constants = expression_of(formula.program), {}, {}
     if template and (found := match(template.root, whole)):
         constants = {template.constants[place]: value for place, value in sorted(found.constants.items())}
         for place, body in sorted(found.holes.items()):
@@ -36,7 +36,7 @@ def parts_of(formula: Formula, template: Template | None, units: Units | None) -
 
 def _parameters(template: Template, hole: int, names: tuple[str, ...]) -> list[str]:
     """The columns of a hole's first call if that has nothing else, and otherwise u, v, w or u1, u2, ..."""
-    arguments = next(term.arguments for term in template.root.walk() if (term.op, term.place) == (HOLE, hole))
+    arguments = next(expr.arguments for expr in template.root.walk() if (expr.op, expr.place) == (HOLE, hole))
     if all(argument.op == VARIABLE for argument in arguments) and len(set(arguments)) == len(arguments):
         return [names[argument.place] for argument in arguments]
     return list("uvw"[: len(arguments)]) if len(arguments) <= 3 else [f"u{k + 1}" for k in range(len(arguments))]

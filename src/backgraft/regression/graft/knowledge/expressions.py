@@ -1,4 +1,4 @@
-"""Formulas as the user wrote them: nested terms with free constants and holes, in no normal form."""
+"""Formulas as the user wrote them: nested, with free constants and holes, and in no normal form."""
 
 import math
 import re
@@ -32,21 +32,21 @@ _TYPESET = str.maketrans("·⋅×÷−–", "***/--")  # noqa: RUF001
 _LEFT_SIDE = re.compile(r"\s*\w+\s*(\([^()=]*\)\s*)?=(?!=)")  # `y =` or `v(s) =`
 
 
-class Term(NamedTuple):
+class Expression(NamedTuple):
     op: int
-    arguments: tuple["Term", ...] = ()
+    arguments: tuple["Expression", ...] = ()
     value: float = 0.0  # of a number
     place: int = 0  # of a column, a named constant or a hole among its kind
 
-    def walk(self) -> Iterator["Term"]:
-        """Every term in this one, in postfix order."""
+    def walk(self) -> Iterator["Expression"]:
+        """Every expression in this one, in postfix order."""
         for argument in self.arguments:
             yield from argument.walk()
         yield self
 
 
 class Written(NamedTuple):
-    root: Term
+    root: Expression
     constants: tuple[str, ...]
     holes: tuple[str, ...]
 
@@ -61,7 +61,7 @@ def read(text: str, names: Sequence[str], operators: OperatorSet) -> Written:
     holes = tuple(dict.fromkeys(name for name, _ in calls))
     if both := set(holes) & set(constants):
         raise InputError(f"{min(both)} is used both as a constant and as a function")
-    return _with_euler(Written(term_of(program, len(names), len(constants), calls, MOST_NODES), constants, holes))
+    return _with_euler(Written(expression_of(program, len(names), len(constants), calls, MOST_NODES), constants, holes))
 
 
 def _as_python(text: str) -> str:
@@ -74,28 +74,28 @@ def _with_euler(written: Written) -> Written:
     """`e**(k*t)` as `exp(k*t)`. In `d*x + e` or `e**2/r` it is a constant like any other."""
     if "e" not in written.constants:
         return written
-    e = Term(NAMED, place=written.constants.index("e"))
+    e = Expression(NAMED, place=written.constants.index("e"))
 
-    def rewritten(term: Term) -> Term:
-        if term.op == POW and term.arguments[0] == e and term.arguments[1].op != CONSTANT:
-            return Term(EXP, (rewritten(term.arguments[1]),))
-        return term._replace(arguments=tuple(map(rewritten, term.arguments)))
+    def rewritten(expr: Expression) -> Expression:
+        if expr.op == POW and expr.arguments[0] == e and expr.arguments[1].op != CONSTANT:
+            return Expression(EXP, (rewritten(expr.arguments[1]),))
+        return expr._replace(arguments=tuple(map(rewritten, expr.arguments)))
 
-    def renumbered(term: Term) -> Term:
-        place = term.place - (term.op == NAMED and term.place > e.place)
-        return term._replace(place=place, arguments=tuple(map(renumbered, term.arguments)))
+    def renumbered(expr: Expression) -> Expression:
+        place = expr.place - (expr.op == NAMED and expr.place > e.place)
+        return expr._replace(place=place, arguments=tuple(map(renumbered, expr.arguments)))
 
     if e in (root := rewritten(written.root)).walk():
         return written._replace(root=root)
     return Written(renumbered(root), tuple(name for name in written.constants if name != "e"), written.holes)
 
 
-def term_of(
+def expression_of(
     program: Program, columns: float = math.inf, constants: int = 0, calls: Sequence[Call] = (), most: float = math.inf
-) -> Term:
+) -> Expression:
     """A program whose variables are so many columns, so many named constants, and then the calls of holes."""
     holes = list(dict.fromkeys(name for name, _ in calls))
-    terms: list[Term] = []
+    exprs: list[Expression] = []
     sizes: list[int] = []
     links = zip(program.ops.tolist(), program.left.tolist(), program.right.tolist(), strict=True)
     for (op, left, right), value in zip(links, program.constants.tolist(), strict=True):
@@ -108,60 +108,60 @@ def term_of(
         sizes.append(1 + sum(sizes[child] for child in children))
         if sizes[-1] > most:
             raise InputError(f"it has more than the limit of {most} operators, variables and constants")
-        terms.append(Term(op, tuple(terms[child] for child in children), value, place))
-    return terms[-1]
+        exprs.append(Expression(op, tuple(exprs[child] for child in children), value, place))
+    return exprs[-1]
 
 
-def program_of(root: Term, customs: Customs, folds_minus: bool = True) -> Program:
-    """Of a term without unknowns. A minus sign before a number becomes part of it, if `folds_minus`."""
+def program_of(root: Expression, customs: Customs, folds_minus: bool = True) -> Program:
+    """Of an expression without unknowns. A minus sign before a number becomes part of it, if `folds_minus`."""
     builder = ProgramBuilder(customs)
 
-    def add(term: Term) -> int:
-        if term.op == VARIABLE:
-            return builder.variable(term.place)
-        if folds_minus and term.op == NEG and term.arguments[0].op == CONSTANT:
-            return builder.constant(-term.arguments[0].value)
-        return builder.apply(term.op, *map(add, term.arguments)) if term.arguments else builder.constant(term.value)
+    def add(expr: Expression) -> int:
+        if expr.op == VARIABLE:
+            return builder.variable(expr.place)
+        if folds_minus and expr.op == NEG and expr.arguments[0].op == CONSTANT:
+            return builder.constant(-expr.arguments[0].value)
+        return builder.apply(expr.op, *map(add, expr.arguments)) if expr.arguments else builder.constant(expr.value)
 
     return builder.build(add(root))
 
 
-def number_of(term: Term, operators: OperatorSet) -> float | None:
-    """The value of a term that holds nothing but numbers."""
-    if term.op == CONSTANT:
-        return term.value
-    if term.op < 0 or term.op == VARIABLE:
+def number_of(expr: Expression, operators: OperatorSet) -> float | None:
+    """The value of an expression that holds nothing but numbers."""
+    if expr.op == CONSTANT:
+        return expr.value
+    if expr.op < 0 or expr.op == VARIABLE:
         return None
-    values = [number_of(argument, operators) for argument in term.arguments]
+    values = [number_of(argument, operators) for argument in expr.arguments]
     with np.errstate(all="ignore"):
-        return None if None in values else float(operators.table[term.op].numpy(*map(np.float64, values)))
+        return None if None in values else float(operators.table[expr.op].numpy(*map(np.float64, values)))
 
 
-def draft_of(term: Term, operators: OperatorSet) -> Piece:
-    """A term without unknowns as the search spells it: no subtraction, constant exponents, and every number free."""
-    if (number := number_of(term, operators)) is not None:
+def draft_of(expr: Expression, operators: OperatorSet) -> Piece:
+    """One without unknowns, as the search spells it: no subtraction, constant exponents, and every number free."""
+    if (number := number_of(expr, operators)) is not None:
         return constant(number)
-    if term.op == VARIABLE:
-        return variable(term.place)
-    if term.op in (MUL, DIV):
-        return _product(term, operators)
-    first, *others = (draft_of(argument, operators) for argument in term.arguments)
-    if term.op == NEG:
+    if expr.op == VARIABLE:
+        return variable(expr.place)
+    if expr.op in (MUL, DIV):
+        return _product(expr, operators)
+    first, *others = (draft_of(argument, operators) for argument in expr.arguments)
+    if expr.op == NEG:
         return negated(first)
-    if term.op == SUB:
+    if expr.op == SUB:
         return call(ADD, first, negated(others[0]))
-    if term.op != POW:
-        return call(term.op, first, *others)
-    base, exponent = term.arguments
+    if expr.op != POW:
+        return call(expr.op, first, *others)
+    base, exponent = expr.arguments
     if (power := number_of(exponent, operators)) is None:
-        return call(EXP, call(MUL, draft_of(Term(LOG, (base,)), operators), others[0]))
+        return call(EXP, call(MUL, draft_of(Expression(LOG, (base,)), operators), others[0]))
     return fixed_power(first, power, operators) if 2 * power % 1 == 0 else call(POW, first, constant(power))
 
 
-def _product(term: Term, operators: OperatorSet) -> Piece:
+def _product(expr: Expression, operators: OperatorSet) -> Piece:
     """With `x*x` as a power, since the search drops a product that repeats a factor."""
     sides: tuple[list[Piece], list[Piece]] = [fixed(1.0)], []
-    for factor, power in factors_of(term).items():
+    for factor, power in factors_of(expr).items():
         if factor.op == CONSTANT and factor.value == 1:
             continue
         piece = draft_of(factor, operators)
@@ -170,17 +170,17 @@ def _product(term: Term, operators: OperatorSet) -> Piece:
     return product_of(*sides)
 
 
-def factors_of(term: Term) -> Counter[Term]:
+def factors_of(expr: Expression) -> Counter[Expression]:
     """The factors of a product, with their powers."""
-    if term.op not in (MUL, DIV):
-        return Counter([term])
-    powers, right = map(factors_of, term.arguments)
-    (powers.update if term.op == MUL else powers.subtract)(right)
+    if expr.op not in (MUL, DIV):
+        return Counter([expr])
+    powers, right = map(factors_of, expr.arguments)
+    (powers.update if expr.op == MUL else powers.subtract)(right)
     return powers
 
 
-def with_values(term: Term, values: list[float]) -> Term:
-    """A term with a number for each named constant."""
-    if term.op == NAMED:
-        return Term(CONSTANT, value=values[term.place])
-    return term._replace(arguments=tuple(with_values(argument, values) for argument in term.arguments))
+def with_values(expr: Expression, values: list[float]) -> Expression:
+    """An expression with a number for each named constant."""
+    if expr.op == NAMED:
+        return Expression(CONSTANT, value=values[expr.place])
+    return expr._replace(arguments=tuple(with_values(argument, values) for argument in expr.arguments))

@@ -8,39 +8,41 @@ from collections import Counter
 from functools import reduce
 
 from backgraft.formula.operators import ADD, CONSTANT, DIV, MUL, SUB
-from backgraft.regression.graft.knowledge.expressions import Term, factors_of
+from backgraft.regression.graft.knowledge.expressions import Expression, factors_of
 
-_ONE = Term(CONSTANT, value=1.0)
+_ONE = Expression(CONSTANT, value=1.0)
 
 
-def with_saturations_split(term: Term) -> Term:
-    term = term._replace(arguments=tuple(map(with_saturations_split, term.arguments)))
-    if term.op not in (MUL, DIV):
-        return term
-    powers = factors_of(term)
+def with_saturations_split(expr: Expression) -> Expression:
+    expr = expr._replace(arguments=tuple(map(with_saturations_split, expr.arguments)))
+    if expr.op not in (MUL, DIV):
+        return expr
+    powers = factors_of(expr)
     for divisor in [factor for factor, power in powers.items() if power < 0 and factor.op in (ADD, SUB)]:
         addends = _addends(divisor)
         for place, addend in enumerate(addends):
             own = factors_of(addend)
             shared = Counter({factor: power for factor, power in own.items() if factor.op != CONSTANT})
             if shared and all(0 < power <= powers[factor] for factor, power in shared.items()):
-                rest = reduce(lambda a, b: Term(ADD, (a, b)), addends[:place] + addends[place + 1 :])
+                rest = reduce(lambda a, b: Expression(ADD, (a, b)), addends[:place] + addends[place + 1 :])
                 powers.subtract(own)
-                powers.update([divisor, Term(SUB, (_ONE, Term(DIV, (rest, divisor))))])
+                powers.update([divisor, Expression(SUB, (_ONE, Expression(DIV, (rest, divisor))))])
                 return _product(powers)
-    return term
+    return expr
 
 
-def _addends(term: Term) -> list[Term]:
-    if term.op not in (ADD, SUB):
-        return [term]
-    left, right = map(_addends, term.arguments)
-    return left + [Term(MUL, (Term(CONSTANT, value=-1.0), each)) if term.op == SUB else each for each in right]
+def _addends(expr: Expression) -> list[Expression]:
+    if expr.op not in (ADD, SUB):
+        return [expr]
+    left, right = map(_addends, expr.arguments)
+    return left + [
+        Expression(MUL, (Expression(CONSTANT, value=-1.0), each)) if expr.op == SUB else each for each in right
+    ]
 
 
-def _product(powers: Counter[Term]) -> Term:
+def _product(powers: Counter[Expression]) -> Expression:
     product = _ONE
     for factor, power in powers.items():
         for _ in range(abs(power)):
-            product = Term(MUL if power > 0 else DIV, (product, factor))
+            product = Expression(MUL if power > 0 else DIV, (product, factor))
     return product

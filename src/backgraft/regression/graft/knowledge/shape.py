@@ -25,7 +25,7 @@ from backgraft.formula.operators import (
     VARIABLE,
 )
 from backgraft.formula.program import Program
-from backgraft.regression.graft.knowledge.expressions import term_of
+from backgraft.regression.graft.knowledge.expressions import expression_of
 from backgraft.regression.graft.knowledge.saturation import with_saturations_split
 from backgraft.regression.graft.knowledge.template import plain_tree
 from backgraft.regression.graft.trees.printing import to_program
@@ -34,6 +34,7 @@ from backgraft.regression.graft.trees.tree import Tree
 from backgraft.runtime.arrays import Floats
 from backgraft.runtime.jit import helper, kernel, lean
 
+OUTPUT = -1  # in place of a column
 _MOST_BOXES = 1500  # evaluated for one claim, before it is given up as unproven
 _DEEPEST = 60
 _REFUTED, _OPEN, _PROVED = range(3)
@@ -44,11 +45,15 @@ _HUGE = 1e300  # stands for an infinite slope, so that a slope of zero can still
 
 
 class Claim(NamedTuple):
-    """The slope along a column, or the value itself where the column is -1, stays between two numbers."""
+    """The slope along a column, or the value itself where the column is OUTPUT, stays between two numbers."""
 
     column: int
     low: float
     high: float
+
+    @property
+    def is_bound(self) -> bool:
+        return self.column == OUTPUT
 
 
 class Shape(NamedTuple):
@@ -59,14 +64,14 @@ class Shape(NamedTuple):
         """The first claim that cannot be proved of the tree, if any, and how many boxes were evaluated."""
         verdict, claims, boxes = (_OPEN, self.claims, 0) if _has_extras(tree) else self._attempt(tree, self.claims)
         if verdict == _OPEN:
-            printed = term_of(to_program(tree, operators).inlined())
+            printed = expression_of(to_program(tree, operators).inlined())
             if (rewritten := with_saturations_split(printed)) != printed or _has_extras(tree):
                 verdict, claims, more = self._attempt(plain_tree(rewritten), claims)
                 boxes += more
         return (None if verdict == _PROVED else claims[0]), boxes
 
     def holds_of(self, program: Program) -> bool:
-        printed = term_of(program.inlined())
+        printed = expression_of(program.inlined())
         verdict, claims, _ = self._attempt(plain_tree(printed), self.claims)
         return verdict == _PROVED or self._attempt(plain_tree(with_saturations_split(printed)), claims)[0] == _PROVED
 
@@ -76,7 +81,7 @@ class Shape(NamedTuple):
             return _OPEN, claims, 0
         variables, tree, boxes = tree["op"] == VARIABLE, tree.copy(), 0
         columns, tree["column"][variables] = np.unique(tree["column"][variables], return_inverse=True)
-        places = {column: place for place, column in enumerate(columns.tolist())} | {-1: -1}
+        places = {column: place for place, column in enumerate(columns.tolist())} | {OUTPUT: OUTPUT}
         for done, (column, low, high) in enumerate(claims):
             if column in places:
                 verdict, count = _prove(tree, self.ranges[columns], places[column], low, high)
@@ -145,7 +150,7 @@ def _enclose(tree: Tree, box: Floats, column: int, values: Floats, slopes: Float
     """Bounds on the output over a box, or on its slope along a column. NaN where it may be undefined."""
     if not output_width(tree, box, values, None) < np.inf:
         return np.nan, np.nan
-    if column < 0:
+    if column == OUTPUT:
         return values[len(tree) - 1, 0], values[len(tree) - 1, 1]
     for index in range(len(tree)):
         node = tree[index]

@@ -7,7 +7,7 @@ import numpy as np
 
 from backgraft.formula.formula import Formula
 from backgraft.formula.operators import ADD, CONSTANT, DIV, MUL, SUB
-from backgraft.regression.graft.knowledge.expressions import Term, program_of, term_of
+from backgraft.regression.graft.knowledge.expressions import Expression, expression_of, program_of
 from backgraft.runtime.arrays import Floats
 
 _POINTS, _MOST_NAMES = 64, 12
@@ -16,21 +16,21 @@ _POINTS, _MOST_NAMES = 64, 12
 def with_plain_signs(formula: Formula) -> Formula:
     """With `a - 2*x` for `a + -2*x` and `a + 2` for `a - -2`. Its size and its values are the very same."""
 
-    def plain(term: Term) -> Term:
-        arguments = tuple(map(plain, term.arguments))
-        if term.op in (ADD, SUB) and (positive := _without_minus(arguments[1])):
-            return Term(SUB if term.op == ADD else ADD, (arguments[0], positive))
-        return term._replace(arguments=arguments)
+    def plain(expr: Expression) -> Expression:
+        arguments = tuple(map(plain, expr.arguments))
+        if expr.op in (ADD, SUB) and (positive := _without_minus(arguments[1])):
+            return Expression(SUB if expr.op == ADD else ADD, (arguments[0], positive))
+        return expr._replace(arguments=arguments)
 
     return _rewritten(formula, plain)
 
 
-def _without_minus(term: Term) -> Term | None:
-    """The term's negative, if it is written with a negative number first."""
-    if term.op == CONSTANT:
-        return term._replace(value=-term.value) if term.value < 0 else None
-    first = _without_minus(term.arguments[0]) if term.op in (MUL, DIV) else None
-    return term._replace(arguments=(first, term.arguments[1])) if first else None
+def _without_minus(expr: Expression) -> Expression | None:
+    """The expression's negative, if it is written with a negative number first."""
+    if expr.op == CONSTANT:
+        return expr._replace(value=-expr.value) if expr.value < 0 else None
+    first = _without_minus(expr.arguments[0]) if expr.op in (MUL, DIV) else None
+    return expr._replace(arguments=(first, expr.arguments[1])) if first else None
 
 
 def plainest_values(values: list[float], formula_of: Callable[[list[float]], Formula], rows: Floats) -> list[float]:
@@ -64,13 +64,13 @@ def _plainer(values: list[float]) -> Iterator[list[float]]:
 def with_other_values(formula: Formula, old: list[float], new: list[float]) -> Formula:
     changes = dict(zip(old, new, strict=True))
 
-    def changed(term: Term) -> Term:
-        value = changes.get(term.value, term.value) if term.op == CONSTANT else term.value
-        return term._replace(value=value, arguments=tuple(map(changed, term.arguments)))
+    def changed(expr: Expression) -> Expression:
+        value = changes.get(expr.value, expr.value) if expr.op == CONSTANT else expr.value
+        return expr._replace(value=value, arguments=tuple(map(changed, expr.arguments)))
 
     return _rewritten(formula, changed)
 
 
-def _rewritten(formula: Formula, rewrite: Callable[[Term], Term]) -> Formula:
+def _rewritten(formula: Formula, rewrite: Callable[[Expression], Expression]) -> Formula:
     program = formula.program
-    return Formula(program_of(rewrite(term_of(program)), program.customs, folds_minus=False), formula.labels)
+    return Formula(program_of(rewrite(expression_of(program)), program.customs, folds_minus=False), formula.labels)

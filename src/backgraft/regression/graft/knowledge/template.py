@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from backgraft.formula.operators import ARITY, CONSTANT, NEG, SUB, VARIABLE
-from backgraft.regression.graft.knowledge.expressions import HOLE, NAMED, Term, Written
+from backgraft.regression.graft.knowledge.expressions import HOLE, NAMED, Expression, Written
 from backgraft.regression.graft.trees.pieces import Piece, unpack
 from backgraft.regression.graft.trees.tree import FRAME, NODE, Tree, link
 from backgraft.runtime.arrays import Indices, Mask
@@ -28,7 +28,7 @@ class Filling(NamedTuple):
 class Template:
     def __init__(self, written: Written) -> None:
         self.root, self.constants, self.holes = written
-        self.calls = [term for term in self.root.walk() if term.op == HOLE]
+        self.calls = [expr for expr in self.root.walk() if expr.op == HOLE]
         if len(self.calls) > MOST_CALLS:
             raise InputError(f"it calls holes more than the limit of {MOST_CALLS} times")
         self.calls_of = [[k for k, call in enumerate(self.calls) if call.place == h] for h in range(len(self.holes))]
@@ -36,7 +36,7 @@ class Template:
             if len({len(self.calls[call].arguments) for call in calls}) > 1:
                 raise InputError(f"the hole {name} is called with different numbers of arguments")
         for call in self.calls:
-            if any(term.op == HOLE for argument in call.arguments for term in argument.walk()):
+            if any(expr.op == HOLE for argument in call.arguments for expr in argument.walk()):
                 raise InputError(f"the arguments of the hole {self.holes[call.place]} may not hold a hole")
         self.unused_values = [1.0] * len(self.constants)  # for one that stands only in arguments that no hole reads
         self._arguments = [[_nodes(argument).tobytes() for argument in call.arguments] for call in self.calls]
@@ -130,23 +130,23 @@ def nodes_of_call(tree: Tree, call: int) -> Indices:
     return np.flatnonzero(tree["part"] == call + 1)
 
 
-def plain_tree(term: Term) -> Tree:
-    """A term without holes as a tree that is all frame."""
-    return link(_nodes(term))
+def plain_tree(expr: Expression) -> Tree:
+    """An expression without holes as a tree that is all frame."""
+    return link(_nodes(expr))
 
 
-def _nodes(root: Term) -> Tree:
+def _nodes(root: Expression) -> Tree:
     """The frame in postfix order, with one node standing for each call."""
 
-    def outside_calls(term: Term) -> Iterator[Term]:
-        for argument in term.arguments if term.op != HOLE else ():
+    def outside_calls(expr: Expression) -> Iterator[Expression]:
+        for argument in expr.arguments if expr.op != HOLE else ():
             yield from outside_calls(argument)
-        yield term
+        yield expr
 
-    terms = list(outside_calls(root))
-    tree = np.zeros(len(terms), NODE)
-    tree["op"], tree["column"] = [term.op for term in terms], [term.place for term in terms]
-    tree["offset"], tree["scale"], tree["part"] = [term.value for term in terms], 1.0, FRAME
+    exprs = list(outside_calls(root))
+    tree = np.zeros(len(exprs), NODE)
+    tree["op"], tree["column"] = [expr.op for expr in exprs], [expr.place for expr in exprs]
+    tree["offset"], tree["scale"], tree["part"] = [expr.value for expr in exprs], 1.0, FRAME
     tree["shifted"] = tree["fit_offset"] = is_named = tree["op"] == NAMED
     tree["op"][is_named] = CONSTANT
     return tree

@@ -20,7 +20,7 @@ _REMEMBERED = 500  # dimensions
 Monomial = tuple[tuple[int, float], ...]  # columns in order, with their exponents
 
 
-class Monomials:
+class UnitMonomials:
     """Any independent columns that span the dimensions (a *basis*) give one monomial of each dimension, and one
     dimensionless group for each other column. These are the simplest, as none holds a group as a factor.
     """

@@ -14,11 +14,11 @@ from backgraft.regression.graft.trees.pieces import Move, Piece, affine, bare, c
 from backgraft.regression.graft.trees.tree import Tree, parent_ops
 from backgraft.runtime.arrays import Floats, Mask
 
-_SHAPES = 5  # compared in each step
+_BENDS = 5  # compared in each step
 _EXPONENTS = (-2, -0.5, 0.3, 1.5, 2.5, 3, 4)
 
 
-class _Shape(NamedTuple):
+class Bend(NamedTuple):
     """`function(scale * argument + offset)`. With no function it is the argument itself."""
 
     function: int | None = None
@@ -40,17 +40,17 @@ def bend(trace: Trace, node: int, functions: list[int], random: Random) -> list[
     spread = math.sqrt(emphasis @ (argument - emphasis @ argument) ** 2)
     if not functions or tree["op"][node] == CONSTANT or not 0 < spread < math.inf:
         return []
-    shapes = [random_shape(random.choice(functions), argument, spread, random) for _ in range(_SHAPES)]
+    bends = [random_bend(random.choice(functions), argument, spread, random) for _ in range(_BENDS)]
     if source != node:  # strip the function, or swap it alone
-        kept = _Shape(random.choice(functions), tree["scale"][source], tree["offset"][source] or None, 2.5)
-        shapes += [_Shape(), kept, kept._replace(offset=None)]
+        kept = Bend(random.choice(functions), tree["scale"][source], tree["offset"][source] or None, 2.5)
+        bends += [Bend(), kept, kept._replace(offset=None)]
 
     def piece_of(best: int) -> Piece:
-        function, scale, offset, exponent = shapes[best]
+        function, scale, offset, exponent = bends[best]
         piece = affine(bare(tree, source), scale, offset)
         return piece if function is None else wrapped(function, piece, constant(exponent))
 
-    new = np.array([shape.values(argument) for shape in shapes])
+    new = np.array([each.values(argument) for each in bends])
     return rebuilt(trace, node, emphasis, new, piece_of, source == node, random)
 
 
@@ -98,22 +98,22 @@ def _argument_of(tree: Tree, node: int) -> int:
     return left if ARITY[op] == 1 or op == POW else node
 
 
-def random_shape(function: int, argument: Floats, spread: float, random: Random) -> _Shape:
+def random_bend(function: int, argument: Floats, spread: float, random: Random) -> Bend:
     pivot = float(argument[random.randrange(len(argument))])
     if is_bounded(function):
-        return _Shape(function, random.uniform(0.5, 0.9) / float(abs(argument).max()))
+        return Bend(function, random.uniform(0.5, 0.9) / float(abs(argument).max()))
     if not is_scale_free(function):
         scale = random.choice((-1, 1)) * math.exp(random.uniform(-1.5, 1.0)) / spread
-        return _Shape(function, scale, -scale * pivot if function == EXP or random.random() < 0.6 else None)
+        return Bend(function, scale, -scale * pivot if function == EXP or random.random() < 0.6 else None)
     if not needs_positive(function):
-        return _Shape(function, None, -pivot if random.random() < 0.6 else None)
+        return Bend(function, None, -pivot if random.random() < 0.6 else None)
     exponent, lowest = random.choice(_EXPONENTS), float(argument.min())
     if lowest > 0 and random.random() < 0.6:
-        return _Shape(function, exponent=exponent)
+        return Bend(function, exponent=exponent)
     margin = spread * math.exp(random.uniform(-2, 1.5))
     if random.random() < 0.6:
-        return _Shape(function, 1.0, margin - lowest, exponent)
-    return _Shape(function, -1.0, margin + float(argument.max()), exponent)
+        return Bend(function, 1.0, margin - lowest, exponent)
+    return Bend(function, -1.0, margin + float(argument.max()), exponent)
 
 
 def loosen(trace: Trace, random: np.random.Generator, is_pure: Mask | bool = True) -> list[Move]:

@@ -17,7 +17,7 @@ from backgraft.regression.graft.knowledge.template import nodes_of_call
 from backgraft.regression.graft.laws.conversion import tree_of
 from backgraft.regression.graft.laws.freeing import with_free_coefficients
 from backgraft.regression.graft.laws.search import LawSearch
-from backgraft.regression.graft.moves.bending import random_shape
+from backgraft.regression.graft.moves.bending import random_bend
 from backgraft.regression.graft.moves.functions import functions_among, is_scale_free, wrapped
 from backgraft.regression.graft.moves.library import Part
 from backgraft.regression.graft.trees.pieces import Piece, affine, call, constant, sum_of, variable
@@ -122,12 +122,12 @@ def _random_term(arguments: Floats, operators: frozenset[int], random: Random) -
         spread = float(inner.values.std())
         if not functions or not 0 < spread < math.inf or random.random() < 0.15:
             return inner
-        shape = random_shape(function := random.choice(functions), inner.values, spread, random)
+        bend = random_bend(function := random.choice(functions), inner.values, spread, random)
         if random.random() < 0.5:
-            shape = shape._replace(offset=None, scale=None if is_scale_free(function) else shape.scale)
-        piece = wrapped(function, affine(inner.piece, shape.scale, shape.offset), constant(shape.exponent))
-        size = inner.size + 1 + 2 * (shape.offset is not None) + 2 * (not is_scale_free(function))
-        return Part(shape.values(inner.values), piece, size)
+            bend = bend._replace(offset=None, scale=None if is_scale_free(function) else bend.scale)
+        piece = wrapped(function, affine(inner.piece, bend.scale, bend.offset), constant(bend.exponent))
+        size = inner.size + 1 + 2 * (bend.offset is not None) + 2 * (not is_scale_free(function))
+        return Part(bend.values(inner.values), piece, size)
 
     functions = functions_among(operators)
     if random.random() < 0.15 + 0.15 * min(len(arguments), 3):

@@ -47,7 +47,7 @@ def _products(judge: Judge) -> tuple[list[Piece], Iterator[Piece]]:
     """The simplest formulas of the target's dimension."""
     sample, units, scope = judge.sample, judge.priors.units, judge.priors.scopes[0]
     if units is None or units.is_pure(units.target):
-        bounds = [claim for claim in (judge.priors.shape.claims if judge.priors.shape else ()) if claim.column < 0]
+        bounds = [claim for claim in (judge.priors.shape.claims if judge.priors.shape else ()) if claim.is_bound]
         return [constant(np.clip(sample.mean, *bounds[0][1:]) if bounds else sample.mean)], iter(())
     monomials = scope and scope.monomials
     if not monomials or not (found := monomials.of(units.target @ units.to_dimension)):

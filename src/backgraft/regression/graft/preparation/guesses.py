@@ -12,7 +12,7 @@ from backgraft.regression.findings import Guess, Trial
 from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.knowledge.expressions import (
     NAMED,
-    Term,
+    Expression,
     Written,
     draft_of,
     number_of,
@@ -48,10 +48,10 @@ def try_guess(
             return None
         return plainest_values(frame.split(best).constants, partial(formula_of, frame.root), sample.columns.T)
 
-    def formula_of(root: Term, values: list[float]) -> Formula:
+    def formula_of(root: Expression, values: list[float]) -> Formula:
         return Formula(program_of(with_values(root, values), operators.customs), names)
 
-    def trial(root: Term, values: list[float]) -> Trial:
+    def trial(root: Expression, values: list[float]) -> Trial:
         formula = with_plain_signs(formula_of(root, values))
         return Trial(formula, math.nan, math.nan, dict(zip(written.constants, values, strict=False)))
 
@@ -72,23 +72,23 @@ def try_guess(
     return Guess(text, given, trial(frame.root, refitted), objection), draft
 
 
-def _freed(term: Term, values: list[float], judge: Judge) -> Term:
-    """The term with its numbers as further named constants, appended to `values`. Whole and half exponents stay."""
-    if term.op == CONSTANT:
-        values.append(term.value)
-        return Term(NAMED, place=len(values) - 1)
-    exponent = number_of(term.arguments[1], judge.operators) if term.op == POW else None
-    kept = term.arguments[1:] if exponent is not None and 2 * exponent % 1 == 0 else ()
-    freed = [_freed(argument, values, judge) for argument in term.arguments[: len(term.arguments) - len(kept)]]
-    return term._replace(arguments=(*freed, *kept))
+def _freed(expr: Expression, values: list[float], judge: Judge) -> Expression:
+    """With its numbers as further named constants, appended to `values`. Whole and half exponents stay."""
+    if expr.op == CONSTANT:
+        values.append(expr.value)
+        return Expression(NAMED, place=len(values) - 1)
+    exponent = number_of(expr.arguments[1], judge.operators) if expr.op == POW else None
+    kept = expr.arguments[1:] if exponent is not None and 2 * exponent % 1 == 0 else ()
+    freed = [_freed(argument, values, judge) for argument in expr.arguments[: len(expr.arguments) - len(kept)]]
+    return expr._replace(arguments=(*freed, *kept))
 
 
-def _start(term: Term, judge: Judge, names: Sequence[str]) -> tuple[Piece | None, str | None]:
+def _start(expr: Expression, judge: Judge, names: Sequence[str]) -> tuple[Piece | None, str | None]:
     """A draft, or else an objection."""
     template, operators = judge.priors.template, judge.operators
     if template is None:
-        parts = [draft := draft_of(term, operators)]
-    elif found := match(template.root, term):
+        parts = [draft := draft_of(expr, operators)]
+    elif found := match(template.root, expr):
         parts = [draft_of(found.holes[place], operators) for place in range(len(template.holes))]
         constants = [found.constants.get(place, 1.0) for place in range(len(template.constants))]
         draft = template.join(Filling([*map(unpack, parts)], constants)).tobytes()

@@ -33,7 +33,7 @@ def objection_to(draft: Piece, judge: Judge, names: Sequence[str]) -> str | None
     if judge.tidy(draft) is None:
         return "has a term that is larger than max_term_size"
     if priors.shape and (claim := priors.shape.proof(tree, priors.operators)[0]):
-        if claim.column < 0:
+        if claim.is_bound:
             return "cannot be shown to stay within the bounds on the output"
         return f"cannot be shown to be {'increasing' if claim.low == 0 else 'decreasing'} in {names[claim.column]}"
     return None

@@ -18,9 +18,9 @@ from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.knowledge.expressions import HOLE, NAMED, Written, read
 from backgraft.regression.graft.knowledge.limits import Limits
 from backgraft.regression.graft.knowledge.settings import about, columns_named, items
-from backgraft.regression.graft.knowledge.shape import Claim, Shape
+from backgraft.regression.graft.knowledge.shape import OUTPUT, Claim, Shape
 from backgraft.regression.graft.knowledge.template import Template
-from backgraft.regression.graft.knowledge.unit_monomials import Monomials
+from backgraft.regression.graft.knowledge.unit_monomials import UnitMonomials
 from backgraft.regression.graft.knowledge.units import Units
 from backgraft.regression.graft.options import Graft
 from backgraft.regression.graft.preparation.first_formulas import first_formulas
@@ -85,7 +85,7 @@ def _template(text: str, names: tuple[str, ...], operators: OperatorSet) -> Temp
 
 def _checked(written: Written, names: tuple[str, ...]) -> Written:
     """A misspelt column would silently be a constant. The letters that people give constants are exempt."""
-    used = {term.place for term in written.root.walk() if term.op > CONSTANT}
+    used = {expr.place for expr in written.root.walk() if expr.op > CONSTANT}
     unused = {loose(name): name for column, name in enumerate(names) if column not in used}
     for constant in written.constants:
         close = difflib.get_close_matches(loose(constant), unused, 1, 0.8 if len(constant) > 3 else 1.0)
@@ -98,7 +98,7 @@ def _checked(written: Written, names: tuple[str, ...]) -> Written:
             close := difflib.get_close_matches(hole.lower(), [*FUNCTION_NAMES, *SHORTHANDS, "ln"], 1, 0.85)
         ):
             raise InputError(f"unknown function {hole!r}. Write {close[0]}, or give a hole another name")
-    for argument in (argument for term in written.root.walk() if term.op == HOLE for argument in term.arguments):
+    for argument in (argument for expr in written.root.walk() if expr.op == HOLE for argument in expr.arguments):
         if argument.op == NAMED:
             name = written.constants[argument.place]
             column = names[find_columns([name], names)[0]]
@@ -112,8 +112,8 @@ def _with_needs(
     operators: OperatorSet, guesses: list[Written], template: Template | None, is_listed: bool
 ) -> OperatorSet:
     """Unless the operators are listed, those of the guesses join them. Kernels run a rare one only if it is there."""
-    guessed = {term.op for guess in guesses for term in guess.root.walk()} - {NEG, NAMED, HOLE}
-    framed = {term.op for term in template.root.walk()} if template else set()
+    guessed = {expr.op for guess in guesses for expr in guess.root.walk()} - {NEG, NAMED, HOLE}
+    framed = {expr.op for expr in template.root.walk()} if template else set()
     rare = {op for op in guessed | framed if FIRST_EXTRA <= op < CONSTANT} - operators
     if is_listed and rare:
         raise InputError(f"add {OPERATORS[min(rare)].name} to the operators, to use it in a guess or a template")
@@ -133,7 +133,7 @@ def _with_units(priors: Priors, options: Graft, names: tuple[str, ...]) -> Prior
 
     def scope(inner: Units) -> Scope:
         dimensions = inner.columns @ inner.to_dimension
-        return Scope(inner, Monomials(dimensions, priors.operators) if inner.has_dimensions else None)
+        return Scope(inner, UnitMonomials(dimensions, priors.operators) if inner.has_dimensions else None)
 
     if template:
         arguments = (units.of_arguments(template, calls[0]) for calls in template.calls_of)
@@ -153,7 +153,7 @@ def _shape(options: Graft, dataset: Dataset, operators: OperatorSet) -> Shape | 
     claims = [*(Claim(k, 0.0, math.inf) for k in rising), *(Claim(k, -math.inf, 0.0) for k in falling)]
     if options.min_output is not None or options.max_output is not None:
         low = -math.inf if options.min_output is None else float(options.min_output)
-        claims.insert(0, Claim(-1, low, math.inf if options.max_output is None else float(options.max_output)))
+        claims.insert(0, Claim(OUTPUT, low, math.inf if options.max_output is None else float(options.max_output)))
     if not claims:
         return None
     if rare := [op for op in operators.extras if op < FIRST_CUSTOM]:

@@ -40,8 +40,8 @@ class HoleMoves:
         views = [[self._view(donor, call) for call in range(len(self._template.calls))] for donor in donors]
         self._moves: list[Moves] = []
         self._samples, self._facing = [self._arguments(call) for call in range(len(self._template.calls))], set()
-        for call, term in enumerate(self._template.calls):
-            self._moves.append(self._moves_of(term.place, self._samples[call]))
+        for call, written in enumerate(self._template.calls):
+            self._moves.append(self._moves_of(written.place, self._samples[call]))
             self._at(call).restock(donor[call] for donor in views)
 
     def some(self, excess: int) -> list[Move]:

@@ -14,7 +14,7 @@ from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.fitting.trace import Trace
 from backgraft.regression.graft.judge import Judge
 from backgraft.regression.graft.knowledge.balance import Balance
-from backgraft.regression.graft.knowledge.unit_monomials import Monomial, Monomials, size_of, values_of
+from backgraft.regression.graft.knowledge.unit_monomials import Monomial, UnitMonomials, size_of, values_of
 from backgraft.regression.graft.knowledge.units import Units
 from backgraft.regression.graft.moves.bending import loosen
 from backgraft.regression.graft.moves.extras import Extras
@@ -51,7 +51,7 @@ class UnitMoves(Moves):
         random: Random,
         generator: np.random.Generator,
         units: Units,
-        monomials: Monomials,
+        monomials: UnitMonomials,
     ) -> None:
         self._table, self._units, self._monomials = sample, units, monomials
         groups, values = self._finite(monomials.groups)
