@@ -28,10 +28,10 @@ POLE_RISK = 1.5  # a formula that may be undefined within the columns' ranges mu
 _ROUNDING = 1e-20  # squared error, as a share of the target's variation, below which no formula is better than another
 _TOLERANCE = 5e-4  # a fit ends when a step gains less than this share of the error
 
-# What picking the best of a node's alternatives gains on pure noise, in log squared error times rows.
 _OPS = np.arange(len(ARITY))
 _IS_FUNCTION = ((ARITY == 1) & (_OPS != NEG)) | (_OPS == POW) | ((_OPS >= FIRST_EXTRA) & (ARITY == 2))
 _IS_PERIODIC = np.array([op.turns is not None and op.turns.period < math.inf for op in OPERATORS] + [False, False])
+# What picking the best of a node's alternatives gains on pure noise, in log squared error times rows.
 _NODE_LUCK = 5.0 * (_IS_FUNCTION | np.isin(_OPS, (MUL, DIV))) + 3.0 * _IS_PERIODIC
 _NESTING_LUCK = 3.0  # for each function inside another
 _COST_LUCK = 2.0  # for each node that an operator counts as beyond its own
@@ -52,7 +52,7 @@ class Judge:
         self._has_powers = {POW, SQUARE} <= self.operators
         room = 4 * largest + 60  # a draft may hold a subtree twice, with a node for each constant
         self._nodes, self._stack = np.empty(room, NODE), np.empty(room, np.int64)
-        self._keys, self._bounds = np.empty(room), np.empty((room, 2))
+        self._keys, self._bounds = np.empty(room), np.empty((room, 2))  # `output_width` leaves its intervals here
         self._work = np.empty(work_shape(self.most_nodes, BLOCK))
         self._node_luck = _NODE_LUCK.copy()
         self._node_luck[VARIABLE] = max(1.5, 2 * math.log(len(sample.columns) + 1) - 2.5)  # its constant pays the rest
@@ -134,9 +134,9 @@ class Judge:
         start, tree = tree, tree.copy()
         error = self._fit_constants(tree, steps, goal, tolerance)
         fitted = self.tidy(tree.tobytes()) if error < goal else None
-        if fitted is None or any_shape or self.keeps_shape(fitted):
-            return None if fitted is None else (fitted, error)
-        return self._part_way(start, tree, goal)
+        if fitted is None:
+            return None
+        return (fitted, error) if any_shape or self.keeps_shape(fitted) else self._part_way(start, tree, goal)
 
     def _fit_constants(self, tree: Tree, steps: int, goal: float, tolerance: float) -> float:
         sample, template = self.sample, self.priors.template

@@ -74,10 +74,8 @@ class _Evidence:
         self._used = used_columns(formula.program for formula in formulas)
         # Other columns help to tell a copy of a row from another row that happens to agree with it.
         kept = self._used + [column for column in range(min(len(dataset.names), 8)) if column not in self._used]
-        inputs, weights = (
-            dataset.inputs[rows[:, None], kept],
-            None if dataset.weights is None else dataset.weights[rows],
-        )
+        inputs = dataset.inputs[rows[:, None], kept]
+        weights = None if dataset.weights is None else dataset.weights[rows]
         self._rows = Dataset(np.asarray(inputs, np.float64), np.asarray(dataset.target[rows], np.float64), (), weights)
         self._loss, self._share = loss, len(rows) / min(total, most_rows)
 

@@ -27,11 +27,8 @@ _LUCK = 1.2  # summed log loss that a search hides in each node, beyond the five
 def challenged(fit: Fit, dataset: Dataset, max_size: int, can_subtract: bool) -> Fit:
     """The fit, with a shrunk sum as its chosen formula if that should do better on new rows. Positive targets are 1."""
     rows, weights = observations(dataset, np.random.default_rng(0))
-    inputs, target, weights = (
-        np.asarray(dataset.inputs[rows], np.float64),
-        dataset.target[rows],
-        weights / weights.mean(),
-    )
+    inputs, target = np.asarray(dataset.inputs[rows], np.float64), dataset.target[rows]
+    weights = weights / weights.mean()
     means, spreads = inputs.mean(axis=0), inputs.std(axis=0)
     usable = np.flatnonzero(spreads > 1e-9 * abs(means))
     most = min((max_size - 1) // 4, len(usable), _MOST_TERMS)

@@ -14,7 +14,7 @@ from backgraft.formula.operators import ADD, ARITY, CONSTANT, DIV, MUL, OPERATOR
 from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.fitting.trace import Trace
 from backgraft.regression.graft.moves.bending import emphasis_at, rebuilt
-from backgraft.regression.graft.moves.library import Family, Part, family_of
+from backgraft.regression.graft.moves.library import FUNCTION_PRECISION, Family, Part, family_of
 from backgraft.regression.graft.trees.pieces import Move, affine, bare, call, constant, subtree, variable
 from backgraft.runtime.arrays import Floats
 
@@ -33,7 +33,7 @@ class Extras:
         self._columns = self._random.choices(range(len(interest)), (interest + 1e-12).tolist(), k=4 * _ENTRIES)
         calls = self.draw(_ENTRIES)
         values, sizes = np.array([part.values for part in calls]), np.array([float(part.size) for part in calls])
-        return family_of(values, sizes, lambda entry: calls[entry].piece, 1e-4)
+        return family_of(values, sizes, lambda entry: calls[entry].piece, FUNCTION_PRECISION)
 
     def draw(self, count: int) -> list[Part]:
         """At most so many different calls."""

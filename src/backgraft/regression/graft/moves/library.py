@@ -25,6 +25,7 @@ from backgraft.regression.graft.trees.pieces import Piece, affine, bare, call, f
 from backgraft.regression.graft.trees.tree import bare_sizes
 from backgraft.runtime.arrays import Floats, Indices, Singles
 
+FUNCTION_PRECISION = 1e-4  # functions may be evaluated in single precision, where a smaller spread is rounding
 _DRAWN = 330  # about this many pairs and functions
 _SUBTREES, _LARGEST_SUBTREE = 12, 20  # from each donor
 _MEASURING_ROWS = 256  # enough for the length of an entry, though not for its fit
@@ -188,6 +189,5 @@ def _transforms(function: int, sample: Sample, columns: Indices, random: np.rand
         return wrapped(function, argument, fixed(_EXPONENT))
 
     values = values_of(function, scales[:, None] * sample.columns[columns] + offsets[:, None], _EXPONENT)
-    return family_of(
-        values, 2.0 + (function in (POW, RECIPROCAL)) + 2 * (scales != 1) + 2 * (offsets != 0), piece, 1e-4
-    )
+    sizes = 2.0 + (function in (POW, RECIPROCAL)) + 2 * (scales != 1) + 2 * (offsets != 0)
+    return family_of(values, sizes, piece, FUNCTION_PRECISION)

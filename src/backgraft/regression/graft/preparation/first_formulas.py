@@ -69,7 +69,7 @@ def _fillings(template: Template, judge: Judge) -> tuple[list[Piece], Iterator[P
     plainest = link(template.join(Filling([unpack(hole) for (hole,) in empty], [_ANY] * len(template.constants))))
     seedlings = [_seedlings(template, hole, plainest, judge) for hole in range(len(template.holes))]
     drafts = []
-    for choices in [empty, seedlings][: 1 + bool(template.holes)]:
+    for choices in (empty, seedlings) if template.holes else (empty,):
         trees = trials(template, sample, judge.tidy, choices, _TRIALS)
         drafts += [tree.tobytes() for tree in islice(best_fits(template, trees, sample), _KEPT_FITS)]
 

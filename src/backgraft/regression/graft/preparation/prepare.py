@@ -10,7 +10,7 @@ import numpy as np
 from backgraft.formula.custom import refuse_clashes
 from backgraft.formula.names import FUNCTION_NAMES
 from backgraft.formula.operator_set import OperatorSet, resolve_operators
-from backgraft.formula.operators import CONSTANT, FIRST_CUSTOM, FIRST_EXTRA, NEG, OPCODES, OPERATORS
+from backgraft.formula.operators import CONSTANT, FIRST_CUSTOM, FIRST_EXTRA, NEG, OPCODES, OPERATORS, VARIABLE
 from backgraft.formula.text.shorthands import SHORTHANDS
 from backgraft.regression.findings import Guess
 from backgraft.regression.graft.fitting.sample import Sample
@@ -85,7 +85,7 @@ def _template(text: str, names: tuple[str, ...], operators: OperatorSet) -> Temp
 
 def _checked(written: Written, names: tuple[str, ...]) -> Written:
     """A misspelt column would silently be a constant. The letters that people give constants are exempt."""
-    used = {expr.place for expr in written.root.walk() if expr.op > CONSTANT}
+    used = {expr.place for expr in written.root.walk() if expr.op == VARIABLE}
     unused = {loose(name): name for column, name in enumerate(names) if column not in used}
     for constant in written.constants:
         close = difflib.get_close_matches(loose(constant), unused, 1, 0.8 if len(constant) > 3 else 1.0)

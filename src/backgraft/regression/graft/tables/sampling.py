@@ -7,7 +7,8 @@ from backgraft.regression.graft.trees.printing import to_formula
 from backgraft.regression.graft.walking.island import Island
 from backgraft.regression.graft.walking.pace import Pace
 
-_MOST_FIRST_ROWS, _MOST_ROWS, _MOST_CELLS = 20_000, 40_000, 4_000_000
+_FEWEST_ROWS = 200
+_MOST_FIRST_ROWS, _MOST_ROWS, _MOST_CELLS = 20_000, 40_000, 4_000_000  # beyond the fewest
 _REVIEWS, _REVIEWED_SECONDS = (0.2, 0.45, 0.7), 60  # shares of the budget, or of its first minute
 _SHORTEST_REVIEWED = 1.5  # seconds; in a shorter search, refitting the front would cost more than it gains
 _GROWTH = 3
@@ -18,9 +19,9 @@ _ROUNDING = 1e4  # times a judge's floor
 class Sampler:
     def __init__(self, table: Table, pace: Pace) -> None:
         self._table, self._pace = table, pace
-        self._most = 200 + min(_MOST_ROWS, _MOST_CELLS // len(table.pool.columns))
+        self._most = _FEWEST_ROWS + min(_MOST_ROWS, _MOST_CELLS // len(table.pool.columns))
         # A longer search can tell smaller gains apart, and needs more rows to do so.
-        self._size = min(200 + int(min(2000 * pace.total**0.4, _MOST_FIRST_ROWS)), self._most)
+        self._size = min(_FEWEST_ROWS + int(min(2000 * pace.total**0.4, _MOST_FIRST_ROWS)), self._most)
         span = min(_REVIEWED_SECONDS / pace.total, 1)
         self._reviews = [span * share for share in _REVIEWS] if pace.total >= _SHORTEST_REVIEWED else []
 
@@ -35,7 +36,7 @@ class Sampler:
         if len(home.sample) >= table.count or not (is_exact or is_due):
             return False
         time_left = (1 - pace.spent) * pace.total
-        everywhere = not pace.is_timed or costs.measuring(best.size, table.count) < time_left * (is_exact or 0.1)
+        everywhere = not pace.is_timed or costs.measuring(best.size, table.count) < time_left * (1 if is_exact else 0.1)
         formula = to_formula(best.tree, table.dataset.names, judge.operators)
         if table.learn_misses(formula, home.sample, best.error, _ROUNDING * judge.floor, everywhere and time_left > 0):
             return True

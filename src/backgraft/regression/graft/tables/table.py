@@ -110,10 +110,8 @@ class Table:
             if cells.shape[1] != len(lead) + len(numbers):
                 cells = np.zeros((inputs.shape[1], len(lead) + len(numbers)))
             for column in columns:
-                cells[column, : len(lead)], cells[column, len(lead) :] = (
-                    lead.columns[column],
-                    inputs[span, column][kept],
-                )
+                cells[column, : len(lead)] = lead.columns[column]
+                cells[column, len(lead) :] = inputs[span, column][kept]
             wanted = np.concatenate([lead.target, target[span][kept]])
             roots = np.concatenate([np.zeros(len(lead)), np.sqrt(len(self.pool) * shares[kept])])
             yield numbers, replace(self.pool, columns=cells, target=wanted, weights=roots)

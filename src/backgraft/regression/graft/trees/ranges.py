@@ -31,9 +31,9 @@ def likely_ranges(columns: Floats) -> Floats:
         edge, inner = lowest[:, 0], lowest[:, -1]
         by_ratio, by_difference = edge * (edge / inner) ** 2, edge - 2.0 * (inner - edge)
         reach = np.where(edge >= 0, np.fmax(by_difference, by_ratio), by_difference)
-        for k in np.flatnonzero(
-            (edge > 0) & (np.diff(lowest) == 0).any(axis=1) & (np.isin(edge, (1, 2)) | (by_difference <= 0))
-        ):
+        is_count = (edge > 0) & (np.diff(lowest) == 0).any(axis=1)
+        is_near_zero = np.isin(edge, (1, 2)) | (by_difference <= 0)
+        for k in np.flatnonzero(is_count & is_near_zero):
             if np.mean(sign * columns[k] == edge[k]) < _RARE:
                 reach[k] = 0.0
         ranges[:, end] = sign * reach

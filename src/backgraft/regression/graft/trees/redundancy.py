@@ -7,6 +7,8 @@ from backgraft.regression.graft.trees.tree import Tree
 from backgraft.runtime.arrays import Floats, Indices
 from backgraft.runtime.jit import kernel, lean
 
+_SUM, _PRODUCT = 1, 2
+
 
 @kernel
 def is_redundant(tree: Tree, has_powers: bool, keys: Floats, groups: Indices) -> bool:
@@ -41,9 +43,9 @@ def is_redundant(tree: Tree, has_powers: bool, keys: Floats, groups: Indices) ->
         group = -2 - groups[node.parent] if groups[node.parent] < -1 else node.parent
         if _kind(node.op) == kind and not node.shifted:
             groups[index] = -2 - group
-        elif kind == ADD + 1 or has_powers:
+        elif kind == _SUM or has_powers:
             groups[index] = group
-            if kind != ADD + 1:
+            if kind != _SUM:
                 keys[index] = _base_key(tree, keys, index)
             for other in range(index + 1, group):
                 if groups[other] == group and abs(keys[other] - keys[index]) <= 1e-13 * abs(keys[index]):
@@ -53,8 +55,8 @@ def is_redundant(tree: Tree, has_powers: bool, keys: Floats, groups: Indices) ->
 
 @lean
 def _kind(op: int) -> int:
-    """The same positive number for operators that chain into one sum or one product, and 0 for the rest."""
-    return ADD + 1 if op == ADD else MUL + 1 if op in (MUL, DIV) else 0
+    """What the operator chains into, or 0 if it does not."""
+    return _SUM if op == ADD else _PRODUCT if op in (MUL, DIV) else 0
 
 
 @lean

@@ -25,6 +25,11 @@ _OVERSHOOT = 25  # nodes past the size limit that a walk may visit, to prune its
 _LENIENT_SHARE, _BREACH = 0.7, 0.02  # of turns, and what such a turn charges for breaking the shape
 _PATIENCE = 100  # steps without a move that make a dead end
 _QUICKLY_SHORTENED = 30  # nodes; up to this size, tidying the best formula after a turn takes no time to speak of
+_FIRST_PRICE = 0.003  # of a node, in log error
+_PRICE_DRIFT, _PRICE_SLOPE = 0.003, 0.07  # log changes of the price for each node in excess: lasting, and for one step
+_JUMP_SHARE, _ESCAPE_CUTS = 0.4, 6  # of escapes; the others take one of so many cheapest cuts
+_BREAKTHROUGH = 0.02  # a move that leaves this share of the error has probably found a law
+_MERE_REFIT = 2e-3  # a smaller change of loss, at the same size, is no move
 
 
 class Camp(NamedTuple):
@@ -52,7 +57,7 @@ class Island:
         # For a rival's trace, then the current formula's. Pages that are never touched cost nothing.
         self._memories = [np.empty(math.prod(work_shape(self.judge.most_nodes, len(sample)))) for _ in range(2)]
         self.front = self._FRONT(priors.max_size)
-        self._price = 0.003
+        self._price = _FIRST_PRICE
         self._idle_steps, self._is_lenient = 0, False
         if priors.footing is not None and (first := self.judge.weigh_footing(priors.footing)):
             self.front.offer(first)  # as it stands, in case fitting takes it where the priors forbid
@@ -107,10 +112,10 @@ class Island:
                     return
                 self.stand_on(self._random.choice(list(self.front)))
             self._step(heat)
-        walker = self._current
+        current = self._current
         self.stand_on(self.best)
         self._shorten(lambda: self._current.size > _QUICKLY_SHORTENED)
-        self.stand_on(walker)
+        self.stand_on(current)
 
     def _choose_lenience(self) -> None:
         """The way to a good formula that keeps the shape often leads through formulas that break it a little.
@@ -136,30 +141,28 @@ class Island:
     def _step(self, heat: float) -> None:
         size = self._current.size
         excess = max(-10, min(size + 1 - self._max_size, 10))
-        self._price = min(max(self._price * math.exp(0.003 * excess), LEAST_PRICE), 1.0)
-        price = max(self._price * math.exp(0.07 * excess), LEAST_PRICE)
+        self._price = min(max(self._price * math.exp(_PRICE_DRIFT * excess), LEAST_PRICE), 1.0)
+        price = max(self._price * math.exp(_PRICE_SLOPE * excess), LEAST_PRICE)
         temperature = heat * (price + 0.5 / len(self.sample))
         bar = self._current.loss + price * size + temperature * self._random.expovariate(1)
 
         self._idle_steps += 1
         if self._idle_steps > _PATIENCE:
             self._escape()
-        else:
-            any(self._try(move, price, bar) for move in self._moves(excess))
-
-    def _moves(self, excess: int) -> list[Move]:
-        """A few moves of one random kind, best first."""
-        return self._mover.some(excess)
+            return
+        for move in self._mover.some(excess):
+            if self._try(move, price, bar):
+                return
 
     def _escape(self) -> None:
         """Leave a dead end by a jump along the front, or by a cut or two that are not worth their price."""
         random = self._random
-        if random.random() < 0.4:
+        if random.random() < _JUMP_SHARE:
             members = list(self.front)
             self.stand_on(members[int(len(members) * random.random() ** 0.5)])
             return
         for _ in range(random.randint(1, 2)):
-            if cheapest := list(islice(self._mover.cuts(), 6)):
+            if cheapest := list(islice(self._mover.cuts(), _ESCAPE_CUTS)):
                 self._try(Move(random.choice(cheapest).draft), 0.0, self._current.loss + 1.0)
         self._idle_steps = 0
 
@@ -171,6 +174,7 @@ class Island:
             return False
         size = int(tree["size"][-1])
         goal = self._error_needed(max(bar - price * size, self.front.bar(size)), size)
+        # Give the forecast the benefit of the doubt. NaN, which is no forecast, fails both comparisons.
         hope = current.error * (1 + move.forecast * (1.5 if move.forecast < 0 else 0.5))
         avoids_poles = current.risk < POLE_RISK
         if hope > goal or (avoids_poles and -0.5 < move.forecast < 0 and judge.may_be_undefined(tree)):
@@ -180,7 +184,7 @@ class Island:
         if fitted is None:
             return False
         tree, error = fitted
-        if error < 0.02 * current.error or judge.is_exact(current):  # probably a law, which deserves all its digits
+        if error < _BREAKTHROUGH * current.error or judge.is_exact(current):  # a law deserves all its digits
             tree, error = judge.fit(tree, steps=30, any_shape=self._is_lenient) or fitted
         elif avoids_poles and error * math.exp(POLE_RISK) > goal and judge.may_be_undefined(tree):
             return False
@@ -197,7 +201,7 @@ class Island:
             self.front.offer(candidate)
         if not candidate.loss + price * candidate.size < bar:
             return False
-        if candidate.size != current.size or abs(candidate.loss - current.loss) > 2e-3:  # more than a refit
+        if candidate.size != current.size or abs(candidate.loss - current.loss) > _MERE_REFIT:
             self._idle_steps = 0
         self._arrive(candidate, trace)
         return True

@@ -9,6 +9,9 @@ from backgraft.runtime import clock
 from backgraft.runtime.budget import Budget
 
 _USUAL_SECONDS, _USUAL_CELLS = 3.0, 10_000  # the default budget grows with the root of the table, within bounds
+_LEAST_FACTOR, _MOST_FACTOR = 0.12, 1.5
+_PATIENT_SHARE = 0.4  # of the budget; no search waits longer for a better formula
+_LEAST_PATIENCE, _EXTRA_PATIENCE = 0.5, 10.0  # seconds; the second is beyond what the last better formula took
 
 
 class Slot(NamedTuple):
@@ -29,7 +32,7 @@ class Pace:
     def __init__(self, budget: Budget, effort: float, cells: int) -> None:
         self._budget = budget
         self.is_timed, self.effort = budget.time_limit is not None, effort
-        size_factor = min(max(math.sqrt(cells / _USUAL_CELLS), 0.12), 1.5)
+        size_factor = min(max(math.sqrt(cells / _USUAL_CELLS), _LEAST_FACTOR), _MOST_FACTOR)
         self.total = budget.time_limit or effort * _USUAL_SECONDS * size_factor
         self.crumb = min(0.005 / self.total, 0.04)  # a share too small to start a round with
         self._work = 0.0
@@ -51,7 +54,8 @@ class Pace:
 
     def has_stalled(self, since: float) -> bool:
         """Whether it has been too long since the share `since`, the last that brought a better formula."""
-        return (self.spent - since) * self.total > max(0.5, min(0.4 * self.total, 10 + since * self.total))
+        patience = min(_PATIENT_SHARE * self.total, since * self.total + _EXTRA_PATIENCE)
+        return (self.spent - since) * self.total > max(patience, _LEAST_PATIENCE)
 
     def turns(self, islands: int, workers: int) -> int:
         """How many islands' turns a round costs. Work is counted alike on any number of workers."""

@@ -16,7 +16,7 @@ from backgraft.regression.graft.priors import Priors
 from backgraft.regression.graft.walking.island import Island
 
 ROWS = 128
-_LARGEST = 26
+_LARGEST, _USUAL_SIZE = 26, 20  # past the usual size, cuts are likelier
 _KEPT = 5  # of each size
 _REACH = 3.0  # how far behind the front, in loss, a formula is still kept
 _STEPS = 4  # tried from a formula in one visit
@@ -71,5 +71,5 @@ class Rover(Island):
         self.stand_on(self.front.visit(self._random))
         self.judge.work_done += costs.weighing(len(self._current.tree), len(self.sample))
         for _ in range(_STEPS):
-            for move in self._moves(excess=self._current.size - 20):
+            for move in self._mover.some(excess=self._current.size - _USUAL_SIZE):
                 self._try(move, 0.0, -math.inf)
