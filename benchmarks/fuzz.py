@@ -161,7 +161,7 @@ def _formula(_folder):
 def _knowledge(option, seeds, _folder):
     """Every text is read. One in 100 is also fitted, which takes a thousand times longer."""
     from backgraft.formula.operator_set import resolve_operators
-    from backgraft.regression.graft.knowledge.expressions import read
+    from backgraft.regression.graft.knowledge.reading import read
     from backgraft.regression.graft.knowledge.template import Template
     from backgraft.regression.graft.options import Graft
     from backgraft.regression.problem import Dataset

@@ -57,7 +57,7 @@ class LawStage:
 
     def __init__(self, home: Island, pace: Pace, finds_weights: bool) -> None:
         self._pace, self._priors, sample = pace, home.judge.priors, home.sample
-        self._columns = np.flatnonzero(sample.spreads > 1e-10 * abs(sample.columns[:, 0])).tolist()
+        self._columns = np.flatnonzero(sample.varies).tolist()
         self._finds_weights, self._seconds = finds_weights, 0.0
         self._search: LawSearch | None = None  # stays so where the table or the priors admit no law
         self._steps: Iterator[None] = iter(())

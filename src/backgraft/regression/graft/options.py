@@ -69,13 +69,7 @@ class Graft:
             require_whole("max_term_size", self.max_term_size, 1)
         if self.max_depth is not None:
             require_whole("max_depth", self.max_depth, 0)
-        for name, endless in {"min_output": -math.inf, "max_output": math.inf}.items():
-            if isinstance(bound := getattr(self, name), Real) and bound == endless:
-                object.__setattr__(self, name, None)
-            elif bound is not None and not (isinstance(bound, Real) and abs(bound) <= sys.float_info.max):
-                raise InputError(f"{name} must be a finite number, not {bound!r}")
-        if self.min_output is not None and self.max_output is not None and self.min_output >= self.max_output:
-            raise InputError(f"min_output, {self.min_output}, must be less than max_output, {self.max_output}")
+        self._check_bounds()
         resolve_loss(self.loss)
         if isinstance(self.loss, str):
             object.__setattr__(self, "loss", self.loss.lower())
@@ -88,6 +82,18 @@ class Graft:
             raise InputError("the default search does not use the operator protected_div")
         if missing := [OPERATORS[op].aliases[0] for op in (ADD, MUL) if op not in operators]:
             raise InputError(f"the operators must include {' and '.join(missing)}, to attach the fitted constants")
+
+    def _check_bounds(self) -> None:
+        """An infinite bound on its own side is no bound."""
+        for name, endless in {"min_output": -math.inf, "max_output": math.inf}.items():
+            bound: Any = getattr(self, name)
+            is_number = isinstance(bound, Real)
+            if is_number and bound == endless:
+                object.__setattr__(self, name, None)
+            elif bound is not None and not (is_number and abs(bound) <= sys.float_info.max):
+                raise InputError(f"{name} must be a finite number, not {bound!r}")
+        if self.min_output is not None and self.max_output is not None and self.min_output >= self.max_output:
+            raise InputError(f"min_output, {self.min_output}, must be less than max_output, {self.max_output}")
 
     def run(
         self, dataset: Dataset, context: Context, earlier: SearchState | None = None, keep: Keeper | None = None

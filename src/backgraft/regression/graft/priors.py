@@ -1,24 +1,18 @@
 """What the user knows about the formula before the search, in the form that the search consults."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 from backgraft.formula.formula import Formula
 from backgraft.formula.operator_set import OperatorSet
-from backgraft.formula.operators import SUB
 from backgraft.regression.findings import Guess
-from backgraft.regression.graft.knowledge.explaining import parts_of, scored
 from backgraft.regression.graft.knowledge.expressions import expression_of
 from backgraft.regression.graft.knowledge.limits import Limits
 from backgraft.regression.graft.knowledge.shape import Shape
-from backgraft.regression.graft.knowledge.signs import plainest_values, with_other_values, with_plain_signs
 from backgraft.regression.graft.knowledge.template import Template, plain_tree
 from backgraft.regression.graft.knowledge.unit_monomials import UnitMonomials
 from backgraft.regression.graft.knowledge.units import Units
 from backgraft.regression.graft.trees.pieces import Piece
 from backgraft.regression.graft.trees.tree import Tree
-from backgraft.regression.inference.error_bars import respelled
-from backgraft.regression.problem import Dataset, Fit, FrontEntry
 from backgraft.runtime.arrays import Floats
 
 
@@ -72,25 +66,3 @@ class Priors:
     def effort(self) -> float:
         """Multiplies the default budget. A step in a template, or with a proof, costs several of the usual ones."""
         return 2.0 if self.shape or (self.template and self.template.holes) else 1.0
-
-    def explain(self, fit: Fit, dataset: Dataset) -> Fit:
-        """The result with its guesses scored, and with each formula's holes, named constants and units."""
-        fit = replace(fit, guesses=tuple(scored(guess, dataset, fit.loss) for guess in self.guesses))
-        if self.template is None and self.units is None:
-            return fit
-        front = tuple(self._explained(entry, dataset) for entry in fit.front)
-        return replace(fit, front=front, chosen=front[[entry is fit.chosen for entry in fit.front].index(True)])
-
-    def _explained(self, entry: FrontEntry, dataset: Dataset) -> FrontEntry:
-        """With its parts. A template's constants get the signs that a person would give them, and `+ -2` is `- 2`."""
-        entry = replace(entry, parts=parts_of(entry.formula, self.template, self.units))
-        formula, parts = entry.formula, entry.parts
-        if values := list(parts.constants.values()):
-            formula_of = partial(with_other_values, formula, values)
-            plainer = formula_of(plainest_values(values, formula_of, dataset.inputs))
-            new_parts = parts_of(plainer, self.template, self.units)
-            if (new_parts.constants.keys(), new_parts.holes) == (parts.constants.keys(), parts.holes):
-                formula, parts = plainer, new_parts
-            formula = with_plain_signs(formula) if SUB in self.operators else formula
-        is_changed = formula != entry.formula and self.admits(formula)
-        return replace(respelled(entry, formula), parts=parts) if is_changed else entry

@@ -7,11 +7,12 @@ from itertools import chain
 import numpy as np
 
 from backgraft.regression.graft import resuming
+from backgraft.regression.graft.explaining import explain
 from backgraft.regression.graft.finishing import finish, finishing_share
 from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.front import Candidate, Front
 from backgraft.regression.graft.judge import Judge
-from backgraft.regression.graft.knowledge.proportion import has_relative_noise
+from backgraft.regression.graft.knowledge.relative_noise import has_relative_noise
 from backgraft.regression.graft.law_stage import LawStage
 from backgraft.regression.graft.options import WARM_UP, Graft
 from backgraft.regression.graft.preparation.prepare import prepare
@@ -81,7 +82,7 @@ class _Search:
         if budget.interrupted:
             reason, allowance = "interrupted", _SECONDS_AFTER_CTRL_C
         fit = finish(self.home, self.table, self.lesson or Lesson(), self.laws, allowance, reason, budget)
-        return self.priors.explain(fit, self.table.dataset)
+        return explain(fit, self.table.dataset, self.priors)
 
     def _new_island(self) -> Island:
         return Island(self.sampler.sample(), self.priors, self.context.seed.spawn(1)[0])

@@ -20,7 +20,7 @@ from backgraft.regression.graft.knowledge.expressions import (
     with_values,
 )
 from backgraft.regression.graft.knowledge.matching import match
-from backgraft.regression.graft.knowledge.proportion import has_relative_noise
+from backgraft.regression.graft.knowledge.relative_noise import has_relative_noise
 from backgraft.regression.graft.knowledge.signs import plainest_values, with_plain_signs
 from backgraft.regression.graft.knowledge.template import Filling, Template
 from backgraft.regression.graft.preparation.first_values import best_fits, trials

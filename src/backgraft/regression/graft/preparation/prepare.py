@@ -15,8 +15,9 @@ from backgraft.formula.text.shorthands import SHORTHANDS
 from backgraft.regression.findings import Guess
 from backgraft.regression.graft.fitting.sample import Sample
 from backgraft.regression.graft.judge import Judge
-from backgraft.regression.graft.knowledge.expressions import HOLE, NAMED, Written, read
+from backgraft.regression.graft.knowledge.expressions import HOLE, NAMED, Written
 from backgraft.regression.graft.knowledge.limits import Limits
+from backgraft.regression.graft.knowledge.reading import read
 from backgraft.regression.graft.knowledge.settings import about, columns_named, items
 from backgraft.regression.graft.knowledge.shape import OUTPUT, Claim, Shape
 from backgraft.regression.graft.knowledge.template import Template

@@ -2,21 +2,49 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from backgraft.formula.formula import Formula
-from backgraft.formula.operators import CONSTANT, VARIABLE
+from backgraft.formula.operators import CONSTANT, SUB, VARIABLE
 from backgraft.regression.findings import Guess, Parts, Trial
 from backgraft.regression.graft.knowledge.expressions import HOLE, expression_of, program_of
 from backgraft.regression.graft.knowledge.matching import match
+from backgraft.regression.graft.knowledge.signs import plainest_values, with_other_values, with_plain_signs
 from backgraft.regression.graft.knowledge.template import Template, plain_tree
 from backgraft.regression.graft.knowledge.units import Units
+from backgraft.regression.graft.priors import Priors
+from backgraft.regression.inference.error_bars import respelled
 from backgraft.regression.losses import SQUARED, LogLoss
-from backgraft.regression.problem import Dataset
+from backgraft.regression.problem import Dataset, Fit, FrontEntry
 
 
-def parts_of(formula: Formula, template: Template | None, units: Units | None) -> Parts:
+def explain(fit: Fit, dataset: Dataset, priors: Priors) -> Fit:
+    """The result with its guesses scored, and with each formula's holes, named constants and units."""
+    fit = replace(fit, guesses=tuple(_scored(guess, dataset, fit.loss) for guess in priors.guesses))
+    if priors.template is None and priors.units is None:
+        return fit
+    front = tuple(_explained(entry, dataset, priors) for entry in fit.front)
+    return replace(fit, front=front, chosen=front[[entry is fit.chosen for entry in fit.front].index(True)])
+
+
+def _explained(entry: FrontEntry, dataset: Dataset, priors: Priors) -> FrontEntry:
+    """With its parts. A template's constants get the signs that a person would give them, and `+ -2` is `- 2`."""
+    entry = replace(entry, parts=_parts_of(entry.formula, priors.template, priors.units))
+    formula, parts = entry.formula, entry.parts
+    if values := list(parts.constants.values()):
+        formula_of = partial(with_other_values, formula, values)
+        plainer = formula_of(plainest_values(values, formula_of, dataset.inputs))
+        new_parts = _parts_of(plainer, priors.template, priors.units)
+        if (new_parts.constants.keys(), new_parts.holes) == (parts.constants.keys(), parts.holes):
+            formula, parts = plainer, new_parts
+        formula = with_plain_signs(formula) if SUB in priors.operators else formula
+    is_changed = formula != entry.formula and priors.admits(formula)
+    return replace(respelled(entry, formula), parts=parts) if is_changed else entry
+
+
+def _parts_of(formula: Formula, template: Template | None, units: Units | None) -> Parts:
     whole, holes, constants = expression_of(formula.program), {}, {}
     if template and (found := match(template.root, whole)):
         constants = {template.constants[place]: value for place, value in sorted(found.constants.items())}
@@ -42,7 +70,7 @@ def _parameters(template: Template, hole: int, names: tuple[str, ...]) -> list[s
     return list("uvw"[: len(arguments)]) if len(arguments) <= 3 else [f"u{k + 1}" for k in range(len(arguments))]
 
 
-def scored(guess: Guess, dataset: Dataset, loss: str) -> Guess:
+def _scored(guess: Guess, dataset: Dataset, loss: str) -> Guess:
     """A guess with the figures of its trials on all rows."""
     weights = np.ones(len(dataset.target)) if dataset.weights is None else dataset.weights / dataset.weights.max()
     rows = slice(None) if weights.all() else weights > 0
