@@ -44,7 +44,7 @@ class _Document(Stamp, kw_only=True):
 class CircuitCheckpoint:
     """`spec`, `method` and `time_limit` are what is left to do. Given a `resumed_size`, `spec` has that circuit."""
 
-    def __init__(self, path: Path, spec: AnySpec, method: Method, time_limit: float | None) -> None:
+    def __init__(self, path: Path, spec: AnySpec, method: Method, time_limit: float | None = None) -> None:
         if not isinstance(method, SmallestCircuit | SmallestFormula) or not isinstance(spec, Spec | CircuitOracle):
             limit = "a checkpoint needs the method circuit or formula, and rows or a circuit as the spec"
             raise InputError(f"{limit}, but this search is by {name_of(method)}")
