@@ -91,7 +91,9 @@ def _length(term: Term, is_inside: bool = False) -> float:
         length += 1 + (0 if size == 1 else 1 if size in (2, 0.5) else 2) + 0.4 * (is_inside and power.exponent < 0)
         if isinstance(power.base, Call):
             inside = sum(_length(member, True) + 1 for member in power.base.terms) - 1
-            length += inside + (power.base.function != PLAIN) + all(t.coefficient < 0 for t in power.base.terms)
+            signs = [member.coefficient for member in power.base.terms if member.powers]
+            needs_minus = all(member.coefficient == -1 for member in power.base.terms)
+            length += inside + (power.base.function != PLAIN) + 1.2 * needs_minus + 0.1 * (max(signs) < 0)
         else:
             length += 1 + 4 * (not power.is_proper)
     return length
