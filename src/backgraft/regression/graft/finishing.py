@@ -86,10 +86,10 @@ def _law_beside(
 
 
 def _result(finalists: list[_Finalist], lesson: Lesson, judge: Judge, budget: Budget, reason: str) -> Fit:
-    """A law is chosen outright. Otherwise the best is, of those that do not rest on outliers."""
+    """A law comes first. The best is chosen, of those that do not rest on outliers."""
     ranked = sorted(finalists, key=lambda each: (not each.candidate.is_law, each.candidate.priced(lesson.doubt)))
     candidates, entries = [each.candidate for each in ranked], [each.entry for each in ranked]
-    place = 0 if candidates[0].is_law else first_sound(candidates, [entry.formula for entry in entries], judge)
+    place = first_sound(candidates, [entry.formula for entry in entries], judge)
     chosen, ratio = entries[place], lesson.error_ratio(candidates[place])
     fit = Fit(_monotone(entries, chosen), chosen, None, None, budget.elapsed, reason, judge.sample.loss.name)
     if len(judge.sample) < _FEWEST_ROWS:

@@ -14,6 +14,7 @@ SHORT_ROWS = 400  # a table with fewer is soon searched to the end, and easily o
 FOLDS = 6  # which two or three workers share evenly
 _FEWEST_ROWS = 10
 _DOUBTS = np.array([0.7, 1.0, 1.4, 2.0, 3.0])
+_HABIT = 30.0  # rows' worth of trust in the usual doubt. On a short table the folds alone choose worse than it does
 _MOST_ROWS = 3000  # on longer tables, luck is too small a part of the error to be worth measuring
 
 
@@ -55,7 +56,7 @@ def learn(fronts: list[Front], judges: list[Judge], sample: Sample) -> Lesson:
 
     picks = [[front.best(doubt) for front in fronts] for doubt in _DOUBTS]
     errors = np.array([sum(map(held_out_error, row, judges)) for row in picks])
-    best = int(np.argmin(np.log(errors) + 6 * np.log(_DOUBTS / usual.doubt) ** 2 / rows))
+    best = int(np.argmin(np.log(errors) + _HABIT * np.log(_DOUBTS / usual.doubt) ** 2 / rows))
     beats_constant = errors[best] < sample.variation
 
     # Each row was searched on by all scouts but one, so the two sums are over the same rows.
