@@ -19,12 +19,12 @@ from common import header, row, timed
 
 # Each script's parts, with their rough seconds. `all` is a script that runs whole.
 SECONDS = {
-    "everything": {"fits": 100, "models": 20, "logic": 80, "papers": 80},
+    "everything": {"fits": 100, "models": 15, "logic": 55, "papers": 45},
     "interfaces": {"first-use": 35, "commands": 15, "estimator": 5, "predict": 15},
     "regression": {"panel": 480, "long": 125, "defaults": 400, "resources": 55},
     "laws": {
         **{"feynman": 120, "units": 150, "noise": 500, "irrelevant": 180},
-        **{"strogatz": 20, "srsd": 240, "textbook": 60, "measured": 15},
+        **{"strogatz": 20, "srsd": 240, "textbook": 60, "measured": 10},
     },
     "knowledge": {"templates": 60, "guesses": 25, "units": 25, "shape": 50},
     "inference": {
