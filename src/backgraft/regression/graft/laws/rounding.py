@@ -22,7 +22,7 @@ from backgraft.regression.graft.laws.brevity import (
     base_cost,
     cost_of,
 )
-from backgraft.regression.graft.laws.law import ODD, PLAIN, Path, Term, calls_of, mapped, terms_of
+from backgraft.regression.graft.laws.law import ODD, PLAIN, Call, Path, Term, calls_of, mapped, terms_of
 from backgraft.runtime.arrays import Floats
 
 _GRID, _GRID_COSTS = np.array(list(EXPONENTS.items())).T
@@ -193,7 +193,16 @@ def _round_coefficients(free_cost: float, constants: _Constants, most: int) -> i
     prices = np.where(
         abs(np.log(options)) < 0.7, ROUND_COSTS - np.where(ROUND_NUMBERS == 1, _FREE_BESIDE_ONE, free_cost), np.inf
     )
+    law = constants.trace.law
+    if constants.paths[places[0]] == () and _is_sum_with_intercept(law):  # which is written out even if it is 1
+        prices[0] = np.where(prices[0] < np.inf, ROUND_COSTS - free_cost, np.inf)
     return _settle(constants, np.array(places), options, prices, most)
+
+
+def _is_sum_with_intercept(law: Term) -> bool:
+    """Then the law's coefficient is that intercept."""
+    inner = law.powers[0].base if len(law.powers) == 1 and law.powers[0].exponent == 1 else None
+    return isinstance(inner, Call) and inner.function == PLAIN and not inner.terms[0].powers
 
 
 def _settle(constants: _Constants, places: np.ndarray, options: Floats, prices: Floats, most: int) -> int:
