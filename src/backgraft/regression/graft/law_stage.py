@@ -39,6 +39,7 @@ _USUAL_SHARE, _LARGEST_SHARE = 0.06, 0.6  # of the budget, on a table that shows
 _SHARE_OF_THE_REST = 0.8  # of a time limit, at most
 _LEAST_SECONDS, _FIRST_SECONDS, _SECONDS_A_ROW, _MOST_SECONDS = 0.25, 0.7, 0.03, 4.0  # of work, at an effort of 1
 _HOPEFUL, _PROMISING = 2, 5  # times the usual share
+_HURRIED = 3.0  # seconds; under a shorter time limit, the walk cannot spare time for a mere hope of a law
 _SHORTEST_SEARCH = 0.2  # seconds
 _SHORTEST_START = 0.03  # seconds; the first step is not worth beginning with less
 _BORROWED, _PLANTED = 6, 12  # formulas taken from the home front, and laws given to it
@@ -184,6 +185,8 @@ def _allowance(search: LawSearch, home: Island, pace: Pace, used: float) -> floa
         usual = max(_USUAL_SHARE * pace.total, _LEAST_SECONDS * min(pace.effort, 1.0))
     if left < _CLEAN or (_has_law(search) and search.is_at_noise):
         return most
+    if pace.is_timed and pace.total < _HURRIED:
+        return usual
     if search.is_gaining or left < _SMOOTH:
         return min(most, _PROMISING * usual)
     return min(most, _HOPEFUL * usual if _has_law(search) else usual)

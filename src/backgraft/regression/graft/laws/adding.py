@@ -80,8 +80,9 @@ def first_tuned_sums(bench: Bench, library: LawLibrary, scale: Group) -> Iterato
     """As `first_sums`, with decays and poles. Their forecasts are rough, as their rates are not yet fitted."""
     for root in _inverted(bench, scale, library.operators):
         is_tuned = root.function == EXP or (abs(root.exponent) == 1 and root.function == PLAIN)
+        depth = 3 if (root.function, root.exponent) == (PLAIN, 1) else 2
         for shelf in library.tuned if is_tuned else ():
-            for picks in select(bench, shelf, root.wish, depth=2, width=12):
+            for picks in select(bench, shelf, root.wish, depth=depth, width=12):
                 yield [_first_proposal(root, shelf, pick) for pick in picks[:2]]
 
 

@@ -65,10 +65,15 @@ def round_atoms(variables: list[Variable], operators: frozenset[int]) -> Iterato
             yield from _atoms(Call(function, terms), OPERATORS[function].numpy(values), 1.0, 2.0)
 
 
+def _with_squares(variables: list[Variable]) -> list[Variable]:
+    """If there are few."""
+    squares = [(raised(term, 2.0), values**2) for term, values in variables if np.ptp(values**2) > 0]
+    return variables + squares if len(variables) < 3 else variables
+
+
 def decays(variables: list[Variable]) -> Iterator[Atom]:
-    """Exponentials of each variable, and if there are few of its square, on a grid of rates."""
-    squares = [(raised(term, 2.0), values**2) for term, values in variables if len(variables) < 3]
-    for term, values in variables + squares:
+    """Exponentials of each variable, on a grid of rates."""
+    for term, values in _with_squares(variables):
         for rate in (_RATES / np.ptp(values)).tolist():
             if abs(rate) * abs(values).max() < 200:
                 yield from _atoms(Call(EXP, (term.scaled(rate),)), np.exp(rate * values), 1.0)
@@ -76,7 +81,7 @@ def decays(variables: list[Variable]) -> Iterator[Atom]:
 
 def poles(variables: list[Variable]) -> Iterator[Atom]:
     """`1/(x - pole)`, on a grid of poles on either side of each variable's range."""
-    for term, values in variables:
+    for term, values in _with_squares(variables):
         low, high = values.min(), values.max()
         nearest = 0.1 * low if 0 < low < 0.1 * high else 0.02 * (high - low)
         below = low - nearest * (4 * (high - low) / nearest) ** np.linspace(0, 1, 16)

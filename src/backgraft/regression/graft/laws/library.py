@@ -76,8 +76,8 @@ class LawLibrary:
 
     def _tuned_shelf(self, atoms: list[Atom]) -> Shelf:
         monomials, room = self._monomials, len(self.variables) ** 2
-        whole = np.flatnonzero(monomials.is_whole)
-        plain, partners = whole[: 8 * room], whole[: min(1 + 2 * room, _TUNED // len(atoms))]
+        plain = np.flatnonzero(monomials.is_whole)[: 8 * room]
+        partners = np.flatnonzero(monomials.is_simple)[: min(1 + 3 * room, _TUNED // len(atoms))]
         atom_of = np.concatenate([0 * plain, np.repeat(np.arange(len(atoms)) + 1, len(partners))])
         products = _Products(monomials, atoms, np.concatenate([plain, np.tile(partners, len(atoms))]), atom_of)
         self.bench.work_done += 1e-3 + 8e-9 * len(atom_of) * self.bench.rows
