@@ -113,7 +113,8 @@ def memory(folder, seconds=600):
         return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * 4 / 1024
 
     header("seconds", "command, MB", "its worker, MB", "target")
-    words = [sys.executable, "-m", "backgraft", "fit", folder / "tower.csv", "--time", str(seconds), "--jobs", "2"]
+    options = ["--time", str(seconds), "--jobs", "2", "--max-size", "400"]  # room to keep improving
+    words = [sys.executable, "-m", "backgraft", "fit", folder / "pmlb_201_pol.csv", *options]
     with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as search:
         for tenth in range(1, 10):
             time.sleep(seconds / 10)
