@@ -36,7 +36,7 @@ class SymbolicClassifier(ClassifierMixin, FormulaEstimator):
     checkpoint : path or None, default=None
         A file to keep the search's state in, from which a killed fit resumes.
     n_jobs : int or None, default=None
-        Threads to use. None is one, and -1 is every core.
+        Cores to use. None is one, and -1 is all of them.
     random_state : int, RandomState, Generator or None, default=None
         The same integer gives the same formulas, unless `time_limit` ends the search.
     verbose : int, default=0

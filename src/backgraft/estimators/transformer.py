@@ -44,7 +44,7 @@ class SymbolicTransformer(TransformerMixin, FormulaEstimator):
     time_limit : float or None, default=None
         Seconds for the search, compilation aside, in place of a fixed amount of work.
     n_jobs : int or None, default=None
-        Threads to use. None is one, and -1 is every core.
+        Cores to use. None is one, and -1 is all of them.
     random_state : int, RandomState, Generator or None, default=None
         The same integer gives the same features, unless `time_limit` ends the search.
     verbose : int, default=0
